@@ -1,0 +1,73 @@
+//! Writes a seeded workload to stdout. A smaller size gives the start of a larger one.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use clap::Parser;
+use jiff::{SignedDuration, Timestamp};
+use rand::{RngExt, SeedableRng};
+use rand_distr::weighted::WeightedAliasIndex;
+use rand_xoshiro::Xoshiro256PlusPlus as Random;
+
+const SEED: u64 = 1;
+const VOCABULARY: usize = 100_000;
+const WORDS_PER_LINE: u64 = 10;
+const KEYS: u32 = 1000;
+const DISORDER_MS: i64 = 2000;
+
+/// Writes a seeded workload to stdout.
+#[derive(Parser)]
+enum Workload {
+    /// Zipf (s = 1) words from a vocabulary of 100,000, ten a line.
+    Words { count: u64 },
+    /// CSV rows of time, key and value: 1,000 keys, 1,000 rows a second, up to 2 s out of order.
+    Rows { count: i64 },
+}
+
+/// Distinct words by rank. As in English, common words are short: about 5 letters a word in
+/// running text, and about 8 over the vocabulary.
+fn vocabulary(random: &mut Random) -> Vec<String> {
+    let mut seen = foldhash::HashSet::default();
+    let mut words = Vec::new();
+    while words.len() < VOCABULARY {
+        let typical = 2.0 + 0.55 * (words.len() as f64).ln_1p();
+        let length = (typical * random.random_range(0.5..1.5)).round() as usize;
+        let word: String = (0..length).map(|_| random.random_range('a'..='z')).collect();
+        if seen.insert(word.clone()) {
+            words.push(word);
+        }
+    }
+    words
+}
+
+fn words(count: u64, random: &mut Random, out: &mut impl Write) -> Result<()> {
+    let vocabulary = vocabulary(random);
+    let zipf = WeightedAliasIndex::new((1..=VOCABULARY).map(|rank| 1.0 / rank as f64).collect())?;
+    for nth in 1..=count {
+        out.write_all(vocabulary[random.sample(&zipf)].as_bytes())?;
+        out.write_all(if nth % WORDS_PER_LINE == 0 || nth == count { b"\n" } else { b" " })?;
+    }
+    Ok(())
+}
+
+fn rows(count: i64, random: &mut Random, out: &mut impl Write) -> Result<()> {
+    let first: Timestamp = "2026-01-01T00:00:00Z".parse()?;
+    writeln!(out, "time,key,value")?;
+    for nth in 0..count {
+        let time = first + SignedDuration::from_millis(nth + random.random_range(0..DISORDER_MS));
+        // Whole values sum to the same float in any order.
+        let (key, value) = (random.random_range(0..KEYS), random.random_range(0..1000));
+        writeln!(out, "{time:.3},sensor-{key},{value}")?;
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let mut random = Random::seed_from_u64(SEED);
+    let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
+    match Workload::parse() {
+        Workload::Words { count } => words(count, &mut random, &mut out)?,
+        Workload::Rows { count } => rows(count, &mut random, &mut out)?,
+    }
+    Ok(out.flush()?)
+}

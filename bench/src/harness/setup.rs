@@ -1,0 +1,95 @@
+//! Builds the programs, and finds or generates their input.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::Options;
+use crate::cases::{Home, Program, STATE, Workload};
+use crate::process;
+
+pub struct Setup<'a> {
+    pub options: &'a Options,
+    bench: PathBuf,
+    examples: PathBuf,
+    data: PathBuf,
+}
+
+impl<'a> Setup<'a> {
+    pub fn prepare(options: &'a Options, needs_examples: bool) -> Result<Self> {
+        let home = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let bench = build(home, &["--bins"])?;
+        let examples = match &options.examples_dir {
+            Some(folder) => folder.clone(),
+            None if needs_examples => build(&home.join(".."), &["-p", "stormglass-examples"])?,
+            None => PathBuf::new(),
+        };
+        let data =
+            env::var_os("STORMGLASS_BENCH_DATA").map_or(home.join("target/data"), PathBuf::from);
+        fs::create_dir_all(&data).with_context(|| format!("cannot create {}", data.display()))?;
+        Ok(Self { options, bench, examples, data })
+    }
+
+    /// The size of the whole input.
+    pub fn size(&self, workload: Workload) -> u64 {
+        match workload {
+            Workload::Words => self.options.words,
+            Workload::Rows => self.options.rows,
+        }
+    }
+
+    /// The input of this size, generated on first use.
+    pub fn input(&self, workload: Workload, size: u64) -> Result<PathBuf> {
+        let (name, extension) = workload.name_and_extension();
+        let path = self.data.join(format!("{name}-{size}.{extension}"));
+        if !path.exists() {
+            eprintln!("generating {}", path.display());
+            // An interrupted run must not leave a short file under the final name.
+            let partial = NamedTempFile::new_in(&self.data)?;
+            let mut generate = Command::new(self.bench.join("generate"));
+            process::run(generate.args([name, &size.to_string()]).stdout(partial.reopen()?))?;
+            partial.persist(&path)?.sync_all()?;
+        }
+        Ok(path)
+    }
+
+    /// An empty folder for outputs and state. It lies beside the data because the system's
+    /// temporary folder may be in memory, where commits cost nothing.
+    pub fn scratch(&self) -> Result<TempDir> {
+        Ok(TempDir::new_in(&self.data)?)
+    }
+
+    /// The command that runs `program` on `input`, with its state and its output in `scratch`.
+    pub fn command(&self, program: &Program, input: &Path, scratch: &TempDir) -> Result<Command> {
+        let folder = match program.home {
+            Home::Examples => &self.examples,
+            Home::Bench => &self.bench,
+        };
+        let mut words = program.line.split(' ');
+        let mut command = Command::new(folder.join(words.next().unwrap_or_default()));
+        for word in words {
+            match word {
+                STATE => command.arg(scratch.path().join("state.db")),
+                _ => command.arg(word),
+            };
+        }
+        command.arg(input).stdout(fs::File::create(output(scratch))?);
+        Ok(command)
+    }
+}
+
+/// Where the last command run in `scratch` left its stdout.
+pub fn output(scratch: &TempDir) -> PathBuf {
+    scratch.path().join("output")
+}
+
+/// Makes a release build in `workspace`, and returns the folder of its binaries.
+fn build(workspace: &Path, selection: &[&str]) -> Result<PathBuf> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace).args(["build", "--release", "--target-dir", "target"]);
+    process::run(cargo.args(selection))?;
+    Ok(workspace.join("target/release"))
+}
