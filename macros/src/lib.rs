@@ -1,1 +1,45 @@
-//! The `topology!` macro.
+//! The `topology!` macro: syntax, graph, check.
+#![allow(dead_code)]
+
+mod check;
+mod errors;
+mod graph;
+mod suggest;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use proc_macro2::TokenStream;
+
+/// Declares one or more topologies, and checks their wiring at compile time.
+#[proc_macro]
+pub fn topology(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let (_, errors) = analyze(input.into());
+    errors.iter().map(syn::Error::to_compile_error).collect::<TokenStream>().into()
+}
+
+/// What became of one topology.
+enum Outcome {
+    /// It passed every check.
+    Sound(Box<graph::Graph>, Vec<check::Warning>),
+    /// It has errors. The header is enough for a stub.
+    Refused(Box<syntax::Header>),
+}
+
+/// Gives an outcome for each topology whose name could be read, and the errors of all of them.
+fn analyze(input: TokenStream) -> (Vec<Outcome>, Vec<syn::Error>) {
+    let mut errors = errors::Errors::default();
+    let mut outcomes = Vec::new();
+    for topology in syntax::parse(input, &mut errors) {
+        let (well_formed, errors_before) = (topology.well_formed, errors.count());
+        let (graph, doubts) = graph::build(topology, &mut errors);
+        check::errors(&graph, &doubts, &mut errors);
+        outcomes.push(if well_formed && errors.count() == errors_before {
+            let warnings = check::warnings(&graph);
+            Outcome::Sound(Box::new(graph), warnings)
+        } else {
+            Outcome::Refused(Box::new(graph.header))
+        });
+    }
+    (outcomes, errors.into_vec())
+}

@@ -1,0 +1,44 @@
+//! A feedback edge closes a cycle, and stands where a cycle is sound.
+
+use crate::errors::{Errors, Range};
+use crate::graph::{Doubts, Graph};
+use crate::syntax::{Guarantee, Kind};
+use std::collections::HashMap;
+
+pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
+    let mut downstream = HashMap::new();
+    for edge in &graph.edges {
+        let Some(span) = edge.feedback else { continue };
+        let (label, from, to) = (&edge.label, &graph.nodes[edge.from], &graph.nodes[edge.to]);
+        let reached =
+            downstream.entry(edge.to).or_insert_with(|| graph.downstream(edge.to, |_| true));
+        // A node that nothing feeds has its own error, and may be where the cycle is cut.
+        let cut = || {
+            doubts.any
+                || graph.upstream(edge.from, |_| true).iter().any(|&node| {
+                    graph.nodes[node].inputs.is_empty() && graph.nodes[node].kind != Kind::Spout
+                })
+        };
+        let message = if !reached.contains(&edge.from) && !cut() {
+            format!(
+                "`{label}` closes no cycle, since nothing leads from `{}` back to `{}`; \
+                 remove `#[feedback]`, which would exempt the edge from flow control",
+                to.name, from.name
+            )
+        } else if graph.semantics.guarantee == Guarantee::ExactlyOnce {
+            format!(
+                "`exactly_once` allows no feedback edge, since a batch that circles through \
+                 `{label}` has no end to commit at; remove the edge, or use `at_least_once`"
+            )
+        } else if to.options.window.is_some() {
+            format!(
+                "a feedback edge cannot end at the windowed state `{}`, whose windows would wait \
+                 for their own output; remove the edge or the window",
+                to.name
+            )
+        } else {
+            continue;
+        };
+        errors.at(Range::from(span), message);
+    }
+}

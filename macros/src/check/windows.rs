@@ -1,0 +1,58 @@
+//! A windowed state routes `Closed`, and routes `Late` exactly when tuples can be late.
+
+use crate::errors::Errors;
+use crate::graph::{CLOSED, Doubts, Graph, LATE};
+use crate::suggest;
+use crate::syntax::{WindowKind, plain};
+use std::collections::HashSet;
+
+/// `clocks_known` tells whether each node's `has_event_time` can be trusted.
+pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Errors) {
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let Some(window) = &node.options.window else { continue };
+        let name = &node.name;
+        let mut unknown = HashSet::new();
+        for stream in graph.routes(id).filter_map(|route| route.stream) {
+            let text = plain(stream);
+            if text != CLOSED && text != LATE && unknown.insert(text.clone()) {
+                let fix = suggest::fix(&text, &[CLOSED, LATE]);
+                let message = format!("the windowed state `{name}` has no stream `{text}`; {fix}");
+                errors.at(stream, message);
+            }
+        }
+        if !unknown.is_empty() || doubts.nodes[id] {
+            continue;
+        }
+
+        if !graph.routes(id).any(|route| route.is_stream(CLOSED)) {
+            let message = format!(
+                "the closed windows of `{name}` go nowhere, so its results would be lost; \
+                 add an edge `{name} -> ..;`, or discard them with `{name} -> _;`"
+            );
+            errors.at(name, message);
+        }
+        let counts = matches!(window.kind, WindowKind::Count { .. });
+        let late = graph.routes(id).find(|route| route.is_stream(LATE)).and_then(|r| r.stream);
+        match late {
+            Some(late) if counts => {
+                let message = format!("`{name}` counts tuples, so none is ever late");
+                errors.at(late, format!("{message}; remove this edge"));
+            }
+            Some(late) if clocks_known && !node.has_event_time => {
+                let message = format!(
+                    "no event time reaches `{name}`, so it windows by arrival and no tuple is \
+                     ever late; put `#[event_time(..)]` on a node upstream, or remove this edge"
+                );
+                errors.at(late, message);
+            }
+            None if clocks_known && node.has_event_time && !counts => {
+                let message = format!(
+                    "`{name}` windows by event time, and its late tuples would vanish; add an \
+                     edge `{name}.Late -> ..;`, or discard them with `{name}.Late -> _;`"
+                );
+                errors.at(name, message);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What follows `by` on an edge.
+
+use super::{FieldPath, cursor::Cursor};
+use crate::errors::error;
+use crate::suggest;
+use proc_macro2::{Delimiter, Group};
+use syn::{Expr, Ident, Result};
+
+const MAX_KEY_FIELDS: usize = 6;
+
+pub const NAMES: [&str; 9] = [
+    "shuffle",
+    "fields",
+    "partial_key",
+    "all",
+    "global",
+    "direct",
+    "local_or_shuffle",
+    "custom",
+    "none",
+];
+
+pub enum Grouping {
+    None,
+    Shuffle,
+    LocalOrShuffle,
+    All,
+    Global,
+    Direct,
+    Fields(Vec<FieldPath>),
+    PartialKey(Vec<FieldPath>),
+    Custom(Box<Expr>),
+}
+
+impl Grouping {
+    /// Gives the grouping and the word that names it.
+    pub fn parse(input: &mut Cursor) -> Result<(Self, Ident)> {
+        let name = input.ident().ok_or_else(|| input.expected("a grouping such as `shuffle`"))?;
+        let mut arguments = input.group(Delimiter::Parenthesis);
+        let grouping = match name.to_string().as_str() {
+            "none" => Self::None,
+            "shuffle" => Self::Shuffle,
+            "local_or_shuffle" => Self::LocalOrShuffle,
+            "all" => Self::All,
+            "global" => Self::Global,
+            "direct" => Self::Direct,
+            "fields" => Self::Fields(key(&name, arguments.take())?),
+            "partial_key" => Self::PartialKey(key(&name, arguments.take())?),
+            "custom" => {
+                let mut inside = filled(&name, arguments.take(), "a function", "choose_task")?;
+                let chooser = inside.rust("an expression")?;
+                inside.eat(",");
+                inside.end("`)`")?;
+                Self::Custom(chooser)
+            }
+            other => {
+                let fix = suggest::fix(other, &NAMES);
+                return Err(error(name, format!("unknown grouping `{other}`; {fix}")));
+            }
+        };
+        match arguments {
+            Some(extra) => Err(error(extra, format!("`{name}` takes nothing; write `by {name}`"))),
+            None => Ok((grouping, name)),
+        }
+    }
+
+    /// The fields of the key, if the grouping has one. `global` has the empty key.
+    pub fn key(&self) -> Option<&[FieldPath]> {
+        match self {
+            Self::Fields(key) | Self::PartialKey(key) => Some(key),
+            Self::Global => Some(&[]),
+            _ => None,
+        }
+    }
+}
+
+fn filled(name: &Ident, arguments: Option<Group>, what: &str, example: &str) -> Result<Cursor> {
+    arguments.as_ref().map(Cursor::inside).filter(|inside| !inside.is_empty()).ok_or_else(|| {
+        error(name, format!("`{name}` needs {what}; write it like `{name}({example})`"))
+    })
+}
+
+fn key(name: &Ident, arguments: Option<Group>) -> Result<Vec<FieldPath>> {
+    let mut input = filled(name, arguments, "at least one field", "word")?;
+    let mut key: Vec<FieldPath> = Vec::new();
+    while !input.is_empty() {
+        let field = FieldPath::parse(&mut input)?;
+        let fault = if key.iter().any(|seen| seen.to_string() == field.to_string()) {
+            Some(format!("`{field}` is in the key twice; keep one"))
+        } else if key.first().is_some_and(|f| f.members.is_empty() || field.members.is_empty()) {
+            Some("`self` is the whole tuple, so it stands alone; keep it or the fields".into())
+        } else if key.len() == MAX_KEY_FIELDS {
+            Some(format!("a key has at most {MAX_KEY_FIELDS} fields; gather some in one field"))
+        } else {
+            None
+        };
+        if let Some(fault) = fault {
+            return Err(error(field.range, fault));
+        }
+        key.push(field);
+        if !input.eat(",") {
+            input.end("`,` or `)`")?;
+        }
+    }
+    Ok(key)
+}

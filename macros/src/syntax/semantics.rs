@@ -1,0 +1,78 @@
+//! `#[semantics(at_least_once, timeout = "30s", ..)]`.
+
+use super::attribute::Attribute;
+use super::options::{Options, Setting};
+use super::value::{self, Value};
+use crate::errors::{Errors, error};
+use crate::suggest;
+use proc_macro2::Span;
+use quote::ToTokens;
+use std::time::Duration;
+use syn::{Expr, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "these are the names that users know")]
+pub enum Guarantee {
+    AtMostOnce,
+    AtLeastOnce,
+    ExactlyOnce,
+}
+
+impl Guarantee {
+    const ALL: [Self; 3] = [Self::AtMostOnce, Self::AtLeastOnce, Self::ExactlyOnce];
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::AtMostOnce => "at_most_once",
+            Self::AtLeastOnce => "at_least_once",
+            Self::ExactlyOnce => "exactly_once",
+        }
+    }
+
+    fn parse(expr: &Expr) -> Result<Self> {
+        let text = expr.to_token_stream().to_string();
+        Self::ALL.into_iter().find(|known| known.keyword() == text).ok_or_else(|| {
+            let fix = suggest::fix(&text.replace(' ', ""), &Self::ALL.map(Self::keyword));
+            error(expr, format!("unknown semantics `{text}`; {fix}"))
+        })
+    }
+}
+
+pub struct Semantics {
+    pub guarantee: Guarantee,
+    /// The guarantee's keyword.
+    pub span: Span,
+    pub timeout: Option<Setting<Value<Duration>>>,
+    pub max_pending: Option<Setting<Value<u32>>>,
+    pub retries: Option<Setting<Value<u32>>>,
+    pub batch: Option<Setting<Value<Duration>>>,
+}
+
+impl Semantics {
+    /// The guarantee that refuses no topology, so that checks can go on when none could be read.
+    pub fn most_lenient(span: Span) -> Self {
+        let guarantee = Guarantee::AtLeastOnce;
+        Self { guarantee, span, timeout: None, max_pending: None, retries: None, batch: None }
+    }
+
+    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
+        let names = ["timeout", "max_pending", "retries", "batch"];
+        let mut options = Options::parse(attribute, "at_least_once", &names, errors);
+        let choices = suggest::one_of(&Guarantee::ALL.map(Guarantee::keyword));
+        let first = options.required(&attribute.name, &choices, errors);
+        let first = first.as_ref().map(value::bare);
+        let guarantee = first.and_then(|first| errors.ok(Guarantee::parse(first)));
+        let mut duration = |name| {
+            let Setting { name, value } = options.take(name)?;
+            Some(Setting { value: errors.ok(value::duration(value, &name))?, name })
+        };
+        let (timeout, batch) = (duration("timeout"), duration("batch"));
+        let mut number = |name, min| {
+            let Setting { name, value } = options.take(name)?;
+            Some(Setting { value: errors.ok(value::number(value, &name, min..=u32::MAX))?, name })
+        };
+        let (max_pending, retries) = (number("max_pending", 1), number("retries", 0));
+        let span = syn::spanned::Spanned::span(first?);
+        Some(Self { guarantee: guarantee?, span, timeout, max_pending, retries, batch })
+    }
+}

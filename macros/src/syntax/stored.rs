@@ -1,0 +1,51 @@
+//! `#[stored("name", version = 2, from = OldValue)]`.
+
+use super::value::{self, Value};
+use super::{attribute::Attribute, options::Options};
+use crate::errors::{Errors, error};
+use syn::{Expr, ExprLit, Lit, LitStr, Result, Type};
+
+const MAX_NAME_BYTES: usize = 64;
+
+pub struct Stored {
+    pub name: LitStr,
+    pub version: Option<Value<u32>>,
+    /// The value's type in the version before. With it, `version` is given, and a literal is 2 or more.
+    pub from: Option<Type>,
+}
+
+impl Stored {
+    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
+        let mut options = Options::parse(attribute, "\"counts\"", &["version", "from"], errors);
+        let first = options.required(&attribute.name, "a name in quotes", errors);
+        let name = first.and_then(|first| errors.ok(name(&first)));
+        let version = options.take("version").map(|v| value::number(v.value, v.name, 1..=u32::MAX));
+        let first_version = match &version {
+            None => !options.damaged,
+            Some(version) => matches!(version, Ok(Value::Literal(1, _))),
+        };
+        if let Some(from) = options.from.as_ref().filter(|_| first_version) {
+            let message = "`from` migrates an earlier version, but this is the first";
+            errors.at(&from.name, format!("{message}; write `version = 2`"));
+        }
+        let version = version.and_then(|version| errors.ok(version));
+        Some(Self { name: name?, version, from: options.from.map(|from| from.value) })
+    }
+}
+
+fn name(expr: &Expr) -> Result<LitStr> {
+    let Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) = value::bare(expr) else {
+        let message = "a stored name must be the same in every run; write it as a string literal";
+        return Err(error(expr, message));
+    };
+    let text = name.value();
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    let fault = match text.chars().find(|&c| !allowed(c)) {
+        Some(other) => format!("cannot hold {other:?}"),
+        None if text.is_empty() => "cannot be empty".into(),
+        None if text.len() > MAX_NAME_BYTES => format!("cannot be {} bytes long", text.len()),
+        None => return Ok(name.clone()),
+    };
+    let rule = format!("use 1 to {MAX_NAME_BYTES} ASCII letters, digits, `_`, `.` or `-`");
+    Err(error(name, format!("a stored name {fault}; {rule}")))
+}

@@ -1,0 +1,1 @@
+//! Runs the phases on source text.
