@@ -20,7 +20,8 @@ use crate::graph::{Doubts, Graph};
 pub fn errors(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     let errors_before = errors.count();
     wiring::check(graph, doubts, errors);
-    streams::check(graph, errors);
+    streams::check(graph, doubts, errors);
+    windows::stream_names(graph, errors);
     // Where event time flows is known only if the wiring is whole.
     let wired = !doubts.any && errors.count() == errors_before;
     let timed = wired && event_time::check(graph, errors);

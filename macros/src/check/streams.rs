@@ -1,12 +1,16 @@
 //! An output is routed whole or by named streams, and is either used or discarded.
 
 use crate::errors::Errors;
-use crate::graph::Graph;
-use crate::syntax::plain;
+use crate::graph::{Doubts, Graph};
+use crate::syntax::{Kind, plain};
 use std::collections::HashMap;
 
-pub fn check(graph: &Graph, errors: &mut Errors) {
+pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     for (id, node) in graph.nodes.iter().enumerate() {
+        // A state may have lost its `#[window]`, which gives the whole output a stream's name.
+        if node.kind == Kind::State && doubts.nodes[id] {
+            continue;
+        }
         let name = &node.name;
         let whole = graph.routes(id).find(|route| route.stream.is_none());
         if let (Some(whole), Some(stream)) = (whole, graph.routes(id).find_map(|r| r.stream)) {

@@ -1,15 +1,13 @@
 //! A windowed state routes `Closed`, and routes `Late` exactly when tuples can be late.
 
 use crate::errors::Errors;
-use crate::graph::{CLOSED, Doubts, Graph, LATE};
+use crate::graph::{CLOSED, Doubts, Graph, LATE, Route};
 use crate::suggest;
 use crate::syntax::{WindowKind, plain};
 use std::collections::HashSet;
 
-/// `clocks_known` tells whether each node's `has_event_time` can be trusted.
-pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Errors) {
-    for (id, node) in graph.nodes.iter().enumerate() {
-        let Some(window) = &node.options.window else { continue };
+pub fn stream_names(graph: &Graph, errors: &mut Errors) {
+    for (id, node) in graph.nodes.iter().enumerate().filter(|(_, n)| n.options.window.is_some()) {
         let name = &node.name;
         let mut unknown = HashSet::new();
         for stream in graph.routes(id).filter_map(|route| route.stream) {
@@ -20,7 +18,16 @@ pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Er
                 errors.at(stream, message);
             }
         }
-        if !unknown.is_empty() || doubts.nodes[id] {
+    }
+}
+
+/// `clocks_known` tells whether each node's `has_event_time` can be trusted.
+pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Errors) {
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let Some(window) = &node.options.window else { continue };
+        let name = &node.name;
+        let misspelt = |route: Route| !route.is_stream(CLOSED) && !route.is_stream(LATE);
+        if doubts.nodes[id] || graph.routes(id).any(misspelt) {
             continue;
         }
 

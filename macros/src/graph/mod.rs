@@ -9,6 +9,11 @@ mod reach;
 mod replay;
 mod resolve;
 
+#[cfg_attr(
+    not(test),
+    expect(unused_imports, reason = "only the expansion tells causes apart")
+)]
+pub use replay::Cause;
 pub use replay::Hazard;
 
 use crate::errors::{Errors, Range};

@@ -97,9 +97,12 @@ impl Cursor {
         let tokens = self.tokens.iter().cloned().chain([terminator.into()]).collect();
         let prefix = |input: ParseStream| Ok((input.parse::<T>()?, input.parse::<TokenStream>()?));
         let (value, rest) = prefix.parse2(tokens).map_err(|cause| {
-            let detail = cause.to_string();
-            // syn's list of every token that could come next helps nobody.
-            let detail = if detail.contains("one of") { "" } else { &format!(" ({detail})") };
+            let detail = match cause.to_string() {
+                // syn's list of every token that could come next helps nobody.
+                detail if detail.contains("one of") => String::new(),
+                detail if detail == "expected `,`" => "; is a `,` or `>` missing?".into(),
+                detail => format!(": {detail}"),
+            };
             syn::Error::new(cause.span(), format!("cannot read this as {what}{detail}"))
         })?;
         let mut rest: VecDeque<_> = rest.into_iter().collect();

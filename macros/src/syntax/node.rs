@@ -6,7 +6,7 @@ use super::value::{self, Value};
 use super::{EventTime, Lint, cursor::Cursor, options::Options, stored::Stored, window::Window};
 use crate::errors::{Errors, Range, error};
 use crate::suggest;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use std::{fmt, time::Duration};
 use syn::{Expr, Ident, Result, Type};
 
@@ -100,6 +100,13 @@ impl Node {
             return Err(error(name, message));
         }
         let ty = input.rust(&format!("the type of `{name}`"))?;
+        if let Some(TokenTree::Group(value)) = input.peek(0) {
+            let fix = format!("write `{kind} {name}: Type = expression`");
+            return Err(error(
+                value,
+                format!("the type of `{name}` comes before its value; {fix}"),
+            ));
+        }
         let mut init = None;
         if input.eat("=") {
             if statement::is_over(input) {
