@@ -1,0 +1,192 @@
+//! Keys: what `fields` groups by and a state is looked up by.
+//!
+//! Keys of one shape have the same canonical bytes, so they go to the same task on any machine and
+//! in any release.
+
+use std::{borrow::Cow, rc::Rc, sync::Arc};
+
+use compact_str::CompactString;
+use serde_json::Value;
+
+mod shapes;
+
+/// Keys are hashed to this many virtual partitions, and those are dealt to a node's tasks.
+pub(crate) const VIRTUAL_PARTITIONS: u64 = 4096;
+
+/// A value that tuples can be grouped by: text, bytes, an integer, `bool`, `char`, `Uuid`,
+/// `IpAddr`, [`Time`](crate::Time), and options and tuples of them. Floats are not keys.
+///
+/// A type of your own becomes a key by naming the shape that it is viewed as:
+///
+/// ```
+/// use stormglass::{Key, OwnedKey};
+///
+/// struct UserId(u64);
+///
+/// impl Key for UserId {
+///     type Shape = u64;
+///
+///     fn view(&self) -> u64 {
+///         self.0
+///     }
+/// }
+///
+/// impl OwnedKey for UserId {
+///     fn from_view(id: u64) -> Self {
+///         Self(id)
+///     }
+/// }
+/// ```
+pub trait Key {
+    /// The built-in type that this key equals. `str`, `String` and `CompactString` share `String`.
+    type Shape: Shape;
+
+    /// The key as its shape: `&str` for `String`, `&[u8]` for `Vec<u8>`, the value itself for a
+    /// number, and a tuple of views for a tuple.
+    fn view(&self) -> View<'_, Self::Shape>;
+}
+
+/// A key that can be made from its view, as a state's key type must.
+pub trait OwnedKey: Key + Sized + 'static {
+    /// The inverse of [`Key::view`].
+    fn from_view(view: View<'_, Self::Shape>) -> Self;
+}
+
+/// A key of shape `S`, borrowed.
+pub type View<'a, S> = <S as Shape>::View<'a>;
+
+/// One of the built-in forms of a [`Key`]. It cannot be implemented outside Stormglass.
+pub trait Shape: shapes::Sealed + 'static {
+    /// The borrowed form.
+    type View<'a>: Copy + std::hash::Hash;
+
+    /// The form in which tables keep it.
+    #[doc(hidden)]
+    type Owned: Clone + Ord + Send + serde::Serialize + serde::de::DeserializeOwned + 'static;
+
+    #[doc(hidden)]
+    fn name() -> String;
+    #[doc(hidden)]
+    fn own(view: Self::View<'_>) -> Self::Owned;
+    #[doc(hidden)]
+    fn lend(owned: &Self::Owned) -> Self::View<'_>;
+    #[doc(hidden)]
+    fn matches(owned: &Self::Owned, view: Self::View<'_>) -> bool;
+    /// Appends the canonical bytes, of which none is a prefix of another key's.
+    #[doc(hidden)]
+    fn write(view: Self::View<'_>, bytes: &mut Vec<u8>);
+
+    /// Whether the key's JSON is always a string, so that a store can show it without quotes.
+    #[doc(hidden)]
+    const BARE: bool = false;
+}
+
+/// XXH3-64, with seed 0, of the key's canonical bytes.
+#[inline]
+pub(crate) fn stable_hash<S: Shape>(view: S::View<'_>, scratch: &mut Vec<u8>) -> u64 {
+    scratch.clear();
+    S::write(view, scratch);
+    xxhash_rust::xxh3::xxh3_64(scratch)
+}
+
+/// The task that owns a key with this hash.
+#[inline]
+pub(crate) fn task_of(hash: u64, tasks: usize) -> usize {
+    ((hash % VIRTUAL_PARTITIONS) * tasks as u64 / VIRTUAL_PARTITIONS) as usize
+}
+
+/// The key as a store shows it: text as itself, anything else as JSON.
+pub(crate) fn to_text<S: Shape>(key: &S::Owned) -> crate::Result<String> {
+    if S::BARE
+        && let Value::String(text) = serde_json::to_value(key)?
+    {
+        return Ok(text);
+    }
+    Ok(serde_json::to_string(key)?)
+}
+
+pub(crate) fn from_text<S: Shape>(text: &str) -> crate::Result<S::Owned> {
+    let key =
+        if S::BARE { serde_json::from_value(text.into()) } else { serde_json::from_str(text) };
+    key.map_err(|_| {
+        crate::Error::permanent(format_args!("the stored key {text:?} is no {}", S::name()))
+    })
+}
+
+macro_rules! text_keys {
+    ($($type:ty),*) => {$(
+        impl Key for $type {
+            type Shape = String;
+
+            #[inline]
+            fn view(&self) -> &str {
+                self
+            }
+        }
+
+        impl OwnedKey for $type {
+            fn from_view(view: &str) -> Self {
+                view.to_owned().into()
+            }
+        }
+    )*};
+}
+
+text_keys!(String, CompactString, Box<str>, Arc<str>, Rc<str>, Cow<'static, str>);
+
+impl Key for str {
+    type Shape = String;
+
+    #[inline]
+    fn view(&self) -> &str {
+        self
+    }
+}
+
+impl Key for [u8] {
+    type Shape = Vec<u8>;
+
+    fn view(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Key for Vec<u8> {
+    type Shape = Self;
+
+    fn view(&self) -> &[u8] {
+        self
+    }
+}
+
+impl OwnedKey for Vec<u8> {
+    fn from_view(view: &[u8]) -> Self {
+        view.to_vec()
+    }
+}
+
+impl<K: Key + ?Sized> Key for &K {
+    type Shape = K::Shape;
+
+    #[inline]
+    fn view(&self) -> View<'_, K::Shape> {
+        (**self).view()
+    }
+}
+
+impl<K: Key> Key for Option<K> {
+    type Shape = Option<K::Shape>;
+
+    fn view(&self) -> View<'_, Self::Shape> {
+        self.as_ref().map(K::view)
+    }
+}
+
+impl<K: OwnedKey> OwnedKey for Option<K> {
+    fn from_view(view: View<'_, Self::Shape>) -> Self {
+        view.map(K::from_view)
+    }
+}
+
+#[cfg(test)]
+mod tests;

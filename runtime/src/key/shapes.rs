@@ -1,0 +1,233 @@
+//! The built-in shapes and their canonical bytes. Changing these bytes would move keys between the
+//! tasks of different releases.
+
+use std::net::IpAddr;
+
+use compact_str::CompactString;
+use uuid::Uuid;
+
+use super::{Key, OwnedKey, Shape, View};
+use crate::Time;
+
+pub trait Sealed {}
+
+#[inline]
+fn write_counted(content: &[u8], bytes: &mut Vec<u8>) {
+    bytes.extend_from_slice(&(content.len() as u64).to_le_bytes());
+    bytes.extend_from_slice(content);
+}
+
+macro_rules! sliced_shape {
+    ($type:ty, $view:ty, $owned:ty, $name:literal, $bare:literal) => {
+        impl Sealed for $type {}
+
+        impl Shape for $type {
+            type View<'a> = &'a $view;
+            type Owned = $owned;
+
+            const BARE: bool = $bare;
+
+            fn name() -> String {
+                $name.into()
+            }
+
+            #[inline]
+            fn own(view: &$view) -> $owned {
+                view.into()
+            }
+
+            #[inline]
+            fn lend(owned: &$owned) -> &$view {
+                owned
+            }
+
+            #[inline]
+            fn matches(owned: &$owned, view: &$view) -> bool {
+                Self::lend(owned) == view
+            }
+
+            #[inline]
+            fn write(view: &$view, bytes: &mut Vec<u8>) {
+                write_counted(view.as_ref(), bytes);
+            }
+        }
+    };
+}
+
+sliced_shape!(String, str, CompactString, "text", true);
+sliced_shape!(Vec<u8>, [u8], Vec<u8>, "bytes", false);
+
+macro_rules! copied_shapes {
+    ($($type:ty, $bare:literal, |$key:pat_param| $bytes:expr;)*) => {$(
+        impl Sealed for $type {}
+
+        impl Shape for $type {
+            type View<'a> = Self;
+            type Owned = Self;
+
+            const BARE: bool = $bare;
+
+            fn name() -> String {
+                stringify!($type).into()
+            }
+
+            #[inline]
+            fn own(view: Self) -> Self {
+                view
+            }
+
+            #[inline]
+            fn lend(owned: &Self) -> Self {
+                *owned
+            }
+
+            #[inline]
+            fn matches(owned: &Self, view: Self) -> bool {
+                owned.eq(&view)
+            }
+
+            #[inline]
+            fn write($key: Self, bytes: &mut Vec<u8>) {
+                bytes.extend_from_slice(&$bytes);
+            }
+        }
+
+        impl Key for $type {
+            type Shape = Self;
+
+            #[inline]
+            fn view(&self) -> Self {
+                *self
+            }
+        }
+
+        impl OwnedKey for $type {
+            fn from_view(view: Self) -> Self {
+                view
+            }
+        }
+    )*};
+}
+
+fn address_bytes(address: IpAddr) -> [u8; 17] {
+    let (family, octets) = match address {
+        IpAddr::V4(v4) => (4, v4.to_ipv6_mapped().octets()),
+        IpAddr::V6(v6) => (6, v6.octets()),
+    };
+    let mut bytes = [family; 17];
+    bytes[1..].copy_from_slice(&octets);
+    bytes
+}
+
+copied_shapes! {
+    u8, false, |n| n.to_le_bytes();
+    u16, false, |n| n.to_le_bytes();
+    u32, false, |n| n.to_le_bytes();
+    u64, false, |n| n.to_le_bytes();
+    u128, false, |n| n.to_le_bytes();
+    usize, false, |n| (n as u64).to_le_bytes();
+    i8, false, |n| n.to_le_bytes();
+    i16, false, |n| n.to_le_bytes();
+    i32, false, |n| n.to_le_bytes();
+    i64, false, |n| n.to_le_bytes();
+    i128, false, |n| n.to_le_bytes();
+    isize, false, |n| (n as i64).to_le_bytes();
+    bool, false, |flag| [u8::from(flag)];
+    char, true, |letter| u32::from(letter).to_le_bytes();
+    (), false, |()| [];
+    Uuid, true, |id| id.into_bytes();
+    IpAddr, true, |address| address_bytes(address);
+    Time, true, |time| time.as_micros().to_le_bytes();
+}
+
+impl<S: Shape> Sealed for Option<S> {}
+
+impl<S: Shape> Shape for Option<S> {
+    type View<'a> = Option<S::View<'a>>;
+    // The array keeps `Some(None)` and `Some(())` apart from `None` in JSON.
+    type Owned = Option<[S::Owned; 1]>;
+
+    fn name() -> String {
+        format!("optional {}", S::name())
+    }
+
+    fn own(view: Self::View<'_>) -> Self::Owned {
+        view.map(|view| [S::own(view)])
+    }
+
+    fn lend(owned: &Self::Owned) -> Self::View<'_> {
+        owned.as_ref().map(|[owned]| S::lend(owned))
+    }
+
+    fn matches(owned: &Self::Owned, view: Self::View<'_>) -> bool {
+        match (owned, view) {
+            (Some([owned]), Some(view)) => S::matches(owned, view),
+            (owned, view) => owned.is_none() && view.is_none(),
+        }
+    }
+
+    fn write(view: Self::View<'_>, bytes: &mut Vec<u8>) {
+        bytes.push(u8::from(view.is_some()));
+        if let Some(view) = view {
+            S::write(view, bytes);
+        }
+    }
+}
+
+macro_rules! tuple_shapes {
+    ($(($($part:ident $at:tt),*))*) => {$(
+        impl<$($part: Shape),*> Sealed for ($($part,)*) {}
+
+        impl<$($part: Shape),*> Shape for ($($part,)*) {
+            type View<'a> = ($($part::View<'a>,)*);
+            type Owned = ($($part::Owned,)*);
+
+            fn name() -> String {
+                format!("({})", [$($part::name()),*].join(", "))
+            }
+
+            #[inline]
+            fn own(view: Self::View<'_>) -> Self::Owned {
+                ($($part::own(view.$at),)*)
+            }
+
+            #[inline]
+            fn lend(owned: &Self::Owned) -> Self::View<'_> {
+                ($($part::lend(&owned.$at),)*)
+            }
+
+            #[inline]
+            fn matches(owned: &Self::Owned, view: Self::View<'_>) -> bool {
+                $($part::matches(&owned.$at, view.$at))&&*
+            }
+
+            #[inline]
+            fn write(view: Self::View<'_>, bytes: &mut Vec<u8>) {
+                $($part::write(view.$at, bytes);)*
+            }
+        }
+
+        impl<$($part: Key),*> Key for ($($part,)*) {
+            type Shape = ($($part::Shape,)*);
+
+            #[inline]
+            fn view(&self) -> View<'_, Self::Shape> {
+                ($(self.$at.view(),)*)
+            }
+        }
+
+        impl<$($part: OwnedKey),*> OwnedKey for ($($part,)*) {
+            fn from_view(view: View<'_, Self::Shape>) -> Self {
+                ($($part::from_view(view.$at),)*)
+            }
+        }
+    )*};
+}
+
+tuple_shapes! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}

@@ -1,0 +1,157 @@
+//! Partitioned spouts: sources that can be read again from a position.
+
+use std::{collections::BTreeMap, ops::Range, task::Waker};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Result, Semantics, Spout, bolt::sealed::Sealed};
+
+/// A source of named partitions, each read in ranges. It serves all three semantics: the runtime
+/// keeps the positions, and replays by reading a range again.
+///
+/// The node's expression builds several instances. One is the *cutter*, which gets `open`,
+/// `partitions`, `cut` and `settled`. The others are *readers*, which get `read` alone.
+///
+/// An error from any method is retried by its class, and then stops the run.
+pub trait PartitionedSpout: 'static {
+    /// The tuples that it emits.
+    type Out;
+    /// What it promises about a replay: [`TransactionalSpout`] or [`OpaqueSpout`].
+    type Kind: SpoutKind;
+    /// A place in a partition. The default is its start. It is stored as JSON.
+    type Position: Default + Serialize + DeserializeOwned;
+
+    /// Whether all ranges of a partition go to one reader, in order. Otherwise they go to whichever
+    /// reader has room.
+    const PINNED: bool = false;
+    /// Whether its methods wait on a network. Its instances then get threads of their own.
+    const BLOCKING: bool = false;
+
+    /// Prepares the cutter, before any input is read. This is the place to refuse an input that no
+    /// longer matches its saved position. It is called again when a failed batch is replayed.
+    fn open(&mut self, _start: &Opening<Self::Position>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The partitions that exist now. A name must mean the same data in every run. It is asked
+    /// again each second.
+    fn partitions(&mut self) -> Result<Vec<String>>;
+
+    /// Whether the spout goes on when it has no partition left to read, because more may appear.
+    fn is_endless(&self) -> bool {
+        false
+    }
+
+    /// Picks the end of the next range. Aim for about a millisecond of work.
+    fn cut(&mut self, partition: &str, from: &Self::Position) -> Result<Cut<Self::Position>>;
+
+    /// Appends the tuples of a range that `cut` picked, in this run or an earlier one.
+    fn read(
+        &mut self,
+        partition: &str,
+        range: Range<Self::Position>,
+        out: &mut Vec<Self::Out>,
+    ) -> Result<()>;
+
+    /// Nothing before `position` will be read again. If there is a store, the position is in it.
+    fn settled(&mut self, _partition: &str, _position: &Self::Position) -> Result<()> {
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    const __PLAIN: Option<crate::source::ErasePlain<Self, Self::Out>> = None;
+}
+
+/// The answer to [`PartitionedSpout::cut`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cut<P> {
+    /// The range ends here.
+    Until(P),
+    /// Nothing for now. `cut` is called when the waker is woken, and within 100 ms without it.
+    Idle,
+    /// There is more, but the spout keeps unsettled ranges in memory and is at its limit.
+    Full,
+    /// The partition has ended, for this run.
+    Exhausted,
+}
+
+/// What a [`PartitionedSpout`] learns of the run before it cuts.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Opening<P> {
+    /// The topology's guarantee.
+    pub semantics: Semantics,
+    /// The saved position of each partition that was read before.
+    pub positions: BTreeMap<String, P>,
+    /// Whether the run has a store, so that positions and state outlive it.
+    pub durable: bool,
+    /// Whether the topology has state and no store. A position kept elsewhere, such as a consumer
+    /// group's offset, must then stay where it is: the state dies with the process.
+    pub volatile_state: bool,
+    /// Wakes the cutter from any thread.
+    pub waker: Waker,
+}
+
+/// What a spout promises about the replay of a batch.
+pub trait SpoutKind: Sealed + 'static {
+    #[doc(hidden)]
+    const NAME: &'static str;
+    #[doc(hidden)]
+    const REPEATS_BATCHES: bool = false;
+}
+
+/// A range always holds the same tuples, and can always be read again.
+#[derive(Debug)]
+pub enum TransactionalSpout {}
+
+/// A replay may hold other tuples, because it is cut again from the last committed positions.
+/// Every tuple is still committed in exactly one batch.
+#[derive(Debug)]
+pub enum OpaqueSpout {}
+
+/// No promise. Every plain [`Spout`] is of this kind.
+#[derive(Debug)]
+pub enum NonTransactionalSpout {}
+
+impl Sealed for TransactionalSpout {}
+impl Sealed for OpaqueSpout {}
+impl Sealed for NonTransactionalSpout {}
+
+impl SpoutKind for TransactionalSpout {
+    const NAME: &'static str = "transactional";
+    const REPEATS_BATCHES: bool = true;
+}
+
+impl SpoutKind for OpaqueSpout {
+    const NAME: &'static str = "opaque";
+}
+
+impl SpoutKind for NonTransactionalSpout {
+    const NAME: &'static str = "non-transactional";
+}
+
+// Generated code must name a spout's output without knowing which trait it implements, so a plain
+// spout counts as one with no partitions.
+#[doc(hidden)]
+#[diagnostic::do_not_recommend]
+impl<S: Spout> PartitionedSpout for S {
+    type Out = S::Out;
+    type Kind = NonTransactionalSpout;
+    type Position = ();
+
+    const __PLAIN: Option<crate::source::ErasePlain<Self, S::Out>> =
+        Some(crate::source::erase_plain::<S>);
+
+    fn partitions(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn cut(&mut self, _: &str, (): &()) -> Result<Cut<()>> {
+        Ok(Cut::Exhausted)
+    }
+
+    fn read(&mut self, _: &str, _: Range<()>, _: &mut Vec<S::Out>) -> Result<()> {
+        Ok(())
+    }
+}

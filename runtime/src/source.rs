@@ -1,0 +1,184 @@
+//! Spouts with their own types erased. A call covers many tuples, so that a test can swap a spout
+//! for a list at no cost per tuple.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+    task::Waker,
+};
+
+use foldhash::fast::FixedState;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Time};
+
+/// A position as JSON. Null is the start of a partition.
+pub type Position = Arc<Value>;
+
+/// The saved position of each partition of one spout.
+pub type Positions = BTreeMap<String, Position>;
+
+pub type ErasePlain<S, T> = fn(Box<S>, u64, Waker) -> Box<dyn PlainSource<T>>;
+
+/// A tuple, with the ticket that stands for its message id.
+pub type Ticketed<T> = (Option<u64>, T);
+
+pub trait PlainSource<T> {
+    /// Calls `next` until it has no more, or `out` holds `limit` tuples.
+    fn next(&mut self, now: Time, limit: usize, out: &mut VecDeque<Ticketed<T>>) -> Result<Next>;
+    fn ack(&mut self, ticket: u64);
+    fn fail(
+        &mut self,
+        ticket: u64,
+        failure: &Failure,
+        now: Time,
+        out: &mut VecDeque<Ticketed<T>>,
+    ) -> Result<()>;
+}
+
+struct Plain<S: Spout> {
+    spout: Box<S>,
+    feed: Feed<S::Id, S::Out>,
+    ids: HashMap<u64, S::Id, FixedState>,
+    tickets: u64,
+}
+
+pub fn erase_plain<S: Spout>(
+    spout: Box<S>,
+    seed: u64,
+    waker: Waker,
+) -> Box<dyn PlainSource<S::Out>> {
+    let rng = fastrand::Rng::with_seed(seed);
+    let feed = Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker };
+    Box::new(Plain { spout, feed, ids: HashMap::default(), tickets: 0 })
+}
+
+impl<S: Spout> Plain<S> {
+    fn hand_over(&mut self, out: &mut VecDeque<Ticketed<S::Out>>) {
+        for (id, tuple) in self.feed.emitted.drain(..) {
+            let ticket = id.map(|id| {
+                self.tickets += 1;
+                self.ids.insert(self.tickets, id);
+                self.tickets
+            });
+            out.push_back((ticket, tuple));
+        }
+    }
+}
+
+impl<S: Spout> PlainSource<S::Out> for Plain<S> {
+    fn next(
+        &mut self,
+        now: Time,
+        limit: usize,
+        out: &mut VecDeque<Ticketed<S::Out>>,
+    ) -> Result<Next> {
+        self.feed.now = now;
+        let mut next = Ok(Next::More);
+        for _ in 0..limit {
+            next = self.spout.next(&mut self.feed);
+            if next != Ok(Next::More) || self.feed.emitted.len() >= limit {
+                break;
+            }
+        }
+        self.hand_over(out);
+        next
+    }
+
+    fn ack(&mut self, ticket: u64) {
+        if let Some(id) = self.ids.remove(&ticket) {
+            self.spout.ack(id);
+        }
+    }
+
+    fn fail(
+        &mut self,
+        ticket: u64,
+        failure: &Failure,
+        now: Time,
+        out: &mut VecDeque<Ticketed<S::Out>>,
+    ) -> Result<()> {
+        self.feed.now = now;
+        let Some(id) = self.ids.remove(&ticket) else { return Ok(()) };
+        let result = self.spout.fail(id, failure, &mut self.feed);
+        self.hand_over(out);
+        result
+    }
+}
+
+/// The cutter's half of a partitioned spout.
+pub trait Cutting {
+    fn open(&mut self, start: &Opening<Position>) -> Result<()>;
+    fn partitions(&mut self) -> Result<Vec<String>>;
+    fn is_endless(&self) -> bool;
+    fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
+    fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
+}
+
+/// A reader's half of a partitioned spout.
+pub trait Reading<T> {
+    fn read(&mut self, partition: &str, from: &Value, to: &Value, out: &mut Vec<T>) -> Result<()>;
+}
+
+pub struct Partitioned<S>(pub S);
+
+fn decode<P: Default + DeserializeOwned>(partition: &str, position: &Value) -> Result<P> {
+    if position.is_null() {
+        return Ok(P::default());
+    }
+    P::deserialize(position).map_err(|error| {
+        Error::permanent(format_args!(
+            "the saved position of {partition} was written by another type of spout: {error}"
+        ))
+    })
+}
+
+impl<S: PartitionedSpout> Cutting for Partitioned<S> {
+    fn open(&mut self, start: &Opening<Position>) -> Result<()> {
+        let positions =
+            start.positions.iter().map(|(name, at)| Ok((name.clone(), decode(name, at)?)));
+        self.0.open(&Opening {
+            semantics: start.semantics,
+            positions: positions.collect::<Result<_>>()?,
+            durable: start.durable,
+            volatile_state: start.volatile_state,
+            waker: start.waker.clone(),
+        })
+    }
+
+    fn partitions(&mut self) -> Result<Vec<String>> {
+        self.0.partitions()
+    }
+
+    fn is_endless(&self) -> bool {
+        self.0.is_endless()
+    }
+
+    fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>> {
+        Ok(match self.0.cut(partition, &decode(partition, from)?)? {
+            Cut::Until(end) => {
+                Cut::Until(Arc::new(serde_json::to_value(end).map_err(Error::permanent)?))
+            }
+            Cut::Idle => Cut::Idle,
+            Cut::Full => Cut::Full,
+            Cut::Exhausted => Cut::Exhausted,
+        })
+    }
+
+    fn settled(&mut self, partition: &str, position: &Value) -> Result<()> {
+        self.0.settled(partition, &decode(partition, position)?)
+    }
+}
+
+impl<S: PartitionedSpout> Reading<S::Out> for Partitioned<S> {
+    fn read(
+        &mut self,
+        partition: &str,
+        from: &Value,
+        to: &Value,
+        out: &mut Vec<S::Out>,
+    ) -> Result<()> {
+        self.0.read(partition, decode(partition, from)?..decode(partition, to)?, out)
+    }
+}

@@ -1,0 +1,89 @@
+//! Plain spouts: Storm's contract of `next`, `ack` and `fail`.
+
+use std::{task::Waker, time::Duration};
+
+use crate::{Error, Failure, Result, Time};
+
+/// A source that is told the fate of each tuple, and replays what fails.
+///
+/// It is non-transactional: to feed a state or a sink exactly once, write a
+/// [`PartitionedSpout`](crate::PartitionedSpout).
+pub trait Spout: 'static {
+    /// The tuples that it emits.
+    type Out;
+    /// Its own name for a tuple, such as a `Uuid` or an offset.
+    type Id;
+
+    /// Emits the next tuples, if there are any. It must not block unless its node is `#[blocking]`.
+    ///
+    /// An error stops the run once the retries are spent.
+    fn next(&mut self, out: &mut Feed<Self::Id, Self::Out>) -> Result<Next>;
+
+    /// The tuple and all that came of it are done.
+    fn ack(&mut self, _id: Self::Id) {}
+
+    /// The tuple failed or timed out: emit it again here. The runtime delays this call by a backoff,
+    /// and sends the emit to the `#[dead_letters]` edge once the retries are spent.
+    ///
+    /// The default stops the run, since the tuple would be lost.
+    fn fail(
+        &mut self,
+        _id: Self::Id,
+        failure: &Failure,
+        _out: &mut Feed<Self::Id, Self::Out>,
+    ) -> Result<()> {
+        Err(Error::permanent(format_args!(
+            "it has no `fail` method to replay a tuple with, and {failure}"
+        )))
+    }
+}
+
+/// What a [`Spout`] has left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Next {
+    /// Call `next` again.
+    More,
+    /// Nothing for now. `next` is called when the waker is woken, and within 100 ms without it.
+    Idle,
+    /// Nothing for this long, unless the waker is woken.
+    IdleFor(Duration),
+    /// The input has ended. `ack` and `fail` are still called.
+    Exhausted,
+}
+
+/// Where a [`Spout`] puts its tuples, and its source of time and randomness.
+#[derive(Debug)]
+pub struct Feed<Id, T> {
+    pub(crate) emitted: Vec<(Option<Id>, T)>,
+    pub(crate) now: Time,
+    pub(crate) rng: fastrand::Rng,
+    pub(crate) waker: Waker,
+}
+
+impl<Id, T> Feed<Id, T> {
+    /// Emits a tuple. Exactly one `ack` or `fail` with this `id` follows.
+    pub fn emit(&mut self, id: Id, tuple: T) {
+        self.emitted.push((Some(id), tuple));
+    }
+
+    /// Emits a tuple at most once, with no callback.
+    pub fn emit_untracked(&mut self, tuple: T) {
+        self.emitted.push((None, tuple));
+    }
+
+    /// The wall clock, or virtual time in a test.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// 64 random bits, seeded in a test. They are not fit for secrets.
+    pub fn random(&mut self) -> u64 {
+        self.rng.u64(..)
+    }
+
+    /// Wakes this spout from any thread, so that an idle spout is asked again at once.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+}
