@@ -5,9 +5,24 @@
 
 use crate::Result;
 
-mod record;
+pub mod conformance;
 
+mod location;
+mod memory;
+mod record;
+mod refusal;
+#[cfg(feature = "sqlite")]
+mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+pub use location::open;
+#[allow(unused_imports, reason = "some sets of features show no location")]
+pub(crate) use location::redact;
+pub use memory::Memory;
 pub use record::{Changes, Entry, Page, Record};
+#[cfg(feature = "sqlite")]
+pub use sqlite::Sqlite;
 
 /// A place for one topology's state. Its methods may block.
 ///
@@ -37,4 +52,26 @@ pub trait Store: Send + 'static {
     /// Applies `changes`, then replaces the head if one is given. `Ok` means that it is durable.
     /// After an error the same call may be made again, even if it took effect.
     fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()>;
+}
+
+impl Store for Box<dyn Store> {
+    fn is_atomic(&self) -> bool {
+        (**self).is_atomic()
+    }
+
+    fn claim(&mut self, topology: &str) -> Result<Option<String>> {
+        (**self).claim(topology)
+    }
+
+    fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        (**self).get(table, keys)
+    }
+
+    fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        (**self).scan(table, cursor, timers_only)
+    }
+
+    fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {
+        (**self).write(changes, head)
+    }
 }

@@ -20,6 +20,17 @@ pub struct Record {
     pub previous: Option<Entry>,
 }
 
+impl Record {
+    pub(super) fn has_timer(&self) -> bool {
+        self.value.as_ref().is_some_and(|value| value.due.is_some())
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub(super) fn json_bytes(&self) -> usize {
+        self.value.iter().chain(&self.previous).map(|entry| entry.json.len()).sum()
+    }
+}
+
 /// Writes to one table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Changes {
