@@ -4,6 +4,8 @@
 
 mod bolt;
 mod error;
+#[cfg(feature = "files")]
+mod files;
 mod held;
 mod key;
 mod partitioned;
@@ -19,6 +21,11 @@ pub mod store;
 pub use bolt::AsyncBolt;
 pub use bolt::{Bolt, Direct, Emit, Task};
 pub use error::{Cause, DeadLetter, Error, Failure, Result};
+#[cfg(feature = "files")]
+pub use files::{
+    BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Placed, Row,
+    Stdin,
+};
 pub use held::Held;
 pub use key::{Key, OwnedKey, Shape, View};
 pub use partitioned::{
