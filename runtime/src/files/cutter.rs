@@ -62,11 +62,17 @@ impl Cutter {
             }
 
             let outline = end.encoding.outline(bytes);
+            // Elsewhere a lone CR is part of its line, as a progress bar in a log writes it.
+            if from.offset == 0 && find_header.is_none() && (ended || window == WIDEST) {
+                end.cr_lines =
+                    !outline.contains(&b'\n') && outline.trim_ascii_end().contains(&b'\r');
+            }
+            let line_end = end.line_end();
             let mut units = match &end.header {
                 Some(header) => records::whole(&outline, header.delimiter, ended),
                 None if find_header.is_some() => 0,
                 None if ended => outline.len(),
-                None => memrchr(b'\n', &outline).map_or(0, |newline| newline + 1),
+                None => memrchr(line_end, &outline).map_or(0, |newline| newline + 1),
             };
             if bytes.len() > LINE_LIMIT {
                 // A quote that is still open after this much spoils only its own line.
@@ -80,8 +86,9 @@ impl Cutter {
                 let taken = &outline[..units];
                 let is_csv = end.header.is_some();
                 end.offset += (mark + len) as u64;
-                end.lines += if is_csv { records::line_ends(taken) } else { newlines(taken) };
-                end.unended = !(taken.ends_with(b"\n") || is_csv && taken.ends_with(b"\r"));
+                end.lines +=
+                    if is_csv { records::line_ends(taken) } else { count(line_end, taken) };
+                end.unended = !(taken.ends_with(&[line_end]) || is_csv && taken.ends_with(b"\r"));
                 let read = &self.buffer[..from.tail_len() + mark + len];
                 end.tail = xxh3_64(&read[read.len() - end.tail_len()..]);
                 return Ok(Cut::Until(end));
@@ -94,14 +101,14 @@ impl Cutter {
     }
 }
 
-fn newlines(bytes: &[u8]) -> u64 {
-    memchr_iter(b'\n', bytes).count() as u64
+fn count(byte: u8, bytes: &[u8]) -> u64 {
+    memchr_iter(byte, bytes).count() as u64
 }
 
 /// The units of the first line with its end, or 0 if the end has yet to come. It refuses a line
 /// that is too long.
 fn first_line(outline: &[u8], at: &Position, is_csv: bool) -> Result<usize> {
-    let end = if is_csv { memchr2(b'\n', b'\r', outline) } else { memchr(b'\n', outline) };
+    let end = if is_csv { memchr2(b'\n', b'\r', outline) } else { memchr(at.line_end(), outline) };
     let line = &outline[..end.unwrap_or(outline.len())];
     if line.strip_suffix(b"\r").unwrap_or(line).len() * at.encoding.unit() > LINE_LIMIT {
         let number = at.lines + 1;

@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, ops::Range, path::Path};
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use super::{
     BadRow, Row,
@@ -69,11 +69,8 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
 }
 
 fn reason(error: &serde_json::Error, text: &str) -> String {
-    let is_json = |text| serde_json::from_str::<IgnoredAny>(text).is_ok();
     let text = text.trim_ascii();
-    let hint = if text.contains('\r') && !is_json(text) {
-        "; lines must end in LF or CRLF, not in CR alone"
-    } else if text.starts_with('[') || text == "]" || text.ends_with("},") {
+    let hint = if text.starts_with('[') || text == "]" || text.ends_with("},") {
         "; if the file is one JSON array, save it with one value a line"
     } else if error.is_eof() {
         "; each value must be whole on one line"

@@ -92,6 +92,8 @@ pub struct Position {
     pub(super) lines: u64,
     /// Whether the line before `offset` was taken without its line end.
     pub(super) unended: bool,
+    /// Whether lines end in CR, as they do in a text that has no LF.
+    pub(super) cr_lines: bool,
     /// XXH3 of the first `HEAD` bytes before `offset`.
     pub(super) head: u64,
     /// XXH3 of the last `TAIL` bytes before `offset`.
@@ -102,6 +104,10 @@ pub struct Position {
 }
 
 impl Position {
+    pub(super) fn line_end(&self) -> u8 {
+        if self.cr_lines { b'\r' } else { b'\n' }
+    }
+
     /// How many bytes before the offset `tail` covers.
     pub(super) fn tail_len(&self) -> usize {
         self.offset.min(TAIL) as usize

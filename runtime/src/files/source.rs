@@ -37,6 +37,7 @@ pub(super) struct Slice<'a> {
     pub text: Cow<'a, str>,
     /// Whether the text starts with the end of a line that an earlier slice gave out.
     pub ends_a_line: bool,
+    line_end: u8,
 }
 
 impl Slice<'_> {
@@ -44,10 +45,11 @@ impl Slice<'_> {
     #[inline]
     pub fn for_each_line(&self, mut each: impl FnMut(u64, Range<usize>)) {
         let bytes = self.text.as_bytes();
-        let unended = (!bytes.is_empty() && !bytes.ends_with(b"\n")).then_some(bytes.len());
+        let unended =
+            (!bytes.is_empty() && !bytes.ends_with(&[self.line_end])).then_some(bytes.len());
         let mut start = 0;
         for (number, end) in
-            (self.first_line..).zip(memchr::memchr_iter(b'\n', bytes).chain(unended))
+            (self.first_line..).zip(memchr::memchr_iter(self.line_end, bytes).chain(unended))
         {
             let line = start..end - usize::from(bytes[start..end].ends_with(b"\r"));
             if !(line.end == 0 && self.ends_a_line) {
@@ -152,7 +154,8 @@ impl Source {
         }
         let first_line = start.lines + 1;
         let text = end.encoding.decode(bytes, first_line)?;
-        Ok(Slice { file: Arc::from(&*end.name), first_line, text, ends_a_line: start.unended })
+        let (file, line_end) = (Arc::from(&*end.name), end.line_end());
+        Ok(Slice { file, first_line, text, ends_a_line: start.unended, line_end })
     }
 
     /// The file in which `position` was cut, also if it has been renamed since.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{
     Options,
     cells::{Column, Fault, RowReader, Wanted},
-    records,
+    records::{self, Records},
 };
 use crate::{Error, Result, files::row::Excerpt};
 
@@ -78,18 +78,16 @@ impl Header {
 /// The first rows that are not blank, each as if it were the header.
 fn candidates(text: &str, delimiter: u8, ended: bool) -> Vec<Header> {
     let text = &text[..records::whole(text.as_bytes(), delimiter, ended)];
-    let candidate = |record: records::Record<'_>| {
-        let mut cells = Vec::new();
-        record.cells(delimiter, &mut cells);
-        let last = cells.iter().rposition(|cell| !cell.trim().is_empty())?;
-        let names = cells[..=last].iter().map(|cell| cell.trim().into()).collect();
-        Some(Header { delimiter, line: record.line, names })
-    };
-    let has_content = |record: &records::Record| {
-        record.text.bytes().any(|byte| byte != b' ' && !DELIMITERS.contains(&byte))
-    };
-    let records = records::split(text, delimiter, 1).filter(has_content);
-    records.filter_map(candidate).take(SEARCHED_ROWS).collect()
+    let (mut records, mut rows) = (Records::new(text, delimiter, 1), Vec::new());
+    while let Some(record) = records.read().filter(|_| rows.len() < SEARCHED_ROWS) {
+        let has_content = record.text.bytes().any(|it| it != b' ' && !DELIMITERS.contains(&it));
+        let last = record.cells.iter().rposition(|cell| !cell.trim().is_empty());
+        if let (Some(last), true) = (last, has_content) {
+            let names = record.cells[..=last].iter().map(|cell| cell.trim().into()).collect();
+            rows.push(Header { delimiter, line: record.line, names });
+        }
+    }
+    rows
 }
 
 /// The header of a file that starts with `text`, or `None` if it takes more text to tell.

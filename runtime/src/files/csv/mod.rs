@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use self::{
     cells::{Fault, RowReader, Wanted},
-    records::{Quotes, Record},
+    records::{Record, Records},
 };
 use super::{
     BadRow, Row,
@@ -125,14 +125,14 @@ fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
     out: &mut Vec<Row<Good>>,
 ) -> Result<()> {
     let columns = header.columns(Wanted::of::<T>()?)?;
-    let mut cells = Vec::new();
-    for record in records::split(&slice.text, header.delimiter, slice.first_line) {
-        record.cells(header.delimiter, &mut cells);
+    let mut records = Records::new(&slice.text, header.delimiter, slice.first_line);
+    while let Some(record) = records.read() {
+        let cells = record.cells;
         if record.line <= header.line || cells.iter().all(|cell| cell.is_empty()) {
             continue;
         }
-        let row = check_shape(&record, &cells, header)
-            .and_then(|()| RowReader { columns: &columns, cells: &cells, options }.read());
+        let row = check_shape(&record, header)
+            .and_then(|()| RowReader { columns: &columns, cells, options }.read());
         out.push(match row {
             Ok(row) => Row::Good(Good::at(&slice.file, record.line, row)),
             Err(Fault::NoColumn(field)) => return Err(header.lacks(field)),
@@ -144,10 +144,11 @@ fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
 
 /// Refuses a row whose cells may not stand under their names.
 #[inline]
-fn check_shape(record: &Record, cells: &[Cow<str>], header: &Header) -> Result<(), Fault> {
+fn check_shape(record: &Record, header: &Header) -> Result<(), Fault> {
+    let cells = record.cells;
     let (found, named) = (cells.len(), header.names.len());
     let is_name = |(cell, name): (&Cow<str>, &String)| cell.trim_start_matches('\u{FEFF}') == name;
-    let reason = if record.quotes == Quotes::Broken {
+    let reason = if record.is_broken {
         "a quote is not closed at the end of its cell".into()
     } else if found < named {
         format!("it has only {found} of the header's {named} cells")

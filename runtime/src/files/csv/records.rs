@@ -5,16 +5,9 @@
 //! is not closed at the end of a cell spoils one line, where the `csv` crate's reader would take
 //! the following rows for the rest of the cell.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
-use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr2};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(in crate::files) enum Quotes {
-    None,
-    Closed,
-    Broken,
-}
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 
 /// The line ends in `bytes`: LF, CRLF, or CR alone.
 pub(in crate::files) fn line_ends(bytes: &[u8]) -> u64 {
@@ -32,11 +25,12 @@ pub(in crate::files) fn whole(bytes: &[u8], delimiter: u8, ended: bool) -> usize
     let mut len = 0;
     loop {
         // Every line before the next quote is a record.
-        let quote = memchr(b'"', &bytes[len..]).map(|at| len + at);
-        let plain = &bytes[len..quote.unwrap_or(bytes.len())];
-        len += memrchr2(b'\n', b'\r', plain).map_or(0, |at| at + 1);
-        match quote.and_then(|_| record(&bytes[len..], delimiter, false)) {
-            Some((end, _)) => len += past_line_end(&bytes[len..], end),
+        if bytes.get(len) != Some(&b'"') {
+            let quote = memchr(b'"', &bytes[len..]).map_or(bytes.len(), |at| len + at);
+            len += memrchr2(b'\n', b'\r', &bytes[len..quote]).map_or(0, |at| at + 1);
+        }
+        match record(&bytes[len..], delimiter, false, |_, _| ()) {
+            Some(Extent { len: end, .. }) => len += past_line_end(&bytes[len..], end),
             None => return len,
         }
     }
@@ -46,94 +40,123 @@ fn past_line_end(bytes: &[u8], end: usize) -> usize {
     bytes.len().min(end + 1 + usize::from(bytes[end..].starts_with(b"\r\n")))
 }
 
-/// The length of the first record without its line end, or `None` if that takes more input.
+struct Extent {
+    /// Without the line end.
+    len: usize,
+    spans_lines: bool,
+    is_broken: bool,
+}
+
+/// Measures the first record, or returns `None` if that takes more input. `cell` gets the place of
+/// each cell without its quotes and the padding outside those, and whether it has doubled quotes.
 #[inline]
-fn record(bytes: &[u8], delimiter: u8, ended: bool) -> Option<(usize, Quotes)> {
-    let at_end = ended.then_some(bytes.len());
-    let (mut at, mut quotes) = (0, Quotes::None);
+fn record(
+    bytes: &[u8],
+    delimiter: u8,
+    ended: bool,
+    mut cell: impl FnMut(Range<usize>, bool),
+) -> Option<Extent> {
+    let is_padding = |byte: &&u8| matches!(byte, b' ' | b'\t') && **byte != delimiter;
+    let past_padding = |at: usize| at + bytes[at..].iter().take_while(is_padding).count();
+    let broken = || {
+        let len = memchr2(b'\n', b'\r', bytes).or(ended.then_some(bytes.len()))?;
+        Some(Extent { len, spans_lines: false, is_broken: true })
+    };
+    let (mut at, mut spans_lines) = (0, false);
     loop {
-        let Some(found) = memchr3(b'\n', b'\r', b'"', &bytes[at..]).map(|found| at + found) else {
-            return Some((at_end?, quotes));
-        };
-        if bytes[found] != b'"' {
-            return Some((found, quotes));
+        let start = past_padding(at);
+        if bytes.get(start) == Some(&b'"') {
+            let mut has_doubled = false;
+            at = start;
+            loop {
+                at = find_or_line_end(b'"', bytes, at + 1);
+                match bytes[at..] {
+                    [] => return broken().filter(|_| ended),
+                    [b'"', b'"', ..] => (at, has_doubled) = (at + 1, true),
+                    [b'"', ..] => break,
+                    _ => spans_lines = true,
+                }
+            }
+            cell(start + 1..at, has_doubled);
+            at = past_padding(at + 1);
+        } else {
+            at = find_or_line_end(delimiter, bytes, start);
+            cell(start..at - bytes[start..at].iter().rev().take_while(is_padding).count(), false);
         }
-        at = found + 1;
-        let before = bytes[..found].iter().rfind(|&&byte| !is_padding(byte, delimiter));
-        if before.is_some_and(|&byte| byte != delimiter) {
-            continue;
-        }
-        let ends_cell = |closed: &usize| {
-            let after = bytes[closed + 1..].iter().find(|&&byte| !is_padding(byte, delimiter));
-            after.is_none_or(|byte| [delimiter, b'\n', b'\r'].contains(byte))
-        };
-        let closed = closing_quote(bytes, at);
-        closed.or(at_end)?;
-        match closed.filter(ends_cell) {
-            Some(closed) => (at, quotes) = (closed + 1, Quotes::Closed),
-            None => return Some((memchr2(b'\n', b'\r', bytes).or(at_end)?, Quotes::Broken)),
+        match bytes.get(at) {
+            Some(&byte) if byte == delimiter => at += 1,
+            None if !ended => return None,
+            None | Some(b'\n' | b'\r') => {
+                return Some(Extent { len: at, spans_lines, is_broken: false });
+            }
+            Some(_) => return broken(),
         }
     }
 }
 
+/// The first `wanted` or line end from `at` on, or else the end. It looks at eight bytes at once,
+/// since cells are too short to pay for a call of `memchr3`.
 #[inline]
-fn is_padding(byte: u8, delimiter: u8) -> bool {
-    matches!(byte, b' ' | b'\t') && byte != delimiter
-}
-
-/// The first quote from `at` on that is not doubled.
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at += memchr(b'"', &bytes[at..])?;
-        if bytes.get(at + 1) != Some(&b'"') {
-            return Some(at);
+fn find_or_line_end(wanted: u8, bytes: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    while let Some(&chunk) = bytes[at..].first_chunk() {
+        // The lowest byte that equals `byte` gets its top bit set, and no lower one does.
+        let marks = |byte: u8| {
+            let difference = u64::from_le_bytes(chunk) ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        match marks(wanted) | marks(b'\n') | marks(b'\r') {
+            0 => at += 8,
+            found => return at + found.trailing_zeros() as usize / 8,
         }
-        at += 2;
     }
+    at + bytes[at..].iter().take_while(|byte| ![wanted, b'\n', b'\r'].contains(byte)).count()
 }
 
-pub(in crate::files) struct Record<'a> {
+pub(in crate::files) struct Record<'a, 'b> {
     /// The line on which it starts.
     pub line: u64,
     pub text: &'a str,
-    pub quotes: Quotes,
+    /// Whether a quote is not closed at the end of its cell. Its text is then its only cell.
+    pub is_broken: bool,
+    pub cells: &'b [Cow<'a, str>],
 }
 
 /// The records of a text that ends at the end of one.
-pub(in crate::files) fn split(
-    mut text: &str,
+pub(in crate::files) struct Records<'a> {
+    rest: &'a str,
     delimiter: u8,
-    mut line: u64,
-) -> impl Iterator<Item = Record<'_>> {
-    std::iter::from_fn(move || {
-        let (end, quotes) =
-            record(text.as_bytes(), delimiter, true).filter(|_| !text.is_empty())?;
-        let record = Record { line, text: &text[..end], quotes };
-        line += 1 + if quotes == Quotes::Closed { line_ends(record.text.as_bytes()) } else { 0 };
-        text = &text[past_line_end(text.as_bytes(), end)..];
-        Some(record)
-    })
+    line: u64,
+    cells: Vec<Cow<'a, str>>,
 }
 
-impl<'a> Record<'a> {
-    /// Replaces `cells` by the record's, without their quotes and the padding outside those.
+impl<'a> Records<'a> {
+    pub fn new(text: &'a str, delimiter: u8, first_line: u64) -> Self {
+        Self { rest: text, delimiter, line: first_line, cells: Vec::new() }
+    }
+
     #[inline]
-    pub fn cells(&self, delimiter: u8, cells: &mut Vec<Cow<'a, str>>) {
-        let (text, bytes) = (self.text, self.text.as_bytes());
-        cells.clear();
-        let mut start = 0;
-        while start <= bytes.len() {
-            start += bytes[start..].iter().take_while(|&&byte| is_padding(byte, delimiter)).count();
-            let is_quoted = self.quotes == Quotes::Closed && bytes.get(start) == Some(&b'"');
-            let closed = if is_quoted { closing_quote(bytes, start + 1) } else { None };
-            let rest = closed.unwrap_or(start);
-            let end = rest + bytes[rest..].iter().take_while(|&&byte| byte != delimiter).count();
-            cells.push(match closed.map(|closed| &text[start + 1..closed]) {
-                Some(inner) if inner.contains('"') => inner.replace("\"\"", "\"").into(),
-                Some(inner) => inner.into(),
-                None => text[start..end].trim_ascii_end().into(),
-            });
-            start = end + 1;
+    pub fn read(&mut self) -> Option<Record<'a, '_>> {
+        let (rest, line) = (self.rest, self.line);
+        if rest.is_empty() {
+            return None;
         }
+        self.cells.clear();
+        let Extent { len, spans_lines, is_broken } =
+            record(rest.as_bytes(), self.delimiter, true, |place, has_doubled| {
+                let cell = &rest[place];
+                self.cells.push(if has_doubled {
+                    cell.replace("\"\"", "\"").into()
+                } else {
+                    cell.into()
+                });
+            })?;
+        let text = &rest[..len];
+        if is_broken {
+            self.cells = vec![text.into()];
+        }
+        self.line += 1 + if spans_lines { line_ends(text.as_bytes()) } else { 0 };
+        self.rest = &rest[past_line_end(rest.as_bytes(), len)..];
+        Some(Record { line, text, is_broken, cells: &self.cells })
     }
 }

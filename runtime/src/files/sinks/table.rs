@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Result, files::csv::records};
+use crate::{Error, Result, files::csv::records::Records};
 
 /// Appends the row to `line`. With `with_names`, returns the header if `T` has field names.
 pub(super) fn write_row<T: Serialize>(
@@ -19,13 +19,12 @@ pub(super) fn write_row<T: Serialize>(
     writer.serialize(row).map_err(Error::permanent)?;
     let quoted = String::from_utf8(writer.into_inner()?).map_err(Error::permanent)?;
 
-    let (mut header, mut cells) = (None, Vec::new());
-    for (nth, record) in records::split(&quoted, b',', 1).enumerate() {
-        if nth == 1 {
+    let (mut records, mut header) = (Records::new(&quoted, b',', 1), None);
+    while let Some(record) = records.read() {
+        if record.line > 1 {
             header = Some(std::mem::take(line));
         }
-        record.cells(b',', &mut cells);
-        write_cells(&cells, line);
+        write_cells(record.cells, line);
     }
     Ok(header)
 }

@@ -50,6 +50,19 @@ fn following_gives_whole_lines_wherever_the_writer_pauses() {
 }
 
 #[test]
+fn a_lone_cr_ends_lines_only_in_a_file_without_lf() {
+    let scratch = Scratch::new();
+    let lines = |text: &str| {
+        let path = scratch.write("in", text);
+        read(|| sliced(&path, 4)).unwrap()
+    };
+    assert_eq!(numbered(&lines("one\r\rtwo\r")), [(1, "one"), (2, ""), (3, "two")]);
+    assert_eq!(lines("10%\r20%\ndone\r"), ["10%\r20%", "done"]);
+    let large = lines(&format!("{}\r", "x".repeat(LINE_LIMIT / 2)).repeat(3));
+    assert_eq!(Vec::from_iter(large.iter().map(Line::number)), [1, 2, 3]);
+}
+
+#[test]
 fn a_file_is_exhausted_at_its_end_unless_it_is_followed() {
     let scratch = Scratch::new();
     let path = scratch.write("in", "");
