@@ -1,0 +1,209 @@
+//! One topic as a client sees it, and the class of each failure.
+//!
+//! A cluster that has never answered this process is taken for a wrong setting, which stops the
+//! run. Once it has answered, silence is an outage, which pauses the run.
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use rdkafka::{
+    ClientContext,
+    config::RDKafkaLogLevel,
+    consumer::{BaseConsumer, Consumer as _, ConsumerContext},
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    producer::{DeliveryResult, ProducerContext},
+};
+use stormglass::{Error, Result};
+
+use crate::{Kafka, cluster::Properties};
+
+/// Kept for the process, because spouts and sinks are rebuilt after a failure, even in an outage.
+static ANSWERED: Mutex<BTreeSet<Kafka>> = Mutex::new(BTreeSet::new());
+
+pub(crate) type Consumer = BaseConsumer<Events>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What librdkafka tells only through callbacks, which run inside `poll`.
+#[derive(Default)]
+pub(crate) struct Events {
+    trouble: Mutex<Option<String>>,
+    end_of_partition: Mutex<Option<i64>>,
+    undelivered: Mutex<Option<KafkaError>>,
+}
+
+impl Events {
+    /// The offset of the end-of-partition event that was just polled.
+    pub(crate) fn take_end_of_partition(&self) -> Option<i64> {
+        lock(&self.end_of_partition).take()
+    }
+
+    /// Why the first record that could not be delivered failed.
+    pub(crate) fn take_undelivered(&self) -> Option<KafkaError> {
+        lock(&self.undelivered).take()
+    }
+}
+
+impl ClientContext for Events {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!("librdkafka: {facility} {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        match error.rdkafka_error_code() {
+            // rdkafka drops the event's offset, and passes on only this text.
+            Some(Code::PartitionEOF) => {
+                let offset = reason.split_once("at offset ").and_then(|s| s.1.split(' ').next());
+                *lock(&self.end_of_partition) = offset.and_then(|digits| digits.parse().ok());
+            }
+            // It follows the event that names the cause.
+            Some(Code::AllBrokersDown) => {}
+            _ => *lock(&self.trouble) = Some(reason.to_owned()),
+        }
+    }
+}
+
+impl ConsumerContext for Events {}
+
+impl ProducerContext for Events {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, _)) = result {
+            lock(&self.undelivered).get_or_insert_with(|| error.clone());
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Topic {
+    pub(crate) kafka: Kafka,
+    pub(crate) name: String,
+}
+
+impl Topic {
+    /// A consumer that never joins `group`, and commits only when told to.
+    pub(crate) fn consumer(&self, group: Option<&str>, fixed: Properties) -> Result<Consumer> {
+        let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        if !(1..=249).contains(&self.name.len()) || !self.name.bytes().all(legal) {
+            return Err(Error::permanent(format_args!(
+                "{:?} is no Kafka topic: a name has 1 to 249 letters, digits, `.`, `_` or `-`",
+                self.name
+            )));
+        }
+        if group == Some("") {
+            return Err(Error::permanent(format_args!("the consumer group for {self} is empty")));
+        }
+        let defaults = [
+            // A range that ends in a gap is complete only once a fetch has come back empty.
+            ("fetch.wait.max.ms", "20"),
+            // These bound each partition's queue, and refill it before it runs dry.
+            ("queued.max.messages.kbytes", "8192"),
+            ("queued.min.messages", "50000"),
+            ("fetch.queue.backoff.ms", "10"),
+            // These bound a commit of offsets, which takes no timeout.
+            ("session.timeout.ms", "6000"),
+            ("socket.timeout.ms", "20000"),
+        ];
+        let mut all = vec![("enable.auto.commit", "false"), ("isolation.level", "read_committed")];
+        all.extend(group.map(|group| ("group.id", group)));
+        all.extend(fixed);
+        self.kafka.client(&defaults, &all)
+    }
+
+    /// Asks the cluster, and so also checks the address, the credentials and the topic's name.
+    pub(crate) fn count_partitions(&self, consumer: &Consumer) -> Result<i32> {
+        let answer = consumer.fetch_metadata(Some(&self.name), self.kafka.timeout);
+        serve_events(consumer)?;
+        let metadata = answer.map_err(|error| {
+            let error = self.failed("reach", &error, consumer.context());
+            if lock(&ANSWERED).contains(&self.kafka) { error } else { Error::permanent(error) }
+        })?;
+        lock(&ANSWERED).insert(self.kafka.clone());
+        lock(&consumer.context().trouble).take();
+
+        let topic = metadata.topics().first();
+        match topic.and_then(|topic| topic.error()).map(Code::from) {
+            Some(Code::UnknownTopicOrPartition) => {
+                Err(Error::permanent(format_args!("{self} does not exist")))
+            }
+            Some(code) => Err(self.failed("find", &KafkaError::Global(code), consumer.context())),
+            None => topic
+                .and_then(|topic| topic.partitions().iter().map(|p| p.id() + 1).max())
+                .ok_or_else(|| Error::unavailable(format_args!("{self} has no partitions yet"))),
+        }
+    }
+
+    /// "cannot `verb` this topic", with the cause, as a permanent error or as an outage.
+    pub(crate) fn failed(&self, verb: &str, error: &KafkaError, events: &Events) -> Error {
+        let code = match error {
+            KafkaError::AdminOp(code) => Some(*code),
+            error => error.rdkafka_error_code(),
+        };
+        let mut message = match (error, code) {
+            (KafkaError::Transaction(_), _) | (_, None) => format!("cannot {verb} {self}: {error}"),
+            (_, Some(code)) => format!("cannot {verb} {self}: {code}"),
+        };
+        if let Some(trouble) = lock(&events.trouble).take() {
+            message = format!("{message}: {trouble}");
+        }
+        if code.is_some_and(outlasts_waiting) {
+            Error::permanent(message)
+        } else {
+            Error::unavailable(message)
+        }
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "topic `{}` of {}", self.name, self.kafka)
+    }
+}
+
+/// Empties the consumer's own queue, which grows otherwise. Records have queues of their own.
+pub(crate) fn serve_events(consumer: &Consumer) -> Result<()> {
+    // `None` also stands for a log line that was served, so one of them does not prove the end.
+    const EMPTY_POLLS: usize = 32;
+    let mut empty = 0;
+    while empty < EMPTY_POLLS {
+        match consumer.poll(Duration::ZERO) {
+            None => empty += 1,
+            Some(Err(_)) => empty = 0,
+            Some(Ok(_)) => return Err(Error::new("a Kafka record missed its partition's queue")),
+        }
+    }
+    Ok(())
+}
+
+fn outlasts_waiting(code: Code) -> bool {
+    matches!(
+        code,
+        Code::BadCompression
+            | Code::BadMessage
+            | Code::ClusterAuthorizationFailed
+            | Code::GroupAuthorizationFailed
+            | Code::InvalidArgument
+            | Code::InvalidGroupId
+            | Code::InvalidRecord
+            | Code::InvalidRequest
+            | Code::InvalidTimestamp
+            | Code::InvalidTopic
+            | Code::InvalidTransactionTimeout
+            | Code::MessageBatchTooLarge
+            | Code::MessageSizeTooLarge
+            | Code::NotImplemented
+            | Code::PolicyViolation
+            | Code::TopicAuthorizationFailed
+            | Code::TransactionalIdAuthorizationFailed
+            | Code::UnsupportedCompressionType
+            | Code::UnsupportedFeature
+            | Code::UnsupportedVersion
+    )
+}

@@ -1,0 +1,116 @@
+//! How a record's value is spelt. A format is a type that is named and never built.
+
+use std::marker::PhantomData;
+
+use serde::{Serialize, de::DeserializeOwned};
+use stormglass::{Error, Result};
+
+/// A format that a spout can read. The same bytes must always give the same result.
+pub trait Decode: 'static {
+    /// What a value becomes.
+    type Value;
+
+    /// Reads a value. An error sends the record to the `Bad` stream.
+    fn decode(bytes: &[u8]) -> Result<Self::Value>;
+
+    /// Reads a record without a value, which in a compacted topic deletes its key.
+    fn tombstone() -> Result<Self::Value> {
+        Err(Error::new("it has no value; to accept tombstones, wrap the format in `Option`"))
+    }
+}
+
+/// A format that a sink can write.
+pub trait Encode: 'static {
+    /// What a value is made from.
+    type Value;
+
+    /// Writes a value, or `None` for a tombstone.
+    fn encode(value: Self::Value) -> Result<Option<Vec<u8>>>;
+}
+
+/// Values as they are, in a `Vec<u8>`.
+#[derive(Debug)]
+pub enum Bytes {}
+
+/// Values in UTF-8, as a `String`.
+#[derive(Debug)]
+pub enum Text {}
+
+/// Values in JSON, as a `T`.
+#[derive(Debug)]
+pub struct Json<T>(PhantomData<fn() -> T>);
+
+impl Decode for Bytes {
+    type Value = Vec<u8>;
+
+    fn decode(bytes: &[u8]) -> Result<Vec<u8>> {
+        Ok(bytes.to_vec())
+    }
+}
+
+impl Encode for Bytes {
+    type Value = Vec<u8>;
+
+    fn encode(value: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        Ok(Some(value))
+    }
+}
+
+impl Decode for Text {
+    type Value = String;
+
+    fn decode(bytes: &[u8]) -> Result<String> {
+        Ok(str::from_utf8(without_byte_order_mark(bytes))?.to_owned())
+    }
+}
+
+impl Encode for Text {
+    type Value = String;
+
+    fn encode(value: String) -> Result<Option<Vec<u8>>> {
+        Ok(Some(value.into_bytes()))
+    }
+}
+
+impl<T: DeserializeOwned + 'static> Decode for Json<T> {
+    type Value = T;
+
+    fn decode(bytes: &[u8]) -> Result<T> {
+        Ok(serde_json::from_slice(without_byte_order_mark(bytes))?)
+    }
+}
+
+impl<T: Serialize + 'static> Encode for Json<T> {
+    type Value = T;
+
+    fn encode(value: T) -> Result<Option<Vec<u8>>> {
+        Ok(Some(serde_json::to_vec(&value)?))
+    }
+}
+
+/// `None` is a tombstone.
+impl<F: Decode> Decode for Option<F> {
+    type Value = Option<F::Value>;
+
+    fn decode(bytes: &[u8]) -> Result<Self::Value> {
+        F::decode(bytes).map(Some)
+    }
+
+    fn tombstone() -> Result<Self::Value> {
+        Ok(None)
+    }
+}
+
+/// `None` is a tombstone.
+impl<F: Encode> Encode for Option<F> {
+    type Value = Option<F::Value>;
+
+    fn encode(value: Self::Value) -> Result<Option<Vec<u8>>> {
+        value.map_or(Ok(None), F::encode)
+    }
+}
+
+/// A file piped into a console producer leaves its mark on the first record.
+fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}

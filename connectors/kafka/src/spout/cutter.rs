@@ -1,0 +1,203 @@
+//! Picks ranges from offsets alone, without fetching a record. Every range ends at or below the
+//! last stable offset, so no transaction in it is still open.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use rdkafka::{
+    Offset, TopicPartitionList,
+    admin::{AdminClient, AdminOptions, ResourceSpecifier},
+    consumer::Consumer as _,
+    error::KafkaError,
+};
+use stormglass::{Cut, Error, Result};
+
+use super::{GroupRole, Position, Settings, Start, group::Group};
+use crate::client::{Consumer, Events, serve_events};
+
+/// Partitions that have caught up share one request for the ends in this time.
+const ENDS_STAY_FRESH: Duration = Duration::from_millis(10);
+
+pub(super) type Offsets = BTreeMap<i32, i64>;
+
+pub(super) struct Cutter {
+    settings: Settings,
+    consumer: Consumer,
+    group: Group,
+    /// Where each known partition begins if it has no position. It has the keys of `ends`.
+    starts: Offsets,
+    /// The last stable offsets. With `stop_at_end` they never move.
+    ends: Offsets,
+    ends_asked: Instant,
+}
+
+impl Cutter {
+    pub(super) fn new(settings: Settings, role: GroupRole) -> Result<Self> {
+        let role = if settings.group.is_some() { role } else { GroupRole::Unused };
+        Ok(Self {
+            consumer: settings.topic.consumer(settings.group.as_deref(), &[])?,
+            group: Group::new(role),
+            settings,
+            starts: Offsets::new(),
+            ends: Offsets::new(),
+            ends_asked: Instant::now(),
+        })
+    }
+
+    pub(super) fn open(&mut self, saved: Offsets) -> Result<()> {
+        let topic = &self.settings.topic;
+        let count = topic.count_partitions(&self.consumer)?;
+        let mut resumed = self.group.resume(&self.consumer, topic, count)?;
+        resumed.extend(saved);
+
+        let earliest = self.ask(count, Offset::Beginning)?;
+        let ends = self.ask(count, Offset::End)?;
+        for (partition, &offset) in &resumed {
+            let (Some(&first), Some(&end)) = (earliest.get(partition), ends.get(partition)) else {
+                return Err(Error::permanent(format_args!(
+                    "partition {partition} of {topic} was read before and is gone: the topic was \
+                     created again, or this is another cluster"
+                )));
+            };
+            self.settings.check_offset(*partition, offset, first..end)?;
+        }
+        self.group.catch_up(&resumed);
+        // A replay keeps the starts and ends that the run began with.
+        if self.starts.is_empty() {
+            let mut starts = self.starts_among(&ends, resumed.is_empty())?;
+            starts.extend(resumed);
+            (self.starts, self.ends) = (starts, ends);
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse_compaction(&self) -> Result<()> {
+        let topic = &self.settings.topic;
+        let admin: AdminClient<Events> = topic.kafka.client(&[], &[])?;
+        let options = AdminOptions::new().request_timeout(Some(topic.kafka.timeout));
+        let resources = [ResourceSpecifier::Topic(&topic.name)];
+        let configs = futures_executor::block_on(admin.describe_configs(&resources, &options))
+            .map_err(|error| topic.failed("describe", &error, admin.inner().context()))?;
+        let policy =
+            configs.iter().flatten().find_map(|c| c.get("cleanup.policy")?.value.as_deref());
+        let problem = match policy {
+            Some(policy) if !policy.contains("compact") => return Ok(()),
+            Some(_) => "is compacted, so a replayed batch may hold fewer records",
+            None => "may be compacted: reading its cleanup.policy takes the right DescribeConfigs",
+        };
+        Err(Error::permanent(format_args!(
+            "{topic} {problem}. A transactional spout cannot read it: use \
+             `KafkaSpout<_, OpaqueSpout>`, with `Opaque` states"
+        )))
+    }
+
+    /// Looks for new partitions, and returns how many are known.
+    pub(super) fn discover(&mut self) -> Result<i32> {
+        if !self.settings.stop_at_end {
+            let count = self.settings.topic.count_partitions(&self.consumer)?;
+            if count > self.known() {
+                let ends = self.ask(count, Offset::End)?;
+                for (partition, start) in self.starts_among(&ends, false)? {
+                    self.starts.entry(partition).or_insert(start);
+                }
+                self.ends = ends;
+            }
+        }
+        self.group.commit_if_due(&self.consumer, &self.settings.topic);
+        Ok(self.known())
+    }
+
+    pub(super) fn cut(&mut self, partition: i32, from: Position) -> Result<Cut<Position>> {
+        let until = |offset| Ok(Cut::Until(Position { offset: Some(offset) }));
+        let Some(&start) = self.starts.get(&partition) else {
+            let topic = &self.settings.topic;
+            return Err(Error::new(format_args!("{topic} has no partition {partition}")));
+        };
+        let Some(from) = from.offset else { return until(start) };
+
+        if from >= self.ends[&partition] {
+            if self.settings.stop_at_end {
+                return Ok(Cut::Exhausted);
+            }
+            if self.ends_asked.elapsed() < ENDS_STAY_FRESH {
+                return Ok(Cut::Idle);
+            }
+            self.ends = self.ask(self.known(), Offset::End)?;
+            self.ends_asked = Instant::now();
+            self.settings.check_offset(partition, from, 0..self.ends[&partition])?;
+        }
+        match self.ends[&partition] {
+            end if end == from => Ok(Cut::Idle),
+            end => until(end.min(from + i64::from(self.settings.range_size))),
+        }
+    }
+
+    pub(super) fn settled(&mut self, partition: i32, offset: i64) {
+        self.group.advance(partition, offset);
+        self.group.commit_if_due(&self.consumer, &self.settings.topic);
+    }
+
+    fn known(&self) -> i32 {
+        self.starts.last_key_value().map_or(0, |(last, _)| last + 1)
+    }
+
+    /// `Latest` holds only for a topic that is new to the job. Otherwise a partition without a
+    /// position was added since, and all of it is news.
+    fn starts_among(&self, ends: &Offsets, topic_is_new: bool) -> Result<Offsets> {
+        let count = ends.last_key_value().map_or(0, |(last, _)| last + 1);
+        match self.settings.start {
+            Start::Latest if topic_is_new => Ok(ends.clone()),
+            Start::Earliest | Start::Latest => self.ask(count, Offset::Beginning),
+            Start::At(time) => {
+                let mut starts = ends.clone();
+                starts.extend(self.look_up(count, Offset::Offset(time.as_millis().max(0)))?);
+                Ok(starts)
+            }
+        }
+    }
+
+    /// One offset for each of `count` partitions.
+    fn ask(&self, count: i32, query: Offset) -> Result<Offsets> {
+        let offsets = self.look_up(count, query)?;
+        match (0..count).find(|partition| !offsets.contains_key(partition)) {
+            None => Ok(offsets),
+            Some(partition) => Err(Error::unavailable(format_args!(
+                "partition {partition} of {} reports no offset",
+                self.settings.topic
+            ))),
+        }
+    }
+
+    /// Takes one request per broker. The protocol spells the two ends as special timestamps.
+    fn look_up(&self, count: i32, query: Offset) -> Result<Offsets> {
+        let topic = &self.settings.topic;
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(&topic.name, 0, count - 1);
+        list.set_all_offsets(query)?;
+        let answer = self.consumer.offsets_for_times(list, topic.kafka.timeout);
+        answer.and_then(|list| offsets_in(&list)).or_else(|error| {
+            serve_events(&self.consumer)?;
+            Err(topic.failed("list the offsets of", &error, self.consumer.context()))
+        })
+    }
+}
+
+impl Drop for Cutter {
+    fn drop(&mut self) {
+        self.group.commit(&self.consumer, &self.settings.topic);
+    }
+}
+
+/// Leaves out the partitions for which the broker knows no offset.
+pub(super) fn offsets_in(list: &TopicPartitionList) -> Result<Offsets, KafkaError> {
+    let mut offsets = Offsets::new();
+    for element in list.elements() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset() {
+            offsets.insert(element.partition(), offset);
+        }
+    }
+    Ok(offsets)
+}

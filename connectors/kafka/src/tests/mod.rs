@@ -1,0 +1,52 @@
+//! Tests against a real broker: `scripts/services start kafka`. Without one they fail.
+//!
+//! They call the traits as the runtime does, so that each can place a crash exactly.
+
+mod faults;
+mod job;
+mod settings;
+mod sink;
+mod spout;
+mod topic;
+
+use std::time::{Duration, Instant};
+
+use stormglass::Result;
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `check` gives a value.
+fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Waits out an outage, as the runtime does.
+fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    eventually("Kafka is available", || match call() {
+        Err(error) if error.is_unavailable() => {
+            eprintln!("{error}");
+            None
+        }
+        outcome => Some(outcome),
+    })
+}
+
+#[track_caller]
+fn assert_stops<T>(outcome: Result<T>, words: &[&str]) {
+    let Err(error) = outcome else { panic!("no error with {words:?}") };
+    assert!(error.is_permanent(), "not permanent: {error}");
+    for word in words {
+        assert!(error.to_string().contains(word), "no {word:?} in: {error}");
+    }
+}
+
+fn numbers(range: std::ops::Range<u32>) -> Vec<String> {
+    range.map(|number| number.to_string()).collect()
+}
