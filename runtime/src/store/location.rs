@@ -26,6 +26,12 @@ pub fn open(location: &str) -> Result<Box<dyn Store>> {
     match feature {
         #[cfg(feature = "sqlite")]
         "sqlite" => Ok(Box::new(super::Sqlite::open(location)?)),
+        #[cfg(feature = "redis")]
+        "redis" => super::server::open::<super::server::Redis>(location),
+        #[cfg(feature = "postgres")]
+        "postgres" => super::server::open::<super::server::Postgres>(location),
+        #[cfg(feature = "memcached")]
+        "memcached" => super::server::open::<super::server::Memcached>(location),
         _ => refuse(&format!(
             "this program was built without that store: turn on the `{feature}` feature of \
              `stormglass`"

@@ -11,7 +11,9 @@ mod location;
 mod memory;
 mod record;
 mod refusal;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "memcached", feature = "postgres", feature = "redis"))]
+mod server;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;

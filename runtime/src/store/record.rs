@@ -25,7 +25,7 @@ impl Record {
         self.value.as_ref().is_some_and(|value| value.due.is_some())
     }
 
-    #[cfg(feature = "sqlite")]
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub(super) fn json_bytes(&self) -> usize {
         self.value.iter().chain(&self.previous).map(|entry| entry.json.len()).sum()
     }

@@ -93,7 +93,12 @@ fn expect_fenced(store: &mut impl Store) -> Result<()> {
         ("a deletion", vec![deletion], None),
         ("a head", vec![], Some("99")),
     ] {
-        let outcome = match store.write(&changes, head) {
+        let mut outcome = store.write(&changes, head);
+        // The successor may have ended this connection, which looks like an outage at first.
+        if outcome.as_ref().is_err_and(Error::is_unavailable) {
+            outcome = store.write(&changes, head);
+        }
+        let outcome = match outcome {
             Err(error) if error.is_permanent() => continue,
             Err(error) => format!("failed with an error that is not permanent: {error}"),
             Ok(()) => "succeeded".to_owned(),

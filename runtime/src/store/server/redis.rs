@@ -1,0 +1,245 @@
+//! State in Redis. A commit is one `MULTI`, which `WATCH` cancels if the lease has changed.
+//!
+//! A table is spread over a fixed number of hashes, and a page is some of them, whole. `HSCAN` on
+//! one hash would repeat keys after a resize, and miss some after a restart of the server.
+
+use redis::{
+    Client, Connection, ErrorKind, FromRedisValue, InfoDict, IntoConnectionInfo, Pipeline,
+    RedisError, ServerErrorKind, Value, cmd, from_redis_value, pipe,
+};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    CONNECT_TIMEOUT, IO_TIMEOUT, LAYOUT_VERSION, Lease, Session, check_layout, no_answer,
+    packed::{damaged, pack, unpack},
+    password_from_environment,
+};
+use crate::{
+    Error, Result,
+    store::{Changes, Page, Record},
+};
+
+const SHARDS: usize = 256;
+const PAGE_RECORDS: usize = 10_000;
+/// Fields in one command. Redis before 7 takes a million arguments at most.
+const COMMAND_FIELDS: usize = 100_000;
+
+pub(in crate::store) struct Redis {
+    connection: Connection,
+    prefix: String,
+    /// The hash with the layout version, the lease and the head.
+    head: String,
+}
+
+impl Redis {
+    fn shard(&self, table: &str, shard: usize) -> String {
+        format!("{}:{table}:{shard}", self.prefix)
+    }
+
+    /// The indexes of `keys`, grouped by the name of their hash.
+    fn shards<'k>(
+        &self,
+        table: &str,
+        keys: impl Iterator<Item = &'k String>,
+    ) -> Vec<(String, Vec<usize>)> {
+        let mut shards = vec![Vec::new(); SHARDS];
+        for (index, key) in keys.enumerate() {
+            shards[(xxh3_64(key.as_bytes()) % SHARDS as u64) as usize].push(index);
+        }
+        let groups = shards.iter().enumerate().flat_map(|(shard, indexes)| {
+            indexes.chunks(COMMAND_FIELDS).map(move |chunk| (shard, chunk.to_vec()))
+        });
+        groups.map(|(shard, chunk)| (self.shard(table, shard), chunk)).collect()
+    }
+
+    /// The answers to `commands`. `Pipeline::query` goes on after a timeout, and so would wait for
+    /// a silent server once per command.
+    fn ask<T: FromRedisValue>(&mut self, commands: &Pipeline) -> Result<T> {
+        self.connection.send_packed_command(&commands.get_packed_pipeline()).map_err(explain)?;
+        let answer = |_| self.connection.recv_response().and_then(Value::extract_error);
+        let answers = (0..commands.len()).map(answer).collect::<Result<_, _>>().map_err(explain)?;
+        from_redis_value(Value::Array(answers)).map_err(|_| damaged())
+    }
+
+    /// Runs `commands` at once in an open `MULTI`. Returns their answers, unless `WATCH` cancels.
+    fn commit<T: FromRedisValue>(&mut self, commands: &mut Pipeline) -> Result<Option<T>> {
+        let mut answers: Vec<Value> = self.ask(commands.cmd("EXEC"))?;
+        from_redis_value(answers.pop().unwrap_or(Value::Nil)).map_err(|_| damaged())
+    }
+
+    fn read_lease(&self) -> redis::Cmd {
+        cmd("HMGET").arg(&self.head).arg(&["owner", "sequence"]).take()
+    }
+
+    /// Hosted servers often forbid `CONFIG`, so `INFO` answers what it can.
+    fn warn_of_settings(&mut self) {
+        let info = cmd("INFO").query::<InfoDict>(&mut self.connection).ok();
+        let info = |field| info.as_ref()?.get::<String>(field);
+        let fsync = cmd("CONFIG").arg("GET").arg("appendfsync").query(&mut self.connection);
+        let fsync = fsync.ok().map(|(_, value): (String, String)| value);
+        let append_only = info("aof_enabled").map(|on| if on == "1" { "yes" } else { "no" }.into());
+        for (setting, found, wanted, risk) in [
+            ("appendonly", append_only, "yes", "a restart of the server loses commits"),
+            ("appendfsync", fsync, "always", "a crash of the server can lose commits"),
+            ("maxmemory-policy", info("maxmemory_policy"), "noeviction", "it may drop state"),
+        ] {
+            match found {
+                Some(found) if found == wanted => {}
+                Some(found) => {
+                    tracing::warn!(
+                        "Redis has `{setting} {found}`, so {risk}: set it to `{wanted}`"
+                    );
+                }
+                None => tracing::warn!("Redis hides `{setting}`: unless it is `{wanted}`, {risk}"),
+            }
+        }
+    }
+}
+
+impl Session for Redis {
+    type Address = Client;
+    const IS_ATOMIC: bool = true;
+
+    fn parse(url: &str) -> Result<Client> {
+        let info = url.into_connection_info()?;
+        let mut settings = info.redis_settings().clone();
+        if let Some(name) = settings.username().filter(|_| settings.password().is_none()) {
+            // To `redis-cli`, a lone name is the password, and `name:@host` is a user.
+            if !url.contains(":@") {
+                settings = settings.clone().set_password(name).set_username("default");
+            }
+        }
+        if settings.password().is_none()
+            && let Some(password) = password_from_environment(Some("REDISCLI_AUTH"))
+        {
+            settings = settings.set_password(password);
+        }
+        let tcp = info.tcp_settings().clone().set_nodelay(true);
+        Ok(Client::open(info.set_redis_settings(settings).set_tcp_settings(tcp))?)
+    }
+
+    fn connect(client: &Client, topology: &str, _owner: i64) -> Result<Self> {
+        let connection = client.get_connection_with_timeout(CONNECT_TIMEOUT).map_err(|error| {
+            if error.is_timeout() { no_answer(CONNECT_TIMEOUT) } else { explain(error) }
+        })?;
+        connection.set_read_timeout(Some(IO_TIMEOUT)).map_err(explain)?;
+        connection.set_write_timeout(Some(IO_TIMEOUT)).map_err(explain)?;
+        let prefix = format!("stormglass:{{{topology}}}");
+        Ok(Self { connection, head: format!("{prefix}:head"), prefix })
+    }
+
+    fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)> {
+        let (layout, _): (Option<i64>, Value) =
+            self.ask(pipe().cmd("HGET").arg((&self.head, "layout")).cmd("MULTI"))?;
+        check_layout(layout.unwrap_or(LAYOUT_VERSION))?;
+        let mut claim = pipe();
+        claim.cmd("HSET").arg((&self.head, "layout", LAYOUT_VERSION, "owner", owner));
+        claim.cmd("HINCRBY").arg((&self.head, "sequence", 1));
+        claim.cmd("HGET").arg((&self.head, "head"));
+        let (_, sequence, head): (Value, _, _) = self.commit(&mut claim)?.ok_or_else(damaged)?;
+        self.warn_of_settings();
+        Ok((Lease { owner, sequence }, head))
+    }
+
+    fn resume(&mut self, lease: Lease) -> Result<()> {
+        let (stored,) = self.ask(pipe().add_command(self.read_lease()))?;
+        verify(lease, stored).map(drop)
+    }
+
+    fn get(&mut self, _: Lease, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        let shards = self.shards(table, keys.iter());
+        let mut reads = pipe();
+        for (name, indexes) in &shards {
+            reads.cmd("HMGET").arg(name);
+            for &index in indexes {
+                reads.arg(&keys[index]);
+            }
+        }
+        let found: Vec<Vec<Option<String>>> = self.ask(&reads)?;
+        let mut records = vec![None; keys.len()];
+        let indexes = shards.into_iter().flat_map(|(_, indexes)| indexes);
+        for (index, text) in indexes.zip(found.into_iter().flatten()) {
+            records[index] = text.as_deref().map(unpack).transpose()?;
+        }
+        Ok(records)
+    }
+
+    fn scan(&mut self, _: Lease, table: &str, from: Option<&str>, _: bool) -> Result<Page> {
+        let start: usize = from.map_or(Ok(0), str::parse).map_err(Error::permanent)?;
+        // The shards are about the same size, so one tells how many make a page.
+        let (size,): (usize,) = self.ask(pipe().cmd("HLEN").arg(self.shard(table, start)))?;
+        let end = SHARDS.min(start + 1 + PAGE_RECORDS / (size + 1));
+        let mut reads = pipe();
+        for shard in start..end {
+            reads.cmd("HGETALL").arg(self.shard(table, shard));
+        }
+        let found: Vec<Vec<(String, String)>> = self.ask(&reads)?;
+        let records = found.into_iter().flatten().map(|(key, text)| Ok((key, unpack(&text)?)));
+        let next = (end < SHARDS).then(|| end.to_string());
+        Ok(Page { records: records.collect::<Result<_>>()?, next })
+    }
+
+    fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease> {
+        let mut commit = pipe();
+        for Changes { table, records } in changes {
+            for (name, indexes) in self.shards(table, records.iter().map(|(key, _)| key)) {
+                let (mut set, mut delete) = (None, None);
+                let start = |verb| cmd(verb).arg(&name).take();
+                for (key, record) in indexes.into_iter().map(|index| &records[index]) {
+                    match record {
+                        Some(new) => set.get_or_insert_with(|| start("HSET")).arg((key, pack(new))),
+                        None => delete.get_or_insert_with(|| start("HDEL")).arg(key),
+                    };
+                }
+                for command in set.into_iter().chain(delete) {
+                    commit.add_command(command);
+                }
+            }
+        }
+        if let Some(head) = head {
+            commit.cmd("HSET").arg(&self.head).arg(("head", head));
+        }
+        commit.cmd("HINCRBY").arg(&self.head).arg(("sequence", 1));
+
+        let mut begin = pipe();
+        begin.cmd("WATCH").arg(&self.head).add_command(self.read_lease()).cmd("MULTI");
+        let (_, stored, _): (Value, _, Value) = self.ask(&begin)?;
+        let before = verify(lease, stored)?;
+        if self.commit::<Vec<i64>>(&mut commit)?.is_none() {
+            self.resume(lease)?;
+            return Err(Error::unavailable("an earlier attempt at this commit arrived late"));
+        }
+        Ok(Lease { sequence: before.sequence + 1, ..before })
+    }
+}
+
+fn verify(lease: Lease, (owner, sequence): (Option<i64>, Option<i64>)) -> Result<Lease> {
+    lease.verify(owner.zip(sequence).map(|(owner, sequence)| Lease { owner, sequence }))
+}
+
+fn explain(error: RedisError) -> Error {
+    if error.is_timeout() {
+        return no_answer(IO_TIMEOUT);
+    }
+    if error.is_io_error() || error.is_connection_dropped() {
+        return Error::unavailable(error);
+    }
+    let hint = match (error.kind(), error.code()) {
+        (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => {
+            "the user or password is wrong or missing"
+        }
+        (ErrorKind::Parse, _) => "the server does not answer like Redis",
+        (ErrorKind::Server(ServerErrorKind::Moved | ServerErrorKind::CrossSlot), _) => {
+            "Redis Cluster is not supported: name the node that holds this topology's slot"
+        }
+        (_, Some("OOM")) => "the server is full: raise its `maxmemory`",
+        (_, Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS" | "MISCONF")) => {
+            return Error::unavailable(error);
+        }
+        _ if error.detail().is_some_and(|detail| detail.contains("max number of clients")) => {
+            return Error::unavailable(error);
+        }
+        _ => return Error::permanent(error),
+    };
+    Error::permanent(format_args!("{hint} ({error})"))
+}

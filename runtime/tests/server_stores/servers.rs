@@ -1,0 +1,116 @@
+//! A private copy of a server for one test, through `scripts/services`.
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+    process::Command,
+    sync::atomic::{AtomicU16, Ordering},
+};
+
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Redis,
+    Postgres,
+    Memcached,
+}
+
+impl Kind {
+    pub fn url(self, port: u16) -> String {
+        match self {
+            Self::Redis => format!("redis://127.0.0.1:{port}"),
+            Self::Postgres => format!("postgres://postgres@127.0.0.1:{port}/postgres"),
+            Self::Memcached => format!("memcache://127.0.0.1:{port}"),
+        }
+    }
+}
+
+/// A port below the range that the system hands out, so it stays free across a restart.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 22_000 + (std::process::id() % 100) as u16 * 100;
+    let candidates = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    candidates.take(500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+pub struct Server {
+    pub kind: Kind,
+    pub port: u16,
+    folder: TempDir,
+    variables: Vec<(String, String)>,
+}
+
+impl Server {
+    pub fn start(kind: Kind) -> Self {
+        Self::new(kind).started()
+    }
+
+    pub fn new(kind: Kind) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        // PostgreSQL may run as another user.
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+        Self { kind, port, folder, variables: Vec::new() }.with("PORT", port)
+    }
+
+    /// Sets `STORMGLASS_<KIND>_<setting>` for the script.
+    pub fn with(mut self, setting: &str, value: impl ToString) -> Self {
+        let name = format!("STORMGLASS_{:?}_{setting}", self.kind).to_uppercase();
+        self.variables.push((name, value.to_string()));
+        self
+    }
+
+    pub fn started(self) -> Self {
+        self.run("start");
+        self
+    }
+
+    pub fn url(&self) -> String {
+        self.kind.url(self.port)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn run(&self, action: &str) {
+        succeed(&mut self.script(action));
+    }
+
+    fn script(&self, action: &str) -> Command {
+        let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/services"));
+        script.args([action, &format!("{:?}", self.kind).to_lowercase()]);
+        script.env("STORMGLASS_SERVICES_DIR", self.folder.path()).envs(self.variables.clone());
+        script
+    }
+
+    /// Makes a self-signed certificate for 127.0.0.1, and returns its path and its key's.
+    pub fn certificate(&self, name: &str) -> (String, String) {
+        let [certificate, key] =
+            ["crt", "key"].map(|kind| self.path(&format!("{name}.{kind}")).display().to_string());
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+                       -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+        let files = ["-out", &certificate, "-keyout", &key];
+        succeed(Command::new("openssl").args(request.split_whitespace()).args(files));
+        if self.kind == Kind::Postgres && succeed(Command::new("id").arg("-u")) == "0" {
+            succeed(Command::new("chown").args(["postgres", &key]));
+        }
+        (certificate, key)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // PostgreSQL leaves shared memory behind unless it stops cleanly.
+        let _ = self.script("stop").output();
+    }
+}
+
+/// Runs a command, and returns what it printed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
