@@ -1,8 +1,8 @@
-//! The `topology!` macro: syntax, graph, check.
-#![allow(dead_code)]
+//! The `topology!` macro: syntax, graph, check, expand.
 
 mod check;
 mod errors;
+mod expand;
 mod graph;
 mod suggest;
 mod syntax;
@@ -14,8 +14,8 @@ use proc_macro2::TokenStream;
 /// Declares one or more topologies, and checks their wiring at compile time.
 #[proc_macro]
 pub fn topology(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let (_, errors) = analyze(input.into());
-    errors.iter().map(syn::Error::to_compile_error).collect::<TokenStream>().into()
+    let (outcomes, errors) = analyze(input.into());
+    expand::expand(&outcomes, &errors).into()
 }
 
 /// What became of one topology.

@@ -27,6 +27,8 @@ enum Class {
     Permanent,
     Unavailable,
     StdoutClosed,
+    /// A failure that stops the run. It already names its node.
+    Verdict,
 }
 
 impl Error {
@@ -54,7 +56,7 @@ impl Error {
 
     /// Whether a retry is pointless.
     pub fn is_permanent(&self) -> bool {
-        matches!(self.0.class, Class::Permanent | Class::StdoutClosed)
+        matches!(self.0.class, Class::Permanent | Class::StdoutClosed | Class::Verdict)
     }
 
     /// Whether a service is down.
@@ -69,6 +71,10 @@ impl Error {
 
     pub(crate) fn is_stdout_closed(&self) -> bool {
         self.0.class == Class::StdoutClosed
+    }
+
+    pub(crate) fn is_verdict(&self) -> bool {
+        self.0.class == Class::Verdict
     }
 
     fn classed(mut self, class: Class) -> Self {
@@ -165,10 +171,11 @@ impl Failure {
         if self.error.is_stdout_closed() {
             return self.error;
         }
-        match attempts {
-            0 | 1 => Error::permanent(self),
-            _ => Error::permanent(format_args!("{self} (tried {attempts} times)")),
-        }
+        let error = match attempts {
+            0 | 1 => Error::new(self),
+            _ => Error::new(format_args!("{self} (tried {attempts} times)")),
+        };
+        error.classed(Class::Verdict)
     }
 }
 

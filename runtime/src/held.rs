@@ -40,13 +40,20 @@ impl Anchor {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub time: Time,
+    /// `Time::MAX` until `#[event_time]` lowers it.
     pub mark: Time,
+    pub lane: u64,
 }
 
 impl Stamp {
     /// The stamp of a tuple that only the watermark can make late.
     pub fn at(time: Time) -> Self {
-        Self { time, mark: Time::MIN }
+        Self { time, mark: Time::MIN, lane: 0 }
+    }
+
+    /// The stamp of a spout's tuple. A replay is never late.
+    pub fn read(now: Time, lane: u64, is_replay: bool) -> Self {
+        Self { time: now, mark: if is_replay { Time::MIN } else { Time::MAX }, lane }
     }
 }
 

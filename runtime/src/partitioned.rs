@@ -58,6 +58,12 @@ pub trait PartitionedSpout: 'static {
         Ok(())
     }
 
+    /// The run is asked to stop. Return `true` to be read until every partition is exhausted, as a
+    /// spout must that has accepted input which it cannot get again.
+    fn drains_on_stop(&mut self) -> bool {
+        false
+    }
+
     #[doc(hidden)]
     const __PLAIN: Option<crate::source::ErasePlain<Self, Self::Out>> = None;
 }
@@ -91,6 +97,14 @@ pub struct Opening<P> {
     pub volatile_state: bool,
     /// Wakes the cutter from any thread.
     pub waker: Waker,
+}
+
+impl<P> Opening<P> {
+    /// The opening of a run without a store, for a test that drives a spout by hand.
+    pub fn new(semantics: Semantics) -> Self {
+        let (positions, waker) = (BTreeMap::new(), Waker::noop().clone());
+        Self { semantics, positions, durable: false, volatile_state: false, waker }
+    }
 }
 
 /// What a spout promises about the replay of a batch.

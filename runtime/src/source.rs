@@ -11,7 +11,9 @@ use foldhash::fast::FixedState;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Time};
+use crate::{
+    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time,
+};
 
 /// A position as JSON. Null is the start of a partition.
 pub type Position = Arc<Value>;
@@ -20,6 +22,16 @@ pub type Position = Arc<Value>;
 pub type Positions = BTreeMap<String, Position>;
 
 pub type ErasePlain<S, T> = fn(Box<S>, u64, Waker) -> Box<dyn PlainSource<T>>;
+
+/// Builds a task of a plain spout, from a seed and a waker.
+pub type MakePlain<T> =
+    Arc<dyn Fn(Task, u64, Waker) -> Result<Box<dyn PlainSource<T>>> + Send + Sync>;
+
+/// How the tasks of a spout are built.
+pub enum Source<T> {
+    Plain(MakePlain<T>),
+    Partitioned(Arc<dyn Fn(Task) -> Result<Box<dyn Reading<T>>> + Send + Sync>),
+}
 
 /// A tuple, with the ticket that stands for its message id.
 pub type Ticketed<T> = (Option<u64>, T);
@@ -114,6 +126,7 @@ pub trait Cutting {
     fn is_endless(&self) -> bool;
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
+    fn drains_on_stop(&mut self) -> bool;
 }
 
 /// A reader's half of a partitioned spout.
@@ -168,6 +181,10 @@ impl<S: PartitionedSpout> Cutting for Partitioned<S> {
 
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()> {
         self.0.settled(partition, &decode(partition, position)?)
+    }
+
+    fn drains_on_stop(&mut self) -> bool {
+        self.0.drains_on_stop()
     }
 }
 

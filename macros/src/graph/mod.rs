@@ -9,12 +9,7 @@ mod reach;
 mod replay;
 mod resolve;
 
-#[cfg_attr(
-    not(test),
-    expect(unused_imports, reason = "only the expansion tells causes apart")
-)]
-pub use replay::Cause;
-pub use replay::Hazard;
+pub use replay::{Cause, Hazard};
 
 use crate::errors::{Errors, Range};
 use crate::syntax::{self, Grouping, Header, Kind, Lint, NodeOptions, Semantics};

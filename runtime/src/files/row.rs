@@ -111,6 +111,15 @@ impl<T> Placed<T> {
     }
 }
 
+impl<T: crate::Measure<Which>, Which> crate::Measure<Which> for Placed<T> {
+    type Number = T::Number;
+
+    #[inline]
+    fn measure(&self) -> T::Number {
+        T::measure(self)
+    }
+}
+
 impl<T> Deref for Placed<T> {
     type Target = T;
 

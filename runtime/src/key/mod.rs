@@ -6,6 +6,7 @@
 use std::{borrow::Cow, rc::Rc, sync::Arc};
 
 use compact_str::CompactString;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 mod shapes;
@@ -62,7 +63,7 @@ pub trait Shape: shapes::Sealed + 'static {
 
     /// The form in which tables keep it.
     #[doc(hidden)]
-    type Owned: Clone + Ord + Send + serde::Serialize + serde::de::DeserializeOwned + 'static;
+    type Owned: Clone + Ord + std::hash::Hash + Send + Serialize + DeserializeOwned + 'static;
 
     #[doc(hidden)]
     fn name() -> String;

@@ -1,0 +1,159 @@
+//! `--explain`: what was compiled, and what it guarantees.
+
+use std::time::Duration;
+
+use crate::{
+    Semantics,
+    engine::{
+        job::Job,
+        plan::{EdgeSpec, Node, Plan, Role},
+    },
+};
+
+pub(super) fn explain(job: &Job) -> String {
+    let plan = &job.plan;
+    let mut settings = vec![
+        plural(job.layout.workers, "worker"),
+        format!("commits every {}", human(job.interval)),
+    ];
+    if plan.semantics == Semantics::AtLeastOnce {
+        settings.push(format!("timeout {}", human(job.timeout)));
+        settings.push(format!("{} pending at most", job.max_pending));
+    }
+    if plan.semantics != Semantics::AtMostOnce {
+        settings.push(format!("{} retries", job.retries));
+    }
+    let mut lines =
+        vec![format!("topology {}: {} ({})", plan.name, plan.semantics, settings.join(", "))];
+    lines.push("\nnodes".into());
+    for (index, node) in plan.nodes.iter().enumerate() {
+        lines.push(format!("  {} {}: {}", node.role.keyword(), node.spec.name, node.types.node));
+        lines.push(format!("    {}", facts(node, job.layout.stages[index].tasks.len()).join(", ")));
+        lines.extend(
+            attributes(node, plan.has_event_time(index)).iter().map(|line| format!("    {line}")),
+        );
+        if plan.lacks_args {
+            lines.extend(
+                node.spec
+                    .computed
+                    .iter()
+                    .map(|name| format!("    ({name} depends on the arguments)")),
+            );
+        }
+    }
+    lines.push("\nedges".into());
+    lines.extend(plan.edges.iter().map(|edge| {
+        let combined = plan.nodes[edge.to].state().is_some_and(|state| state.combines);
+        let marks = marks(edge).chain(combined.then_some("combined by the sender"));
+        marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
+            format!("{line}, {mark}")
+        })
+    }));
+    lines.push("\nguarantees".into());
+    for (index, node) in plan.nodes.iter().enumerate() {
+        let is_last_bolt =
+            matches!(node.role, Role::Bolt) && plan.outputs(index).all(|edge| edge.feedback);
+        if node.state().is_some() || node.is_sink() || is_last_bolt {
+            lines.push(format!("  {}: {}", node.spec.name, guarantee(job, index)));
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+pub(super) fn marks(edge: &EdgeSpec) -> impl Iterator<Item = &'static str> {
+    let marks = [
+        (edge.unanchored, "unanchored"),
+        (edge.dead_letters, "dead letters"),
+        (edge.feedback, "feedback"),
+    ];
+    marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark))
+}
+
+fn human(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn facts(node: &Node, tasks: usize) -> Vec<String> {
+    let facts = [
+        Some(plural(tasks, "task")),
+        node.spout().map(|spout| spout.kind.to_owned()),
+        node.state().map(|state| format!("keyed by {}", state.key)),
+        node.types.input.as_ref().map(|input| format!("takes {input}")),
+        node.types.output.as_ref().map(|output| format!("emits {output}")),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
+    let spec = &node.spec;
+    let with = |name: &str, value: Option<Duration>| {
+        value.map_or(String::new(), |d| format!(", {name} {}", human(d)))
+    };
+    let clock = if has_event_time { "event time" } else { "processing time" };
+    let attributes = [
+        spec.tick.map(|tick| format!("tick: every {}", human(tick))),
+        spec.blocking.then(|| "blocking: each task has a thread of its own".into()),
+        spec.concurrency.map(|c| {
+            format!(
+                "concurrency: {}{}",
+                plural(c.limit as usize, "call"),
+                with("timeout", c.timeout)
+            )
+        }),
+        spec.event_time.map(|e| {
+            format!("event time: {}{}{}", e.field, with("lag", e.lag), with("idle", e.idle))
+        }),
+        spec.window.map(|window| format!("window: {window}, in {clock}")),
+        spec.stored
+            .map(|stored| format!("stored: as \"{}\", version {}", stored.name, stored.version)),
+    ];
+    attributes.into_iter().flatten().collect()
+}
+
+fn guarantee(job: &Job, node: usize) -> String {
+    let plan = &job.plan;
+    if plan.semantics == Semantics::AtMostOnce {
+        return "at most once: the topology tracks no tuple".into();
+    }
+    let mut upstream = plan.upstream(node, |_| true);
+    upstream.insert(0, node);
+    let unanchored =
+        upstream.iter().find_map(|&node| plan.inputs(node).find(|edge| edge.unanchored));
+    match unanchored {
+        Some(edge) if !job.anchored[node] => {
+            format!("at most once: the edge {} is unanchored", edge.label)
+        }
+        Some(edge) => format!(
+            "{}; but at most once by the unanchored edge {}",
+            tracked(plan, node),
+            edge.label
+        ),
+        None => tracked(plan, node),
+    }
+}
+
+fn tracked(plan: &Plan, index: usize) -> String {
+    let spouts =
+        plan.upstream(index, |edge| !edge.unanchored).into_iter().map(|node| &plan.nodes[node]);
+    let spouts =
+        spouts.filter_map(|node| Some(format!("{} is {}", node.spec.name, node.spout()?.kind)));
+    let spouts = spouts.collect::<Vec<_>>().join(", ");
+    match (&plan.nodes[index].role, plan.semantics == Semantics::ExactlyOnce) {
+        (Role::State(state), true) => {
+            format!("exactly once: {spouts}, and the state is {:?}", state.kind)
+        }
+        (Role::Sink(_), true) => {
+            format!("exactly once: {spouts}, and a batch is published after its commit")
+        }
+        (_, true) => "at least once: a bolt's own effects repeat when a batch is replayed".into(),
+        (Role::State(_), false) => {
+            "at least once: a tuple is replayed until its effect is stored".into()
+        }
+        (Role::Sink(_), false) => "at least once: a tuple is replayed until it is published".into(),
+        (_, false) => "at least once: a tuple is replayed until its whole tree is acked".into(),
+    }
+}

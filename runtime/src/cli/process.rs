@@ -1,0 +1,68 @@
+//! What only a whole program may set: the log, the panic hook and the signal handler.
+
+use std::{
+    io::Write,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use tracing::Level;
+
+use crate::unwind::{GUARDED, PANICKED_AT};
+
+/// The status after a second signal, as a shell gives it for Ctrl-C.
+const ABANDONED: i32 = 130;
+
+/// Sends warnings to stderr, unless the program has a subscriber. A panic that the runtime will
+/// report as a failure is not printed as well.
+pub(super) fn log_to_stderr() {
+    let subscriber =
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(Level::WARN);
+    drop(subscriber.without_time().with_target(false).try_init());
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match GUARDED.get() {
+        true => PANICKED_AT.set(panic.location().map(ToString::to_string)),
+        false => usual(panic),
+    }));
+}
+
+/// The first Ctrl-C or SIGTERM drains the run, and the second exits at once.
+pub(super) struct Signals(Arc<Mutex<Heard>>);
+
+#[derive(Default)]
+struct Heard {
+    once: bool,
+    interrupt: Option<Box<dyn Fn() + Send>>,
+}
+
+impl Signals {
+    pub fn catch() -> Self {
+        let signals = Self(Arc::default());
+        let handler = Self(signals.0.clone());
+        // It fails only if the program has a handler of its own, which then stays.
+        drop(ctrlc::set_handler(move || {
+            let mut heard = handler.lock();
+            match (std::mem::replace(&mut heard.once, true), &heard.interrupt) {
+                (false, Some(interrupt)) => interrupt(),
+                _ => std::process::exit(ABANDONED),
+            }
+            drop(writeln!(
+                std::io::stderr(),
+                "stopping after what was read; interrupt again to exit at once"
+            ));
+        }));
+        signals
+    }
+
+    /// Before this, nothing has been read, so a signal exits.
+    pub fn forward_to(&self, interrupt: impl Fn() + Send + 'static) {
+        self.lock().interrupt = Some(Box::new(interrupt));
+    }
+
+    pub fn exit_on_next(&self) {
+        self.lock().interrupt = None;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Heard> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

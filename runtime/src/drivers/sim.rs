@@ -1,0 +1,309 @@
+//! All units on one thread, in virtual time. A seed decides every order, delay, fault and crash.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use fastrand::Rng;
+
+use crate::{
+    Error, Result, Time,
+    engine::{
+        Step, Unit,
+        chaos::Chaos,
+        coordinator::Coordinator,
+        job::{Choices, Job, Keeping, Sizes},
+        ledger::SharedLedger,
+        message::{Message, UnitId},
+        plan::Plan,
+        status::Status,
+        worker::{Nudge, Worker},
+    },
+    store::Memory,
+};
+
+/// Where virtual time starts: 2030-01-01T00:00:00Z.
+pub(crate) const START: Time = Time::from_secs(1_893_456_000);
+
+/// Virtual time, for the spouts of a test to read.
+#[derive(Clone)]
+pub(crate) struct VirtualClock(Arc<AtomicI64>);
+
+impl VirtualClock {
+    pub fn new() -> Self {
+        Self(Arc::new(START.as_micros().into()))
+    }
+
+    pub fn now(&self) -> Time {
+        Time::from_micros(self.0.load(Relaxed))
+    }
+
+    pub fn set(&self, time: Time) {
+        self.0.store(time.as_micros(), Relaxed);
+    }
+}
+
+/// What a simulation may do to a run.
+#[derive(Clone, Default)]
+pub(crate) struct Scenario {
+    pub seed: u64,
+    /// Without a number, each start draws one.
+    pub workers: Option<usize>,
+    pub faults: Option<u32>,
+    pub crashes: Option<u32>,
+    /// Whether states are read before the end.
+    pub queried: bool,
+    /// Whether to draw queue sizes, delays, the batch interval and the store, or take the defaults.
+    pub varies: bool,
+    /// About how many steps the run takes, so that crashes fall within it.
+    pub steps: u64,
+    /// Without one, the seed decides.
+    pub store: Option<Memory>,
+    pub atomic: Option<bool>,
+    #[cfg(test)]
+    pub hides_failures: bool,
+}
+
+pub(crate) struct Sim {
+    plan: Arc<Plan>,
+    scenario: Scenario,
+    rng: Rng,
+    clock: VirtualClock,
+    store: Memory,
+    keeping: Keeping,
+    chaos: Arc<Chaos>,
+    crashes: Arc<Crashes>,
+    pub process: Process,
+    pub steps: u64,
+    interrupted: bool,
+}
+
+struct Crashes {
+    left: AtomicU32,
+    /// Set by the store, when it has picked this moment.
+    struck: AtomicBool,
+    stepping: AtomicBool,
+}
+
+/// One life of the program.
+pub(crate) struct Process {
+    units: Vec<Slot>,
+    /// By time of arrival, and then of sending.
+    in_flight: BTreeMap<(Time, u64), (UnitId, Message)>,
+    /// By sender and receiver: the latest arrival, which later messages may not overtake.
+    arrivals: BTreeMap<(UnitId, UnitId), Time>,
+    sent: u64,
+    crashes_at: u64,
+    /// The longest usual delay, in microseconds.
+    latency: u64,
+    pub ledger: SharedLedger,
+    pub status: Arc<Status>,
+}
+
+struct Slot {
+    unit: Box<dyn Unit>,
+    due: Time,
+    nudged: Arc<AtomicBool>,
+    done: bool,
+}
+
+impl Sim {
+    pub fn new(plan: Arc<Plan>, scenario: Scenario, clock: VirtualClock) -> Result<Self> {
+        let mut rng = Rng::with_seed(scenario.seed);
+        let atomic = scenario.atomic.unwrap_or(!scenario.varies || rng.bool());
+        let fresh = if atomic { Memory::new() } else { Memory::non_atomic() };
+        let keeping = match rng.u8(..3) {
+            _ if scenario.crashes > Some(0) || scenario.store.is_some() => Keeping::Durably,
+            0 if scenario.varies => Keeping::Durably,
+            1 if scenario.varies && !scenario.queried => Keeping::InTasks,
+            _ => Keeping::InMemory,
+        };
+        #[allow(unused_mut)]
+        let mut chaos = Chaos::new(scenario.faults.unwrap_or(0), 1 << rng.u32(1..6));
+        #[cfg(test)]
+        {
+            chaos.hides_failures = scenario.hides_failures;
+        }
+        let store = scenario.store.clone().unwrap_or(fresh);
+        let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone())?;
+        let mut sim = Self {
+            process: Process::new(ledger, &plan),
+            crashes: Arc::new(Crashes {
+                left: scenario.crashes.unwrap_or(0).into(),
+                struck: false.into(),
+                stepping: false.into(),
+            }),
+            chaos: Arc::new(chaos),
+            plan,
+            scenario,
+            rng,
+            clock,
+            store,
+            keeping,
+            steps: 0,
+            interrupted: false,
+        };
+        sim.boot()?;
+        Ok(sim)
+    }
+
+    pub fn store(&self) -> &Memory {
+        &self.store
+    }
+
+    fn choices(&mut self) -> Choices {
+        let (rng, varies) = (&mut self.rng, self.scenario.varies);
+        let mut pick = |sizes: [usize; 4]| sizes[rng.usize(..4)];
+        let usual = Sizes::default();
+        let drawn = Sizes {
+            batch: pick([1, 2, 7, usual.batch]),
+            credits: pick([1, 1, 2, 4]) as i64,
+            cache: pick([1, 4, 16, usual.cache]),
+            combiner: pick([1, 3, 8, usual.combiner]),
+            ranges: pick([1, 2, 5, usual.ranges]),
+        };
+        let batch = Duration::from_millis(pick([20, 100, 300, 1000]) as u64);
+        Choices {
+            workers: self.scenario.workers.unwrap_or(if varies { pick([1, 2, 3, 4]) } else { 1 }),
+            batch: Some(batch).filter(|_| varies && self.plan.settings.batch.is_none()),
+            keeping: self.keeping,
+            sizes: if varies { drawn } else { usual },
+            chaos: Some(self.chaos.clone()),
+        }
+    }
+
+    /// Starts the program, on whatever its last life left in the store.
+    fn boot(&mut self) -> Result<()> {
+        self.process.units.clear();
+        let job = Arc::new(Job::new(self.plan.clone(), self.choices())?);
+        let (chaos, crashes, mut rng) = (self.chaos.clone(), self.crashes.clone(), self.rng.fork());
+        let odds = 1 << rng.u32(2..9);
+        let store = self.store.clone().with_faults(move || {
+            // A test's own queries come between steps, and meet no fault.
+            if !crashes.stepping.load(Relaxed) {
+                None
+            } else if crashes.struck.load(Relaxed) || rng.u32(..odds) == 0 && crashes.take() {
+                crashes.struck.store(true, Relaxed);
+                Some(Error::permanent("the simulator crashed the process"))
+            } else {
+                let outage = rng.u8(..8) == 0 && chaos.strikes(&mut rng);
+                outage.then(|| Error::unavailable("the simulator cut the store off"))
+            }
+        });
+        let ledger = SharedLedger::open(Box::new(store), self.plan.clone())?;
+        self.process = Process::new(ledger, &self.plan);
+        for id in 0..=job.layout.coordinator {
+            let (job, nudged) = (job.clone(), Arc::new(AtomicBool::new(false)));
+            let flag = nudged.clone();
+            let nudge: Nudge = Arc::new(move || flag.store(true, Relaxed));
+            let unit: Box<dyn Unit> = if id == job.layout.coordinator {
+                Box::new(Coordinator::new(
+                    job,
+                    self.process.ledger.clone(),
+                    self.process.status.clone(),
+                ))
+            } else {
+                Box::new(Worker::new(job, id, self.rng.u64(..), &nudge))
+            };
+            self.process.units.push(Slot { unit, due: Time::MIN, nudged, done: false });
+        }
+        let span = self.scenario.steps.max(100) << self.rng.u32(..3);
+        self.process.crashes_at = self.steps + self.rng.u64(1..span);
+        self.process.latency = if self.scenario.varies { 10u64.pow(self.rng.u32(1..5)) } else { 1 };
+        if self.interrupted {
+            self.interrupt();
+        }
+        Ok(())
+    }
+
+    pub fn interrupt(&mut self) {
+        self.interrupted = true;
+        if let Some(coordinator) = self.process.units.last_mut() {
+            coordinator.unit.receive(Message::Interrupt);
+            coordinator.due = Time::MIN;
+        }
+    }
+
+    /// Runs until `end`, and returns the outcome if the run ends before.
+    pub fn run_until(&mut self, end: Time) -> Option<Result<bool>> {
+        loop {
+            let process = &mut self.process;
+            if process.units.iter().all(|slot| slot.done) {
+                process.units.clear();
+                return process.status.outcome();
+            }
+            let now = self.clock.now();
+            while let Some(entry) = process.in_flight.first_entry().filter(|e| e.key().0 <= now) {
+                let (to, message) = entry.remove();
+                process.units[to].unit.receive(message);
+                process.units[to].due = Time::MIN;
+            }
+            for slot in process.units.iter_mut().filter(|slot| slot.nudged.swap(false, Relaxed)) {
+                slot.due = Time::MIN;
+            }
+            let dues =
+                process.units.iter().map(|slot| if slot.done { Time::MAX } else { slot.due });
+            let ready = dues.clone().enumerate().filter(|(_, due)| *due <= now).map(|(id, _)| id);
+            let ready: Vec<_> = ready.collect();
+            if now >= end {
+                return None;
+            } else if let Some(id) = self.rng.choice(ready) {
+                if let Err(error) = self.step(id, now) {
+                    return Some(Err(error));
+                }
+            } else {
+                let arrival = process.in_flight.keys().next().map(|(time, _)| *time);
+                self.clock.set(dues.chain(arrival).fold(end, Time::min));
+            }
+        }
+    }
+
+    fn step(&mut self, id: UnitId, now: Time) -> Result<()> {
+        let (process, mut outbox) = (&mut self.process, Vec::new());
+        self.crashes.stepping.store(true, Relaxed);
+        let step = process.units[id].unit.step(now, &mut outbox);
+        self.crashes.stepping.store(false, Relaxed);
+        self.steps += 1;
+        if self.crashes.struck.swap(false, Relaxed)
+            || self.steps == process.crashes_at && self.crashes.take()
+        {
+            self.clock.set(now + Duration::from_millis(self.rng.u64(1..500)));
+            return self.boot();
+        }
+        let (latency, varies, rng) = (process.latency, self.scenario.varies, &mut self.rng);
+        let mut delay = || {
+            let stalls = varies && rng.u8(..) == 0;
+            Duration::from_micros(rng.u64(1..=if stalls { 200_000 } else { latency }))
+        };
+        for (to, message) in outbox {
+            let arrival = process.arrivals.entry((id, to)).or_insert(Time::MIN);
+            *arrival = (now + delay()).max(*arrival);
+            process.sent += 1;
+            process.in_flight.insert((*arrival, process.sent), (to, message));
+        }
+        let slot = &mut process.units[id];
+        slot.done = step == Step::Done;
+        slot.due = if let Step::Idle(until) = step { until } else { now + delay() };
+        self.clock.set(now + Duration::from_micros(1));
+        Ok(())
+    }
+}
+
+impl Crashes {
+    fn take(&self) -> bool {
+        self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+}
+
+impl Process {
+    fn new(ledger: SharedLedger, plan: &Plan) -> Self {
+        let (units, in_flight, arrivals) = Default::default();
+        let status = Arc::new(Status::new(plan));
+        Self { units, in_flight, arrivals, sent: 0, crashes_at: 0, latency: 1, ledger, status }
+    }
+}

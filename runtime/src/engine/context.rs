@@ -1,0 +1,228 @@
+//! What an operator works with: the current input's anchors and stamp, the ports, and the clock.
+
+use std::{mem, rc::Rc, sync::Arc, time::Duration};
+
+use super::{
+    chaos::Fault,
+    job::Job,
+    marks::Marks,
+    message::{Message, Notice, Start, TaskId, ToCoordinator, ToTask},
+    plan::Node,
+    ports::Ports,
+    status::Warnings,
+};
+use crate::{
+    Cause, Counters, Error, Failure, Held, Semantics, Time,
+    acker::{Acks, Event},
+    held::{Anchor, Claims, Holdings, Release, Root, Stamp},
+};
+
+pub struct Context {
+    pub(crate) job: Arc<Job>,
+    pub(crate) id: TaskId,
+    pub(crate) node: usize,
+    attempt: u64,
+    /// The round that the task is in.
+    pub(crate) txid: u64,
+    pub(crate) now: Time,
+    pub(crate) rng: fastrand::Rng,
+    /// What emits are anchored to: the first anchor, and any further ones.
+    pub(crate) anchor: Anchor,
+    pub(crate) extras: Vec<Anchor>,
+    pub(crate) stamp: Stamp,
+    pub(crate) marks: Marks,
+    pub(crate) ports: Ports,
+    pub(crate) acks: Acks,
+    /// If set, the acks of inputs gather here until their effect is durable.
+    pub(crate) withheld: Option<Acks>,
+    pub(crate) holdings: Rc<Holdings>,
+    pub(crate) counters: Counters,
+    /// When the task wants its next step.
+    pub(crate) deadline: Time,
+    /// For a source: the store is down, or the rounds are behind.
+    pub(crate) paused: bool,
+    /// Whether the task's waker was woken before this step.
+    pub(crate) woken: bool,
+    warnings: Warnings,
+}
+
+impl Context {
+    pub(crate) fn new(job: Arc<Job>, id: TaskId, start: &Start, now: Time, seed: u64) -> Self {
+        let node = job.layout.stage_of(id).node;
+        let lag = job.plan.nodes[node].spec.event_time.and_then(|event_time| event_time.lag);
+        Self {
+            id,
+            node,
+            attempt: start.attempt,
+            txid: start.txid,
+            now,
+            rng: fastrand::Rng::with_seed(seed),
+            anchor: Anchor::NONE,
+            extras: Vec::new(),
+            stamp: Stamp::at(now),
+            marks: Marks::new(lag.unwrap_or(Duration::ZERO), start.nodes[node].marks.clone()),
+            ports: Ports::new(&job, id, start.attempt),
+            acks: Acks::default(),
+            withheld: None,
+            holdings: Rc::default(),
+            counters: Counters::default(),
+            deadline: Time::MAX,
+            paused: false,
+            woken: false,
+            warnings: Warnings::default(),
+            job,
+        }
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.job.plan.nodes[self.node]
+    }
+
+    pub(crate) fn task(&self) -> crate::Task {
+        self.job.layout.placed(self.id).task
+    }
+
+    pub(crate) fn wake_at(&mut self, time: Time) {
+        self.deadline = self.deadline.min(time);
+    }
+
+    /// A new id in `root`'s tree.
+    #[inline]
+    pub(crate) fn mint(&mut self, root: Root) -> u64 {
+        if root == Root::NONE {
+            return 0;
+        }
+        let id = self.new_id();
+        self.acks.toggle(root, id);
+        id
+    }
+
+    #[inline]
+    pub(crate) fn new_id(&mut self) -> u64 {
+        self.rng.u64(..) | (1 << 63)
+    }
+
+    /// Acks an input's id.
+    #[inline]
+    pub(crate) fn done_with(&mut self, root: Root, id: u64) {
+        if root != Root::NONE {
+            self.withheld.as_mut().unwrap_or(&mut self.acks).toggle(root, id);
+        }
+    }
+
+    /// Leaves the last input behind, before a tick or a flush.
+    pub(crate) fn unanchor(&mut self) {
+        self.anchor = Anchor::NONE;
+        self.extras.clear();
+        self.stamp.mark = Time::MIN;
+    }
+
+    pub(crate) fn anchor_to(&mut self, mut anchors: impl Iterator<Item = Anchor>) {
+        self.anchor = anchors.next().unwrap_or(Anchor::NONE);
+        self.extras.clear();
+        self.extras.extend(anchors);
+    }
+
+    fn anchors(&self) -> impl Iterator<Item = Anchor> {
+        let all = std::iter::once(self.anchor).chain(self.extras.iter().copied());
+        all.filter(|anchor| anchor.root != Root::NONE)
+    }
+
+    pub(crate) fn hold(&mut self) -> Held {
+        let mut claims: Claims = self.anchors().map(|anchor| (anchor, 0)).collect();
+        for (anchor, id) in &mut claims {
+            *id = self.mint(anchor.root);
+        }
+        Held::new(claims, self.stamp, self.holdings.clone())
+    }
+
+    pub(crate) fn failure(&self, cause: Cause, error: Error) -> Failure {
+        Failure::new(self.node().spec.name, cause, error)
+    }
+
+    /// Fails the current input.
+    #[cold]
+    pub(crate) fn fail(&mut self, cause: Cause, error: Error) {
+        let anchors: Vec<Anchor> = self.anchors().collect();
+        self.fail_anchors(anchors, cause, error);
+    }
+
+    pub(crate) fn fail_anchors(&mut self, anchors: Vec<Anchor>, cause: Cause, error: Error) {
+        self.counters.failed += 1;
+        let failure = self.failure(cause, error);
+        #[cfg(test)]
+        if self.job.chaos.as_ref().is_some_and(|chaos| chaos.hides_failures) {
+            return;
+        }
+        if failure.error().is_stdout_closed() {
+            self.tell(ToCoordinator::Fatal(failure.into_fatal(1)));
+            self.ports.halt();
+        } else if self.job.plan.semantics == Semantics::ExactlyOnce && self.job.anchored[self.node]
+        {
+            if !self.ports.is_halted() {
+                self.tell(ToCoordinator::Failed(self.txid, failure));
+            }
+            self.ports.halt();
+        } else if anchors.is_empty() {
+            self.warn(&failure, "nothing tracks it, so it is not tried again");
+        } else {
+            let failed = |anchor| (anchor, Event::Failed(failure.clone()));
+            self.acks.events.extend(anchors.into_iter().map(failed));
+        }
+    }
+
+    pub(crate) fn warn(&mut self, failure: &Failure, outcome: &str) {
+        self.warnings.warn(failure, outcome);
+    }
+
+    pub(crate) fn next_fault(&mut self) -> Option<Fault> {
+        self.job.chaos.as_ref()?.next(&mut self.rng)
+    }
+
+    pub(crate) fn tell(&mut self, body: ToCoordinator) {
+        let message = Message::Coordinator { from: self.id, attempt: self.attempt, body };
+        self.ports.outbox.push((self.job.layout.coordinator, message));
+    }
+
+    pub(crate) fn send(&mut self, to: TaskId, body: ToTask) {
+        let message = Message::Task { to, attempt: self.attempt, body };
+        self.ports.outbox.push((self.job.layout.placed(to).unit, message));
+    }
+
+    /// Acts on what the task's handles have done.
+    pub(crate) fn settle_handles(&mut self) {
+        for (claims, release) in self.holdings.released.take() {
+            let anchors = || claims.iter().map(|claim| claim.0);
+            match release {
+                Release::Ack => {}
+                Release::Fail(error) => self.fail_anchors(anchors().collect(), Cause::Error, error),
+                Release::Drop => {
+                    let error = Error::new("it dropped a held tuple without `ack` or `fail`");
+                    self.fail_anchors(anchors().collect(), Cause::Dropped, error);
+                }
+                Release::Extend => {
+                    self.acks.events.extend(anchors().map(|anchor| (anchor, Event::Extended)));
+                    continue;
+                }
+            }
+            claims.iter().for_each(|&(anchor, id)| self.done_with(anchor.root, id));
+        }
+    }
+
+    /// Takes the acks that were withheld in this round.
+    pub(crate) fn take_withheld(&mut self) -> Acks {
+        self.withheld.as_mut().map(mem::take).unwrap_or_default()
+    }
+
+    pub(crate) fn release(&mut self, withheld: Acks) {
+        self.acks.xors.extend(withheld.xors);
+    }
+
+    pub(crate) fn send_acks(&mut self) {
+        if !self.acks.is_empty() {
+            for (owner, acks) in self.acks.by_owner() {
+                self.send(owner, ToTask::Notice(Notice::Acks(acks)));
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! A plan with everything settled that a run needs: the layout, and the limits.
+
+use std::{fmt::Display, ops::RangeInclusive, sync::Arc, time::Duration};
+
+use super::{
+    chaos::Chaos,
+    layout::Layout,
+    plan::{Node, Plan, Role},
+};
+use crate::{Error, Result, Semantics, window::WindowSpec};
+
+pub(crate) const MAX_WORKERS: usize = 1024;
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long an idle spout rests when its waker is not woken.
+pub(crate) const IDLE_POLL: Duration = Duration::from_millis(100);
+const DURATIONS: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_secs(36_525 * 86_400);
+
+pub(crate) struct Job {
+    pub plan: Arc<Plan>,
+    pub layout: Layout,
+    pub sizes: Sizes,
+    pub keeping: Keeping,
+    /// The time between barriers.
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub retries: u32,
+    pub max_pending: usize,
+    pub rounds_in_flight: usize,
+    /// Per node: whether a failure there can be replayed.
+    pub anchored: Vec<bool>,
+    /// Set in a simulation, where nothing may run beside the units.
+    pub chaos: Option<Arc<Chaos>>,
+}
+
+/// Where state is between rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keeping {
+    /// In its tasks, until the last round.
+    InTasks,
+    /// In a store that ends with the process.
+    InMemory,
+    /// In a store that the user named.
+    Durably,
+}
+
+/// The size of each queue and cache. A simulation makes them tiny.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    /// Tuples in one message.
+    pub batch: usize,
+    /// Messages in flight from one task to another.
+    pub credits: i64,
+    /// Keys in the cache of one state task.
+    pub cache: usize,
+    /// Keys in one sender's combiner.
+    pub combiner: usize,
+    /// Ranges that one spout cuts in a round.
+    pub ranges: usize,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { batch: 1024, credits: 4, cache: 1_000_000, combiner: 1 << 18, ranges: 8192 }
+    }
+}
+
+/// What the person who runs a topology chooses.
+pub(crate) struct Choices {
+    pub workers: usize,
+    pub batch: Option<Duration>,
+    pub keeping: Keeping,
+    pub sizes: Sizes,
+    pub chaos: Option<Arc<Chaos>>,
+}
+
+impl Job {
+    pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
+        let Choices { workers, batch, mut keeping, mut sizes, chaos } = choices;
+        let settings = plan.settings;
+        let batch = batch.or(settings.batch);
+        within("workers", Some(workers), 1..=MAX_WORKERS)?;
+        within("cache", Some(sizes.cache), 1..=usize::MAX / 2)?;
+        within("max_pending", settings.max_pending, 1..=u32::MAX)?;
+        duration("batch", batch)?;
+        duration("timeout", settings.timeout)?;
+        for node in &plan.nodes {
+            check(node).map_err(|error| error.context(format_args!("`{}`", node.spec.name)))?;
+        }
+
+        let exactly_once = plan.semantics == Semantics::ExactlyOnce;
+        let timeout = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let mut interval = batch.unwrap_or(Duration::from_secs(1));
+        if exactly_once {
+            interval = plan.nodes.iter().filter_map(|n| n.spec.tick).fold(interval, Duration::min);
+            if keeping == Keeping::InTasks {
+                keeping = Keeping::InMemory;
+            }
+        } else if plan.semantics == Semantics::AtLeastOnce {
+            interval = interval.min(timeout / 4);
+        }
+        // Output and open windows pile up until the round ends.
+        if plan.nodes.iter().any(|node| node.is_sink() || node.spec.window.is_some()) {
+            sizes.ranges = sizes.ranges.min(128);
+        }
+        let max_pending = settings.max_pending.map(|limit| limit as usize);
+        Ok(Self {
+            layout: Layout::new(&plan, workers, sizes),
+            anchored: plan.anchored(),
+            retries: settings
+                .retries
+                .unwrap_or(5)
+                .saturating_add(chaos.as_ref().map_or(0, |c| c.total)),
+            max_pending: max_pending.unwrap_or(10_000),
+            rounds_in_flight: max_pending.filter(|_| exactly_once).unwrap_or(3),
+            plan,
+            sizes,
+            keeping,
+            interval,
+            timeout,
+            chaos,
+        })
+    }
+}
+
+fn check(node: &Node) -> Result<()> {
+    let spec = &node.spec;
+    within("parallelism", spec.parallelism, 1..=4096)?;
+    duration("tick", spec.tick)?;
+    within("concurrency", spec.concurrency.map(|c| c.limit), 1..=65_536)?;
+    duration("timeout", spec.concurrency.and_then(|c| c.timeout))?;
+    duration("lag", spec.event_time.and_then(|e| e.lag).filter(|lag| !lag.is_zero()))?;
+    duration("idle", spec.event_time.and_then(|e| e.idle))?;
+    let migrates = spec.stored.is_some_and(|stored| stored.migrate.is_some());
+    within("version", Some(node.version()), 1 + u32::from(migrates)..=u32::MAX)?;
+    if let Role::Sink(sink) = &node.role
+        && sink.single
+        && spec.parallelism.is_some_and(|tasks| tasks > 1)
+    {
+        return Err(Error::permanent("this sink must have one task; remove `#[parallelism]`"));
+    }
+    match spec.window {
+        Some(WindowSpec::Time { length, every }) => {
+            duration("window", Some(length))?;
+            let human = |duration| humantime::format_duration(duration);
+            if every > length {
+                return Err(Error::permanent(format_args!(
+                    "windows of {} every {} would leave tuples out; make `every` no longer than the window",
+                    human(length),
+                    human(every)
+                )));
+            }
+            duration("every", Some(every))
+        }
+        Some(WindowSpec::Count { tuples, every }) => {
+            within("tuples", Some(tuples), 1..=u32::MAX)?;
+            within("every", Some(every), 1..=tuples)
+        }
+        Some(WindowSpec::Session { gap }) => duration("gap", Some(gap)),
+        None => Ok(()),
+    }
+}
+
+fn within<T: PartialOrd + Display>(
+    name: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    match value {
+        Some(value) if value < *range.start() => Err(Error::permanent(format_args!(
+            "`{name}` is {value}; the least is {}",
+            range.start()
+        ))),
+        Some(value) if value > *range.end() => {
+            Err(Error::permanent(format_args!("`{name}` is {value}; the most is {}", range.end())))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn duration(name: &str, value: Option<Duration>) -> Result<()> {
+    match value.filter(|value| !DURATIONS.contains(value)) {
+        Some(value) => Err(Error::permanent(format_args!(
+            "`{name}` is {}; it must be from 1ms to 100 years",
+            humantime::format_duration(value)
+        ))),
+        None => Ok(()),
+    }
+}

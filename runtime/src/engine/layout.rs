@@ -1,0 +1,127 @@
+//! Which tasks there are, where each runs, and how they are linked. Every unit derives the same.
+
+use std::ops::Range;
+
+use super::{
+    job::Sizes,
+    message::{TaskId, UnitId},
+    plan::{Plan, Role},
+};
+use crate::Task;
+
+/// A blocking task takes few tuples at a time, so that its siblings get their share.
+const BLOCKING_BATCH: usize = 16;
+
+pub(crate) struct Layout {
+    /// One for each node, by the node's index, and then one for each cutter.
+    pub stages: Vec<Stage>,
+    /// One for each edge, by the edge's index, and then one from each cutter to its readers.
+    pub links: Vec<Link>,
+    pub tasks: Vec<Placed>,
+    /// Units below this are workers, and the others have one task each.
+    pub workers: usize,
+    /// The last unit.
+    pub coordinator: UnitId,
+}
+
+pub(crate) struct Stage {
+    pub node: usize,
+    pub is_cutter: bool,
+    pub tasks: Range<TaskId>,
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+}
+
+pub(crate) struct Link {
+    pub from: usize,
+    pub to: usize,
+    pub feedback: bool,
+    /// Tuples in one message.
+    pub batch: usize,
+    /// Its place among the sender's outputs.
+    pub port: usize,
+    /// The receiver's inlet for the first sending task. The others follow it.
+    pub first_inlet: usize,
+}
+
+pub(crate) struct Placed {
+    pub stage: usize,
+    pub unit: UnitId,
+    pub task: Task,
+}
+
+impl Layout {
+    pub fn new(plan: &Plan, workers: usize, sizes: Sizes) -> Self {
+        let (stages, links, tasks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut layout = Self { stages, links, tasks, workers, coordinator: workers };
+        let mut next_worker = 0;
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let count = task_count(plan, index, workers);
+            let blocks = node.spout().is_some_and(|spout| spout.blocking);
+            let own_threads = node.spec.blocking || node.is_sink() || blocks;
+            // Nodes with few tasks take turns, so that they do not all crowd the first worker.
+            let first = if count < workers { next_worker } else { 0 };
+            layout.add_stage(index, false, count, (!own_threads).then_some(first));
+            if count < workers && !own_threads {
+                next_worker += count;
+            }
+        }
+        for edge in plan.edges {
+            let blocking = plan.nodes[edge.to].spec.blocking;
+            let batch = if blocking { sizes.batch.min(BLOCKING_BATCH) } else { sizes.batch };
+            layout.add_link(edge.from, edge.to, edge.feedback, batch);
+        }
+        for (index, node) in plan.nodes.iter().enumerate() {
+            if let Some(spout) = node.spout().filter(|spout| spout.cutter.is_some()) {
+                let own_thread = node.spec.blocking || spout.blocking;
+                // The first reader takes a pinned partition, so the cutter keeps away from it.
+                layout.add_stage(index, true, 1, (!own_thread).then_some(workers - 1));
+                layout.add_link(layout.stages.len() - 1, index, false, 1);
+            }
+        }
+        layout
+    }
+
+    fn add_stage(&mut self, node: usize, is_cutter: bool, count: usize, first: Option<UnitId>) {
+        let (stage, start) = (self.stages.len(), self.tasks.len() as TaskId);
+        for index in 0..count {
+            let unit = first.map_or(self.coordinator, |first| (first + index) % self.workers);
+            self.coordinator += usize::from(first.is_none());
+            self.tasks.push(Placed { stage, unit, task: Task { index, count } });
+        }
+        let tasks = start..self.tasks.len() as TaskId;
+        self.stages.push(Stage { node, is_cutter, tasks, inputs: Vec::new(), outputs: Vec::new() });
+    }
+
+    fn add_link(&mut self, from: usize, to: usize, feedback: bool, batch: usize) {
+        let senders = |&link: &usize| self.stages[self.links[link].from].tasks.len();
+        let first_inlet = self.stages[to].inputs.iter().map(senders).sum();
+        let (link, port) = (self.links.len(), self.stages[from].outputs.len());
+        self.links.push(Link { from, to, feedback, batch, port, first_inlet });
+        self.stages[from].outputs.push(link);
+        self.stages[to].inputs.push(link);
+    }
+
+    pub fn placed(&self, task: TaskId) -> &Placed {
+        &self.tasks[task as usize]
+    }
+
+    pub fn stage_of(&self, task: TaskId) -> &Stage {
+        &self.stages[self.placed(task).stage]
+    }
+
+    /// The tasks that take their barriers from the coordinator.
+    pub fn sources(&self) -> impl Iterator<Item = TaskId> {
+        self.stages.iter().filter(|stage| stage.inputs.is_empty()).flat_map(|s| s.tasks.clone())
+    }
+}
+
+fn task_count(plan: &Plan, index: usize, workers: usize) -> usize {
+    let node = &plan.nodes[index];
+    let single = match &node.role {
+        Role::Spout(spout) => spout.cutter.is_none(),
+        Role::Sink(sink) if sink.single => true,
+        _ => node.spec.concurrency.is_some() || plan.inputs(index).all(|e| e.grouping == "global"),
+    };
+    node.spec.parallelism.map_or(if single { 1 } else { workers }, |tasks| tasks as usize)
+}

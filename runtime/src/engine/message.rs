@@ -1,0 +1,189 @@
+//! Everything that passes between units. They share nothing else that changes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{batch::Parcel, marks::LaneTimes};
+use crate::{
+    Counters, Error, Failure, Time,
+    acker::Acks,
+    source::{Position, Positions},
+    store::{Changes, Record},
+};
+
+pub(crate) type TaskId = u32;
+pub(crate) type UnitId = usize;
+
+/// Messages carry the attempt that sent them. An abort starts a new attempt, and whatever still
+/// comes from an older one is dropped.
+pub(crate) enum Message {
+    Task {
+        to: TaskId,
+        attempt: u64,
+        body: ToTask,
+    },
+    Coordinator {
+        from: TaskId,
+        attempt: u64,
+        body: ToCoordinator,
+    },
+    /// To a worker: build all tasks anew.
+    Start(Arc<Start>),
+    /// To a worker: this round, and all before it, are in the store.
+    Committed(Arc<Committed>),
+    /// To a worker: the run is over.
+    Halt,
+    /// To the coordinator: stop reading, and drain.
+    Interrupt,
+    /// To any unit: step, since a waker was woken.
+    Wake,
+}
+
+pub(crate) enum ToTask {
+    Item {
+        inlet: usize,
+        item: Item,
+    },
+    /// The receiver is done with a batch, and returns it for reuse.
+    Credit {
+        port: usize,
+        target: usize,
+        tuples: usize,
+        spare: Box<dyn Parcel>,
+    },
+    Pause(bool),
+    Notice(Notice),
+}
+
+/// What flows along an edge, in order.
+pub(crate) enum Item {
+    Tuples(Box<dyn Parcel>),
+    Barrier(Arc<Round>),
+}
+
+/// What an operator hears of, apart from its input.
+pub(crate) enum Notice {
+    Acks(Acks),
+    Committed(Arc<Committed>),
+    Loaded(Vec<Option<Record>>),
+    Publish(Prepared),
+    Stop,
+}
+
+pub(crate) enum ToCoordinator {
+    /// The task has passed this round's barrier.
+    Done(u64, Box<Report>),
+    /// Exactly once: this batch must be replayed.
+    Failed(u64, Failure),
+    Fatal(Error),
+    /// End the round now. With `flush`, ask bolts to release what they hold.
+    Hurry {
+        flush: bool,
+    },
+    Load(Vec<String>),
+    Published(OutboxKey),
+}
+
+/// The barrier that ends a round.
+pub(crate) struct Round {
+    pub txid: u64,
+    pub clock: Time,
+    /// The clock of the round before.
+    pub since: Time,
+    pub flush: bool,
+    /// Ticks end with the input, so that a drain can come to rest.
+    pub ticking: bool,
+    /// The input has ended, so all windows close.
+    pub closing: bool,
+    pub last: bool,
+    /// By node, for the states that have event time.
+    pub watermarks: Vec<Time>,
+}
+
+pub(crate) struct Committed {
+    pub txid: u64,
+    /// The nodes that held tuples at the barrier.
+    pub holders: Vec<&'static str>,
+}
+
+/// What one task says of a round.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub counters: Counters,
+    /// Roots that it owns and that are not yet settled.
+    pub pending: usize,
+    /// The round in which the oldest of them was first emitted.
+    pub oldest: Option<u64>,
+    /// For a source: it may have more.
+    pub unfinished: bool,
+    /// For a source: it emitted new input in this round.
+    pub advanced: bool,
+    /// For a state: a timer fired in this round.
+    pub fired: bool,
+    pub wants_flush: bool,
+    pub holds: bool,
+    /// Tuples so far that it sent on feedback edges, and that it took from them.
+    pub fed_back: (u64, u64),
+    /// For a transactional cutter under exactly once: the ranges of this batch.
+    pub spans: Option<Vec<Span>>,
+    /// The positions that moved.
+    pub positions: Positions,
+    /// For a source: the lanes that may have more.
+    pub lanes: Vec<u64>,
+    /// The newest event time of each lane that it stamped in this round.
+    pub marks: LaneTimes,
+    pub changes: Vec<Changes>,
+    /// For a state with timers: nothing before this time is accepted any more.
+    pub floor: Option<Time>,
+    /// For a state with timers: all output up to this watermark is acked.
+    pub settled: Option<Time>,
+    pub prepared: Option<String>,
+}
+
+/// A range of a partition. It starts where the partition's range before it ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub partition: Arc<str>,
+    pub to: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct OutboxKey {
+    pub txid: u64,
+    pub node: usize,
+    /// The index of the task that prepared it, in the run that did.
+    pub index: usize,
+}
+
+/// A sink's committed batch.
+#[derive(Clone)]
+pub(crate) struct Prepared {
+    pub key: OutboxKey,
+    pub json: Arc<str>,
+}
+
+/// What an attempt starts from: all that is committed.
+pub(crate) struct Start {
+    pub attempt: u64,
+    /// The first round.
+    pub txid: u64,
+    pub stopping: bool,
+    /// What ended the attempt before.
+    pub failure: Option<Failure>,
+    pub nodes: Vec<NodeStart>,
+}
+
+#[derive(Default)]
+pub(crate) struct NodeStart {
+    pub positions: Positions,
+    /// The batches that a transactional spout must repeat.
+    pub replays: BTreeMap<u64, Vec<Span>>,
+    pub marks: LaneTimes,
+    pub floor: Option<Time>,
+    pub has_records: bool,
+    pub timers: Vec<(String, Time)>,
+    /// The id and the JSON of each firing that was not acked.
+    pub firings: Vec<(String, String)>,
+    pub outbox: Vec<Prepared>,
+}

@@ -1,0 +1,251 @@
+//! The task of a plain spout. Each emit with an id gets exactly one `ack` or `fail`.
+
+use std::{any::Any, collections::VecDeque, marker::PhantomData, mem};
+
+use super::{
+    Building, Flow, Operator,
+    roots::{Patience, Roots, Urge},
+};
+use crate::{
+    Cause, DeadLetter, Error, Failure, Next, Result, Semantics, Time,
+    acker::{Acker, History, Tree},
+    engine::{
+        context::Context,
+        job::IDLE_POLL,
+        marks::lane,
+        message::{Notice, Report, Round},
+        outlet::{Flush, Occasion, Outlet},
+        plan::Mode,
+    },
+    held::Stamp,
+    source::{MakePlain, PlainSource, Ticketed},
+};
+
+/// Exactly once: the most tuples in one batch, since their ids are kept until it commits.
+const BATCH_TUPLES: usize = 100_000;
+
+pub(crate) struct PlainTask<M, T, O, D> {
+    kept: Kept<T>,
+    outlets: (O, D),
+    takes_letters: bool,
+    roots: Roots<Sent, (Sent, Failure)>,
+    emitted: VecDeque<Ticketed<T>>,
+    lane: u64,
+    in_round: usize,
+    stopping: bool,
+    rests_until: Time,
+    patience: Patience,
+    urge: Urge,
+    mode: PhantomData<M>,
+}
+
+/// What outlives an abort.
+struct Kept<T> {
+    source: Box<dyn PlainSource<T>>,
+    /// Exactly once: each ticket, with its batch.
+    uncommitted: VecDeque<(u64, u64)>,
+    exhausted: bool,
+}
+
+struct Sent {
+    ticket: u64,
+    /// For a dead letter, what it died of.
+    letter: Option<Failure>,
+}
+
+impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T, O, D> {
+    pub fn new(make: &MakePlain<T>, outlets: (O, D), building: &mut Building<'_>) -> Result<Self> {
+        let mut kept = match building.salvaged::<Kept<T>>() {
+            Some(kept) => kept,
+            None => {
+                let seed = building.cx.rng.u64(..);
+                let source = make(building.cx.task(), seed, building.waker.clone())?;
+                Kept { source, uncommitted: VecDeque::new(), exhausted: false }
+            }
+        };
+        let (cx, mut roots) = (&*building.cx, Roots::new(Acker::of_tuples()));
+        if let Some(failure) = &building.start.failure {
+            for (_, ticket) in kept.uncommitted.drain(..) {
+                let replay = (Sent { ticket, letter: None }, failure.clone());
+                roots.replay_at(cx.now, replay, History::new(cx.txid));
+            }
+        }
+        Ok(Self {
+            kept,
+            outlets,
+            takes_letters: cx.node().spec.takes_dead_letters,
+            roots,
+            emitted: VecDeque::new(),
+            lane: lane(cx.node().spec.name, &cx.task().index.to_string()),
+            in_round: 0,
+            stopping: building.start.stopping,
+            rests_until: Time::MIN,
+            patience: Patience::default(),
+            urge: Urge::new(),
+            mode: PhantomData,
+        })
+    }
+
+    fn emit_all(&mut self, history: &History, letter: Option<&Failure>, cx: &mut Context) {
+        while let Some((ticket, tuple)) = self.emitted.pop_front() {
+            self.in_round += 1;
+            cx.counters.emitted += 1;
+            cx.stamp = Stamp::read(cx.now, self.lane, history.is_replay());
+            let (outlet, letters) = &mut self.outlets;
+            let send = |cx: &mut Context| match letter.cloned() {
+                Some(failure) => letters.send::<M>(DeadLetter { tuple, failure }, cx),
+                None => outlet.send::<M>(tuple, cx),
+            };
+            match ticket {
+                Some(ticket) if M::TRACKED => {
+                    let sent = Sent { ticket, letter: letter.cloned() };
+                    self.roots.track((sent, history.clone()), cx, send);
+                }
+                Some(ticket) if M::SEMANTICS == Semantics::ExactlyOnce => {
+                    send(cx);
+                    self.kept.uncommitted.push_back((cx.txid, ticket));
+                }
+                Some(ticket) => {
+                    send(cx);
+                    self.ack(ticket, cx);
+                }
+                None => send(cx),
+            }
+        }
+    }
+
+    fn ack(&mut self, ticket: u64, cx: &mut Context) {
+        cx.counters.acked += 1;
+        self.kept.source.ack(ticket);
+    }
+
+    fn judge(&mut self, tree: Tree<Sent>, cx: &mut Context) -> Result<()> {
+        let Tree { payload: mut sent, mut history, failures, .. } = tree;
+        if failures.is_empty() {
+            self.ack(sent.ticket, cx);
+            return Ok(());
+        }
+        let mut verdict = history.judge(failures, cx.job.retries);
+        if let Some((_, failure)) = verdict.replay.pop() {
+            cx.warn(&failure, "replaying the tuple");
+            cx.counters.replayed += 1;
+            self.roots.replay_at(cx.now + verdict.wait, (sent, failure), history);
+        } else if let Some((_, failure, tries)) = verdict.dead.pop() {
+            if !self.takes_letters || sent.letter.is_some() {
+                return Err(failure.into_fatal(tries));
+            }
+            cx.counters.dead_letters += 1;
+            sent.letter = Some(failure.clone());
+            self.roots.replay_at(cx.now, (sent, failure), history.for_dead_letters());
+        }
+        Ok(())
+    }
+
+    /// How many more tuples it may emit now.
+    fn room(&self, cx: &Context) -> usize {
+        match M::SEMANTICS {
+            Semantics::AtMostOnce => usize::MAX,
+            Semantics::AtLeastOnce => cx.job.max_pending.saturating_sub(self.roots.pending()),
+            Semantics::ExactlyOnce => BATCH_TUPLES.saturating_sub(self.in_round),
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.kept.exhausted || self.stopping
+    }
+
+    fn read(&mut self, cx: &mut Context) -> Result<bool> {
+        if self.has_ended() || cx.paused || self.patience.is_waiting(cx) {
+            return Ok(false);
+        }
+        let limit = self.room(cx).min(cx.job.sizes.batch);
+        if limit == 0 {
+            self.urge.ask(true, cx);
+            return Ok(false);
+        }
+        if !mem::take(&mut cx.woken) && cx.now < self.rests_until {
+            cx.wake_at(self.rests_until);
+            return Ok(false);
+        }
+        // A call that blocks must not keep the tuples before it waiting.
+        let limit = if cx.node().spec.blocking { 1 } else { limit };
+        let next = self.kept.source.next(cx.now, limit, &mut self.emitted);
+        if !self.emitted.is_empty() {
+            self.urge.progress();
+            self.emit_all(&History::new(cx.txid), None, cx);
+        }
+        if cx.node().spec.blocking {
+            self.flush(Occasion::Lull, cx);
+        }
+        match next {
+            Ok(Next::More) => self.rests_until = Time::MIN,
+            Ok(Next::Idle) => self.rests_until = cx.now + IDLE_POLL,
+            Ok(Next::IdleFor(rest)) => self.rests_until = cx.now + rest,
+            Ok(Next::Exhausted) => {
+                self.kept.exhausted = true;
+                Urge::new().ask(false, cx);
+            }
+            Err(error) => return self.patience.failed(Cause::Error, error, cx).map(|()| true),
+        }
+        self.patience.succeeded();
+        Ok(true)
+    }
+}
+
+impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
+    for PlainTask<M, T, O, D>
+{
+    fn poll(&mut self, cx: &mut Context) -> Result<bool> {
+        let mut worked = false;
+        while let Some(tree) = self.roots.acker.next_ended() {
+            self.judge(tree, cx)?;
+            self.urge.progress();
+        }
+        while !cx.ports.blocked
+            && let Some(((sent, failure), history)) = self.roots.next_replay(cx)
+        {
+            let replayed = self.kept.source.fail(sent.ticket, &failure, cx.now, &mut self.emitted);
+            replayed.map_err(Error::permanent)?;
+            self.emit_all(&history, sent.letter.as_ref(), cx);
+            worked = true;
+        }
+        Ok(!cx.ports.blocked && self.read(cx)? || worked)
+    }
+
+    fn barrier(&mut self, _: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
+        report.pending = self.roots.pending();
+        report.oldest = self.roots.oldest();
+        report.unfinished = !self.has_ended();
+        report.wants_flush = self.room(cx) == 0;
+        report.advanced = mem::take(&mut self.in_round) > 0;
+        report.lanes.extend((!self.kept.exhausted).then_some(self.lane));
+        self.urge.end_round();
+        Ok(Flow::Done)
+    }
+
+    fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {
+        match notice {
+            Notice::Acks(acks) => self.roots.acker.apply(acks),
+            Notice::Stop => self.stopping = true,
+            Notice::Committed(committed) => {
+                self.roots.time_out(&committed, cx);
+                while let Some((_, ticket)) =
+                    self.kept.uncommitted.pop_front_if(|(txid, _)| *txid <= committed.txid)
+                {
+                    self.ack(ticket, cx);
+                }
+            }
+            Notice::Loaded(_) | Notice::Publish(_) => {}
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, occasion: Occasion, cx: &mut Context) {
+        self.outlets.flush::<M>(occasion, cx);
+    }
+
+    fn salvage(mut self: Box<Self>) -> Option<Box<dyn Any>> {
+        self.kept.uncommitted.extend(self.roots.replays().map(|(sent, _)| (0, sent.ticket)));
+        Some(Box::new(self.kept))
+    }
+}

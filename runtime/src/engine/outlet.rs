@@ -1,0 +1,257 @@
+//! The typed side of a task's outputs. Generated code composes these, and rustc inlines them into
+//! the bolt's `execute`.
+
+use std::{marker::PhantomData, mem};
+
+use super::{batch::Batch, context::Context, plan::Mode};
+use crate::{
+    Emit, Held, Time,
+    bolt::sealed::Sealed,
+    grouping::{Grouping, Targets},
+    unwind::halt,
+};
+
+/// Why buffers are flushed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Lull,
+    Barrier,
+}
+
+pub trait Flush: 'static {
+    fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context);
+}
+
+/// Takes tuples of type `T`.
+pub trait Outlet<T>: Flush {
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context);
+}
+
+/// `-> _`, or no output at all.
+impl Flush for () {
+    fn flush<M: Mode>(&mut self, _: Occasion, _: &mut Context) {}
+}
+
+impl<T> Outlet<T> for () {
+    #[inline]
+    fn send<M: Mode>(&mut self, _: T, _: &mut Context) {}
+}
+
+impl<A: Flush, B: Flush> Flush for (A, B) {
+    fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context) {
+        self.0.flush::<M>(occasion, cx);
+        self.1.flush::<M>(occasion, cx);
+    }
+}
+
+/// Two edges from one stream.
+pub struct Both<A, B, C> {
+    pub(crate) outlets: (A, B),
+    pub(crate) clone: C,
+}
+
+impl<A: Flush, B: Flush, C: 'static> Flush for Both<A, B, C> {
+    fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context) {
+        self.outlets.flush::<M>(occasion, cx);
+    }
+}
+
+impl<T, A: Outlet<T>, B: Outlet<T>, C: Fn(&T) -> T + 'static> Outlet<T> for Both<A, B, C> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        self.outlets.0.send::<M>((self.clone)(&tuple), cx);
+        self.outlets.1.send::<M>(tuple, cx);
+    }
+}
+
+/// Named streams: `route` matches on the variant, and sends its field to one of the nested pairs.
+pub struct Streams<O, F> {
+    pub(crate) outlets: O,
+    pub(crate) route: F,
+}
+
+impl<O: Flush, F: 'static> Flush for Streams<O, F> {
+    fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context) {
+        self.outlets.flush::<M>(occasion, cx);
+    }
+}
+
+impl<T, O: Flush, F: Fn(T, &mut O, &mut Context) + 'static> Outlet<T> for Streams<O, F> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        (self.route)(tuple, &mut self.outlets, cx);
+    }
+}
+
+/// `#[event_time]`.
+pub struct Stamped<O, F> {
+    pub(crate) outlet: O,
+    pub(crate) time: F,
+}
+
+impl<O: Flush, F: 'static> Flush for Stamped<O, F> {
+    fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context) {
+        self.outlet.flush::<M>(occasion, cx);
+    }
+}
+
+impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        let inputs = cx.stamp;
+        cx.marks.stamp(&mut cx.stamp, (self.time)(&tuple));
+        self.outlet.send::<M>(tuple, cx);
+        cx.stamp = inputs;
+    }
+}
+
+/// One edge's unfinished batches, one for each receiving task.
+pub struct Buffers<T> {
+    pub(crate) port: usize,
+    pub(crate) anchored: bool,
+    full: usize,
+    batches: Vec<Batch<T>>,
+}
+
+impl<T: Send + 'static> Buffers<T> {
+    pub(crate) fn new(link: usize, cx: &Context) -> Self {
+        let layout = &cx.job.layout;
+        let anchored = cx.job.plan.edges.get(link).is_none_or(|edge| !edge.unanchored);
+        let link = &layout.links[link];
+        let batches = layout.stages[link.to].tasks.clone().map(|_| Batch::default()).collect();
+        Self { port: link.port, anchored, full: link.batch, batches }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.batches.len()
+    }
+
+    pub(crate) fn batch(&mut self, target: usize) -> &mut Batch<T> {
+        &mut self.batches[target]
+    }
+
+    /// Returns whether the batch was full, and has left.
+    #[inline]
+    pub(crate) fn push<M: Mode>(&mut self, target: usize, tuple: T, cx: &mut Context) -> bool {
+        let Some(batch) = self.batches.get_mut(target) else { no_such_task(target, self.count()) };
+        batch.push::<M>(tuple, self.anchored, cx);
+        let full = batch.tuples.len() >= self.full;
+        if full {
+            self.ship(target, cx);
+        }
+        full
+    }
+
+    #[inline(never)]
+    pub(crate) fn ship(&mut self, target: usize, cx: &mut Context) {
+        let mut parcel = cx.ports.spare::<T>(self.port);
+        mem::swap(&mut *parcel, &mut self.batches[target]);
+        cx.ports.ship(self.port, target, parcel);
+    }
+
+    /// Returns whether anything left.
+    pub(crate) fn flush(&mut self, cx: &mut Context) -> bool {
+        let mut shipped = false;
+        for target in 0..self.count() {
+            if !self.batches[target].tuples.is_empty() {
+                self.ship(target, cx);
+                shipped = true;
+            }
+        }
+        shipped
+    }
+}
+
+#[cold]
+fn no_such_task(target: usize, count: usize) -> ! {
+    halt(format_args!(
+        "it sent a tuple to task {target}, but the receiver's tasks are 0 to {}",
+        count - 1
+    ))
+}
+
+/// An edge into a bolt or a sink, which takes `In`.
+pub struct Edge<G, F, In> {
+    pub(crate) grouping: G,
+    pub(crate) convert: F,
+    pub(crate) targets: Targets,
+    pub(crate) buffers: Buffers<In>,
+}
+
+impl<G: 'static, F: 'static, In: Send + 'static> Flush for Edge<G, F, In> {
+    fn flush<M: Mode>(&mut self, _: Occasion, cx: &mut Context) {
+        if self.buffers.flush(cx) {
+            cx.ports.aim(self.buffers.port, &mut self.targets);
+        }
+    }
+}
+
+impl<P, G, F, In> Outlet<P> for Edge<G, F, In>
+where
+    G: Grouping<P>,
+    F: Fn(G::Tuple) -> In + 'static,
+    In: Send + 'static,
+{
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: P, cx: &mut Context) {
+        let mut shipped = false;
+        self.grouping.route(tuple, &mut self.targets, |target, tuple| {
+            shipped |= self.buffers.push::<M>(target, (self.convert)(tuple), cx);
+        });
+        if shipped {
+            cx.ports.aim(self.buffers.port, &mut self.targets);
+        }
+    }
+}
+
+/// The `out` that users' code gets.
+pub(crate) struct Emitter<'a, M, O> {
+    outlet: &'a mut O,
+    cx: &'a mut Context,
+    mode: PhantomData<M>,
+}
+
+impl<'a, M, O> Emitter<'a, M, O> {
+    #[inline]
+    pub fn new(outlet: &'a mut O, cx: &'a mut Context) -> Self {
+        Self { outlet, cx, mode: PhantomData }
+    }
+}
+
+impl<M, O> Sealed for Emitter<'_, M, O> {}
+
+impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
+    #[inline]
+    fn emit(&mut self, tuple: T) {
+        self.cx.counters.emitted += 1;
+        self.outlet.send::<M>(tuple, self.cx);
+    }
+
+    fn hold(&mut self) -> Held {
+        self.cx.hold()
+    }
+
+    fn emit_anchored<'a>(&mut self, anchors: impl IntoIterator<Item = &'a Held>, tuple: T) {
+        let cx = &mut *self.cx;
+        let inputs = (cx.anchor, mem::take(&mut cx.extras), cx.stamp);
+        let mut newest = None;
+        let claims = anchors.into_iter().flat_map(|held| {
+            if newest.is_none_or(|stamp: crate::held::Stamp| stamp.time < held.stamp.time) {
+                newest = Some(held.stamp);
+            }
+            held.claims.iter().map(|claim| claim.0)
+        });
+        cx.anchor_to(claims);
+        cx.stamp = newest.unwrap_or(cx.stamp);
+        self.emit(tuple);
+        (self.cx.anchor, self.cx.extras, self.cx.stamp) = inputs;
+    }
+
+    fn now(&self) -> Time {
+        self.cx.now
+    }
+
+    fn random(&mut self) -> u64 {
+        self.cx.rng.u64(..)
+    }
+}

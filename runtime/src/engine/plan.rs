@@ -1,0 +1,256 @@
+//! A topology as the macro describes it: its graph, and a way to build each task.
+
+use std::{
+    any::{Any, TypeId},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::operator::{Building, Operator};
+use crate::{Result, Semantics, Task, source::Cutting, state::rules::Kind, window::WindowSpec};
+
+/// The semantics as a type, so that what a topology does not use costs nothing.
+pub trait Mode: 'static {
+    const SEMANTICS: Semantics;
+    /// Whether tuples carry event time.
+    const TIMED: bool;
+    /// Whether tuples carry anchors.
+    const TRACKED: bool = matches!(Self::SEMANTICS, Semantics::AtLeastOnce);
+}
+
+macro_rules! modes {
+    ($($name:ident),*) => {$(
+        pub struct $name<const TIMED: bool>;
+
+        impl<const TIMED: bool> Mode for $name<TIMED> {
+            const SEMANTICS: Semantics = Semantics::$name;
+            const TIMED: bool = TIMED;
+        }
+    )*};
+}
+
+modes!(AtMostOnce, AtLeastOnce, ExactlyOnce);
+
+/// A node's expression.
+pub type Make<T> = Arc<dyn Fn(Task) -> Result<T> + Send + Sync>;
+
+pub(crate) type Build = Box<dyn Fn(&mut Building<'_>) -> Result<Box<dyn Operator>> + Send + Sync>;
+
+/// Turns a stored value of the version before into one of this version.
+pub type Migrate = fn(&str) -> Result<String>;
+
+pub struct Plan {
+    pub(crate) name: &'static str,
+    pub(crate) semantics: Semantics,
+    pub(crate) settings: Settings,
+    /// As declared.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) edges: &'static [EdgeSpec],
+    /// Whether it was made without the topology's arguments, and so can only be described.
+    pub(crate) lacks_args: bool,
+}
+
+/// The options of `#[semantics]`.
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    pub timeout: Option<Duration>,
+    pub max_pending: Option<u32>,
+    pub retries: Option<u32>,
+    pub batch: Option<Duration>,
+}
+
+pub struct EdgeSpec {
+    pub from: usize,
+    pub to: usize,
+    /// The ends as written: `parse.Bad -> log`.
+    pub label: &'static str,
+    pub stream: Option<&'static str>,
+    pub input: Option<&'static str>,
+    /// As written: `fields(word)`.
+    pub grouping: &'static str,
+    pub unanchored: bool,
+    pub dead_letters: bool,
+    pub feedback: bool,
+    pub carries_event_time: bool,
+}
+
+/// What a node's attributes say.
+#[derive(Clone, Default)]
+pub struct NodeSpec {
+    pub name: &'static str,
+    pub parallelism: Option<u32>,
+    pub tick: Option<Duration>,
+    pub blocking: bool,
+    pub concurrency: Option<Concurrency>,
+    pub event_time: Option<EventTime>,
+    pub window: Option<WindowSpec>,
+    pub stored: Option<Stored>,
+    pub takes_dead_letters: bool,
+    /// The attributes whose values are expressions.
+    pub computed: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+pub struct Concurrency {
+    pub limit: u32,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub struct EventTime {
+    pub field: &'static str,
+    pub lag: Option<Duration>,
+    pub idle: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub name: &'static str,
+    pub version: u32,
+    pub migrate: Option<Migrate>,
+}
+
+pub(crate) struct Node {
+    pub spec: NodeSpec,
+    pub role: Role,
+    pub types: Types,
+    pub build: Build,
+}
+
+/// For `--explain`.
+pub(crate) struct Types {
+    pub node: String,
+    pub input: Option<String>,
+    pub output: Option<String>,
+}
+
+pub(crate) enum Role {
+    Spout(SpoutRole),
+    Bolt,
+    State(StateRole),
+    Sink(SinkRole),
+}
+
+pub(crate) struct SpoutRole {
+    pub kind: &'static str,
+    pub repeats_batches: bool,
+    pub pinned: bool,
+    pub blocking: bool,
+    /// `None` for a plain spout.
+    pub cutter: Option<Make<Box<dyn Cutting>>>,
+    /// A `Source` of the spout's tuples. A test may put another in its place.
+    pub source: Box<dyn Any + Send + Sync>,
+}
+
+pub(crate) struct StateRole {
+    pub kind: Kind,
+    pub key: String,
+    /// Whether senders combine its input. Such a state has no timers.
+    pub combines: bool,
+    /// The `Make` of its machine, for the senders.
+    pub machine: Box<dyn Any + Send + Sync>,
+}
+
+pub(crate) struct SinkRole {
+    pub single: bool,
+    pub input: TypeId,
+}
+
+impl Role {
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Self::Spout(_) => "spout",
+            Self::Bolt => "bolt",
+            Self::State(_) => "state",
+            Self::Sink(_) => "sink",
+        }
+    }
+}
+
+impl Node {
+    pub fn spout(&self) -> Option<&SpoutRole> {
+        if let Role::Spout(spout) = &self.role { Some(spout) } else { None }
+    }
+
+    pub fn state(&self) -> Option<&StateRole> {
+        if let Role::State(state) = &self.role { Some(state) } else { None }
+    }
+
+    pub fn is_sink(&self) -> bool {
+        matches!(self.role, Role::Sink(_))
+    }
+
+    pub fn has_timers(&self) -> bool {
+        self.state().is_some_and(|state| !state.combines)
+    }
+
+    /// A state's name in the store.
+    pub fn stored_name(&self) -> &'static str {
+        self.spec.stored.map_or(self.spec.name, |stored| stored.name)
+    }
+
+    pub fn version(&self) -> u32 {
+        self.spec.stored.map_or(1, |stored| stored.version)
+    }
+
+    pub fn table(&self) -> String {
+        table_name(self.stored_name(), self.version())
+    }
+}
+
+pub(crate) fn table_name(state: &str, version: u32) -> String {
+    if version == 1 { state.into() } else { format!("{state}@{version}") }
+}
+
+/// The table of a state's timers that have fired, and whose output is not yet acked.
+pub(crate) fn firings_table(table: &str) -> String {
+    format!("{table}$firings")
+}
+
+impl Plan {
+    pub(crate) fn inputs(&self, node: usize) -> impl Iterator<Item = &EdgeSpec> {
+        self.edges.iter().filter(move |edge| edge.to == node)
+    }
+
+    pub(crate) fn outputs(&self, node: usize) -> impl Iterator<Item = &EdgeSpec> {
+        self.edges.iter().filter(move |edge| edge.from == node)
+    }
+
+    pub(crate) fn has_event_time(&self, node: usize) -> bool {
+        self.inputs(node).any(|edge| edge.carries_event_time)
+    }
+
+    pub(crate) fn is_timed(&self) -> bool {
+        self.nodes.iter().any(|node| node.spec.event_time.is_some())
+    }
+
+    /// The nodes from which a path of `usable` edges leads to `node`, nearest first.
+    pub(crate) fn upstream(&self, node: usize, usable: impl Fn(&EdgeSpec) -> bool) -> Vec<usize> {
+        let mut seen = vec![false; self.nodes.len()];
+        seen[node] = true;
+        let (mut found, mut visited) = (vec![node], 0);
+        while let Some(&current) = found.get(visited) {
+            visited += 1;
+            for edge in self.inputs(current).filter(|edge| usable(edge)) {
+                if !std::mem::replace(&mut seen[edge.from], true) {
+                    found.push(edge.from);
+                }
+            }
+        }
+        found.split_off(1)
+    }
+
+    /// Per node: whether a path of anchored edges leads to it from a spout.
+    pub(crate) fn anchored(&self) -> Vec<bool> {
+        let mut anchored: Vec<bool> = self.nodes.iter().map(|n| n.spout().is_some()).collect();
+        let mut open: Vec<usize> = (0..anchored.len()).filter(|&node| anchored[node]).collect();
+        while let Some(node) = open.pop() {
+            for edge in self.outputs(node).filter(|edge| !edge.unanchored) {
+                if !std::mem::replace(&mut anchored[edge.to], true) {
+                    open.push(edge.to);
+                }
+            }
+        }
+        anchored
+    }
+}

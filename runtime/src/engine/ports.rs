@@ -1,0 +1,183 @@
+//! A task's outputs, and their credits.
+//!
+//! A batch without a credit waits here, and blocks the task: it starts no more work until all has
+//! left. A barrier needs no credit, but never overtakes a batch.
+
+use std::{any::Any, collections::VecDeque, sync::Arc};
+
+use super::{
+    batch::{Batch, Parcel},
+    job::Job,
+    message::{Item, Message, Round, TaskId, ToTask, UnitId},
+};
+use crate::{grouping::Targets, unwind::halt};
+
+/// The most tuples that may wait for credits in one task, or be in flight on a feedback edge.
+pub(crate) const MAX_EXPANSION: usize = 1 << 24;
+
+pub(crate) struct Ports {
+    ports: Vec<Port>,
+    attempt: u64,
+    unit: UnitId,
+    index: usize,
+    /// Batches that wait for a credit.
+    waiting: usize,
+    waiting_tuples: usize,
+    /// Exactly once: the batch has failed, so the task stays blocked.
+    halted: bool,
+    pub blocked: bool,
+    pub fed_back: u64,
+    pub outbox: Vec<(UnitId, Message)>,
+}
+
+struct Port {
+    feedback: bool,
+    /// On a feedback edge.
+    tuples_in_flight: usize,
+    inlet: usize,
+    lanes: Vec<Lane>,
+    spares: Vec<Box<dyn Parcel>>,
+}
+
+struct Lane {
+    to: TaskId,
+    unit: UnitId,
+    credits: i64,
+    waiting: VecDeque<Item>,
+}
+
+impl Ports {
+    pub fn new(job: &Job, task: TaskId, attempt: u64) -> Self {
+        let (layout, placed) = (&job.layout, job.layout.placed(task));
+        let lane = |to| Lane {
+            to,
+            unit: layout.placed(to).unit,
+            credits: job.sizes.credits,
+            waiting: VecDeque::new(),
+        };
+        let ports = layout.stage_of(task).outputs.iter().map(|&link| {
+            let link = &layout.links[link];
+            Port {
+                feedback: link.feedback,
+                tuples_in_flight: 0,
+                inlet: link.first_inlet + placed.task.index,
+                lanes: layout.stages[link.to].tasks.clone().map(lane).collect(),
+                spares: Vec::new(),
+            }
+        });
+        Self {
+            ports: ports.collect(),
+            attempt,
+            unit: placed.unit,
+            index: placed.task.index,
+            waiting: 0,
+            waiting_tuples: 0,
+            halted: false,
+            blocked: false,
+            fed_back: 0,
+            outbox: Vec::new(),
+        }
+    }
+
+    pub fn targets(&self, port: usize) -> Targets {
+        let lanes = &self.ports[port].lanes;
+        let local = (0..lanes.len()).filter(|&target| lanes[target].unit == self.unit).collect();
+        let count = lanes.len();
+        let mut targets = Targets { count, local, nearest: self.index % count, turn: self.index };
+        self.aim(port, &mut targets);
+        targets
+    }
+
+    /// Picks the task for the next batch of `none`: the one with most room, in turn among equals.
+    pub fn aim(&self, port: usize, targets: &mut Targets) {
+        let (lanes, last) = (&self.ports[port].lanes, targets.nearest);
+        let rank =
+            |&target: &usize| (lanes[target].room(), (last + lanes.len() - target) % lanes.len());
+        let local = targets.local.iter().copied().max_by_key(rank);
+        targets.nearest = local.or_else(|| (0..lanes.len()).max_by_key(rank)).unwrap_or(0);
+    }
+
+    /// How many batches could leave for this task now.
+    pub fn room(&self, port: usize, target: usize) -> i64 {
+        self.ports[port].lanes[target].room()
+    }
+
+    pub fn spare<T: Send + 'static>(&mut self, port: usize) -> Box<Batch<T>> {
+        let spare = self.ports[port].spares.pop().map(|spare| spare as Box<dyn Any>);
+        spare.and_then(|spare| spare.downcast().ok()).unwrap_or_default()
+    }
+
+    pub fn ship(&mut self, port: usize, target: usize, parcel: Box<dyn Parcel>) {
+        let tuples = parcel.len();
+        if self.ports[port].feedback {
+            self.fed_back += tuples as u64;
+            self.ports[port].tuples_in_flight += tuples;
+            if self.ports[port].tuples_in_flight > MAX_EXPANSION {
+                halt(format_args!(
+                    "its feedback edge has more than {MAX_EXPANSION} tuples in flight"
+                ));
+            }
+        }
+        self.waiting += 1;
+        self.waiting_tuples += tuples;
+        self.ports[port].lanes[target].waiting.push_back(Item::Tuples(parcel));
+        self.release(port, target);
+        if self.waiting_tuples > MAX_EXPANSION {
+            halt(format_args!("one call emitted more than {MAX_EXPANSION} tuples"));
+        }
+    }
+
+    pub fn forward(&mut self, round: &Arc<Round>) {
+        for port in 0..self.ports.len() {
+            if self.ports[port].feedback {
+                continue;
+            }
+            for target in 0..self.ports[port].lanes.len() {
+                self.ports[port].lanes[target].waiting.push_back(Item::Barrier(round.clone()));
+                self.release(port, target);
+            }
+        }
+    }
+
+    pub fn credit(&mut self, port: usize, target: usize, tuples: usize, spare: Box<dyn Parcel>) {
+        let state = &mut self.ports[port];
+        state.lanes[target].credits += 1;
+        state.tuples_in_flight = state.tuples_in_flight.saturating_sub(tuples);
+        if state.spares.len() < 4 + state.lanes.len() {
+            state.spares.push(spare);
+        }
+        self.release(port, target);
+    }
+
+    /// Sends what may leave.
+    fn release(&mut self, port: usize, target: usize) {
+        let Port { feedback, inlet, lanes, .. } = &mut self.ports[port];
+        let Lane { to, unit, credits, waiting } = &mut lanes[target];
+        while let Some(item) = waiting
+            .pop_front_if(|item| *feedback || *credits > 0 || matches!(item, Item::Barrier(_)))
+        {
+            if let Item::Tuples(parcel) = &item {
+                *credits -= 1;
+                self.waiting -= 1;
+                self.waiting_tuples -= parcel.len();
+            }
+            let body = ToTask::Item { inlet: *inlet, item };
+            self.outbox.push((*unit, Message::Task { to: *to, attempt: self.attempt, body }));
+        }
+        self.blocked = self.halted || self.waiting > 0;
+    }
+
+    pub fn halt(&mut self) {
+        (self.halted, self.blocked) = (true, true);
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halted
+    }
+}
+
+impl Lane {
+    fn room(&self) -> i64 {
+        self.credits - self.waiting.len() as i64
+    }
+}

@@ -1,0 +1,187 @@
+//! Groupings: which of the receiver's tasks get a tuple.
+
+use std::marker::PhantomData;
+
+use crate::{
+    Direct, Key, Shape, View,
+    key::{stable_hash, task_of},
+};
+
+/// The receiver's tasks, as one sender sees them.
+pub struct Targets {
+    pub(crate) count: usize,
+    /// Those on the sender's worker.
+    pub(crate) local: Vec<usize>,
+    /// A local one if there is one, else the one that had the most room after the last batch.
+    pub(crate) nearest: usize,
+    /// Where a round robin is. Senders start at different places.
+    pub(crate) turn: usize,
+}
+
+impl Targets {
+    #[inline]
+    fn take_turn(&mut self, among: usize) -> usize {
+        self.turn += 1;
+        if self.turn >= among {
+            self.turn %= among;
+        }
+        self.turn
+    }
+}
+
+/// Routes tuples of type `P`. It may name a task that does not exist: the edge refuses that.
+pub trait Grouping<P>: 'static {
+    /// What the receiver gets.
+    type Tuple;
+
+    fn route(&mut self, tuple: P, to: &mut Targets, deliver: impl FnMut(usize, Self::Tuple));
+}
+
+/// Reads the key of a `P`: one field, or a tuple of such readers.
+pub trait KeyOf<P>: 'static {
+    type Shape: Shape;
+
+    fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape>;
+}
+
+pub struct Field<F, K: ?Sized>(pub(crate) F, pub(crate) PhantomData<fn(&K)>);
+
+impl<P, K: Key + ?Sized + 'static, F: Fn(&P) -> &K + 'static> KeyOf<P> for Field<F, K> {
+    type Shape = K::Shape;
+
+    #[inline]
+    fn of<'a>(&self, tuple: &'a P) -> View<'a, K::Shape> {
+        (self.0)(tuple).view()
+    }
+}
+
+/// The key of `global`.
+impl<P> KeyOf<P> for () {
+    type Shape = ();
+
+    fn of(&self, _: &P) {}
+}
+
+macro_rules! several_fields {
+    ($(($($part:ident $at:tt),*))*) => {$(
+        impl<P, $($part: KeyOf<P>),*> KeyOf<P> for ($($part,)*) {
+            type Shape = ($($part::Shape,)*);
+
+            #[inline]
+            fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape> {
+                ($(self.$at.of(tuple),)*)
+            }
+        }
+    )*};
+}
+
+several_fields! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+/// A grouping that picks one task, and delivers the tuple as it is.
+macro_rules! picks_one {
+    ([$($generics:tt)*] $type:ty, |$this:tt, $tuple:tt, $to:tt| $pick:expr) => {
+        impl<P, $($generics)*> Grouping<P> for $type {
+            type Tuple = P;
+
+            #[inline]
+            fn route(&mut self, tuple: P, to: &mut Targets, mut deliver: impl FnMut(usize, P)) {
+                let ($this, $tuple, $to) = (self, &tuple, to);
+                let target = $pick;
+                deliver(target, tuple);
+            }
+        }
+    };
+}
+
+/// `none`.
+pub struct Nearest;
+pub struct Shuffle;
+pub struct LocalOrShuffle;
+pub struct Global;
+pub struct Custom<F>(pub(crate) F);
+
+picks_one!([] Nearest, |_, _, to| to.nearest);
+picks_one!([] Shuffle, |_, _, to| to.take_turn(to.count));
+picks_one!([] Global, |_, _, _| 0);
+picks_one!([F: FnMut(&P, usize) -> usize + 'static] Custom<F>, |this, tuple, to| {
+    (this.0)(tuple, to.count)
+});
+picks_one!([] LocalOrShuffle, |_, _, to| match to.local.len() {
+    0 => to.take_turn(to.count),
+    local => {
+        let turn = to.take_turn(local);
+        to.local[turn]
+    }
+});
+
+pub struct Fields<K> {
+    key: K,
+    scratch: Vec<u8>,
+}
+
+impl<K> Fields<K> {
+    pub fn new(key: K) -> Self {
+        Self { key, scratch: Vec::new() }
+    }
+
+    #[inline]
+    fn hash<P>(&mut self, tuple: &P) -> u64
+    where
+        K: KeyOf<P>,
+    {
+        stable_hash::<K::Shape>(self.key.of(tuple), &mut self.scratch)
+    }
+}
+
+picks_one!([K: KeyOf<P>] Fields<K>, |this, tuple, to| task_of(this.hash(tuple), to.count));
+
+/// Gives each key two tasks, and picks the one to which this sender has sent less.
+pub struct PartialKey<K> {
+    fields: Fields<K>,
+    sent: Vec<u64>,
+}
+
+impl<K> PartialKey<K> {
+    pub fn new(key: K) -> Self {
+        Self { fields: Fields::new(key), sent: Vec::new() }
+    }
+}
+
+picks_one!([K: KeyOf<P>] PartialKey<K>, |this, tuple, to| {
+    this.sent.resize(to.count, 0);
+    let hash = this.fields.hash(tuple);
+    let first = task_of(hash, to.count);
+    let second = (first + 1 + (hash >> 32) as usize % (to.count - 1).max(1)) % to.count;
+    let target = if this.sent[second] < this.sent[first] { second } else { first };
+    this.sent[target] += 1;
+    target
+});
+
+pub struct All<P>(pub(crate) fn(&P) -> P);
+
+impl<P: 'static> Grouping<P> for All<P> {
+    type Tuple = P;
+
+    fn route(&mut self, tuple: P, to: &mut Targets, mut deliver: impl FnMut(usize, P)) {
+        (1..to.count).for_each(|target| deliver(target, (self.0)(&tuple)));
+        deliver(0, tuple);
+    }
+}
+
+/// `direct`.
+pub struct Addressed;
+
+impl<T> Grouping<Direct<T>> for Addressed {
+    type Tuple = T;
+
+    #[inline]
+    fn route(&mut self, direct: Direct<T>, _: &mut Targets, mut deliver: impl FnMut(usize, T)) {
+        deliver(direct.task, direct.tuple);
+    }
+}

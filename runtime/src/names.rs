@@ -1,0 +1,15 @@
+//! Type names for people.
+
+/// The name of `T` without module paths: `Window<String, u64>`.
+pub(crate) fn of<T: ?Sized>() -> String {
+    let pieces = std::any::type_name::<T>().split_inclusive(['<', '(', '[', ' ', '&']);
+    pieces.map(|piece| piece.rsplit("::").next().unwrap_or(piece)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn paths_are_left_out() {
+        assert_eq!(super::of::<Vec<(String, Option<&str>)>>(), "Vec<(String, Option<&str>)>");
+    }
+}

@@ -1,0 +1,89 @@
+//! What the person who runs a topology chooses.
+
+use std::{fmt, num::NonZero, time::Duration};
+
+use crate::{
+    Result,
+    engine::job::{Choices, Keeping, MAX_WORKERS, Sizes},
+    store::{self, Memory, Store},
+};
+
+/// How to run a topology. The default is one worker for each core, and state in memory.
+#[derive(Default)]
+#[must_use]
+pub struct Options {
+    workers: Option<usize>,
+    batch: Option<Duration>,
+    cache: Option<usize>,
+    place: Option<Place>,
+}
+
+enum Place {
+    Location(String),
+    Store(Box<dyn Store>),
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Runs this many worker threads, from 1 to 1,024.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    /// Commits at this interval, in place of the topology's `batch`.
+    pub fn batch(self, interval: Duration) -> Self {
+        Self { batch: Some(interval), ..self }
+    }
+
+    /// Lets each state task cache this many keys of a store. The default is a million.
+    pub fn cache(self, keys: usize) -> Self {
+        Self { cache: Some(keys), ..self }
+    }
+
+    /// Keeps state and positions at a location that [`store::open`] takes: a SQLite file, or a URL.
+    pub fn state(self, location: impl Into<String>) -> Self {
+        Self { place: Some(Place::Location(location.into())), ..self }
+    }
+
+    /// Keeps state and positions in this store.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { place: Some(Place::Store(Box::new(store))), ..self }
+    }
+
+    pub(crate) fn choices(&self, queried: bool) -> Choices {
+        let cores =
+            || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
+        let (keeping, cache) = match self.place {
+            Some(_) => (Keeping::Durably, self.cache.unwrap_or(Sizes::default().cache)),
+            None if queried => (Keeping::InMemory, Sizes::default().cache),
+            None => (Keeping::InTasks, Sizes::default().cache),
+        };
+        let (workers, sizes) =
+            (self.workers.unwrap_or_else(cores), Sizes { cache, ..Sizes::default() });
+        Choices { workers, batch: self.batch, keeping, sizes, chaos: None }
+    }
+
+    pub(super) fn into_store(self) -> Result<Box<dyn Store>> {
+        match self.place {
+            Some(Place::Location(location)) => store::open(&location),
+            Some(Place::Store(store)) => Ok(store),
+            None => Ok(Box::new(Memory::new())),
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = self.place.as_ref().map(|place| match place {
+            Place::Location(location) => store::redact(location),
+            Place::Store(_) => "a store".into(),
+        });
+        let mut options = f.debug_struct("Options");
+        options.field("workers", &self.workers).field("batch", &self.batch);
+        options.field("cache", &self.cache).field("state", &state).finish()
+    }
+}

@@ -1,0 +1,171 @@
+//! One form for all state logic, so that one operator runs aggregates, keyed logic and windows.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    aggregate::{Aggregate, Lend},
+    keyed::{Keyed, Slot},
+};
+use crate::{Emit, Result, Shape};
+
+/// State logic on keys of shape `S`.
+pub trait Machine<S: Shape>: Sized + 'static {
+    /// What a sender passes on for a key: a tuple, or a partial aggregate.
+    type Item: 'static;
+    /// What is stored for a key.
+    type Value: Serialize + DeserializeOwned + 'static;
+    type Out;
+    /// What a sender needs to make and merge items.
+    type Combiner: 'static;
+
+    /// Whether senders may [`merge`](Self::merge) the items of one key.
+    const COMBINES: bool = false;
+    /// Whether its timers close windows, so that the end of the input fires them all.
+    const WINDOWED: bool = false;
+
+    /// Calls `make` only if senders need the user's logic.
+    fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self::Combiner>;
+
+    fn merge(_: &Self::Combiner, _item: &mut Self::Item, _other: Self::Item) {}
+
+    fn apply(
+        &mut self,
+        item: Self::Item,
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()>;
+
+    /// The slot's timer is due.
+    fn fire(
+        &mut self,
+        _key: &S::Owned,
+        _slot: &mut Slot<'_, Self::Value>,
+        _out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A machine that takes tuples of type `T`.
+pub trait Takes<S: Shape, T>: Machine<S> {
+    fn item(combiner: &Self::Combiner, tuple: T) -> Self::Item;
+}
+
+/// An aggregate or keyed logic. rustc infers `How`, since a type implements only one of the two.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no logic for a state",
+    note = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for it"
+)]
+#[doc(hidden)]
+pub trait Logic<How: ?Sized>: Sized {
+    type In: ?Sized;
+    type Value: Serialize + DeserializeOwned + 'static;
+    type Out;
+    type Machine<S: Shape>: Machine<S, Value = Self::Value, Out = Self::Out>;
+
+    fn into_machine<S: Shape>(self) -> Self::Machine<S>;
+}
+
+pub struct Aggregating<A>(A);
+
+#[diagnostic::do_not_recommend]
+impl<A: Aggregate> Logic<Aggregating<()>> for A {
+    type In = A::In;
+    type Value = A::Value;
+    type Out = ();
+    type Machine<S: Shape> = Aggregating<A>;
+
+    fn into_machine<S: Shape>(self) -> Aggregating<A> {
+        Aggregating(self)
+    }
+}
+
+impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
+    type Item = A::Value;
+    type Value = A::Value;
+    type Out = ();
+    type Combiner = A;
+
+    const COMBINES: bool = true;
+
+    fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<A> {
+        Ok(make()?.0)
+    }
+
+    #[inline]
+    fn merge(aggregate: &A, item: &mut A::Value, other: A::Value) {
+        aggregate.combine(item, other);
+    }
+
+    #[inline]
+    fn apply(
+        &mut self,
+        item: A::Value,
+        slot: &mut Slot<'_, A::Value>,
+        _: &mut impl Emit<()>,
+    ) -> Result<()> {
+        match slot.get_mut() {
+            Some(value) => self.0.combine(value, item),
+            None => slot.set(item),
+        }
+        Ok(())
+    }
+}
+
+impl<S: Shape, A: Aggregate, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
+    #[inline]
+    fn item(aggregate: &A, tuple: T) -> A::Value {
+        aggregate.init(tuple.lend())
+    }
+}
+
+pub struct Keying<L>(L);
+
+#[diagnostic::do_not_recommend]
+impl<L: Keyed<In: 'static>> Logic<Keying<()>> for L {
+    type In = L::In;
+    type Value = L::Value;
+    type Out = L::Out;
+    type Machine<S: Shape> = Keying<L>;
+
+    fn into_machine<S: Shape>(self) -> Keying<L> {
+        Keying(self)
+    }
+}
+
+impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
+    type Item = L::In;
+    type Value = L::Value;
+    type Out = L::Out;
+    type Combiner = ();
+
+    fn combiner(_: impl FnOnce() -> Result<Self>) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(
+        &mut self,
+        item: L::In,
+        slot: &mut Slot<'_, L::Value>,
+        out: &mut impl Emit<L::Out>,
+    ) -> Result<()> {
+        self.0.update(item, slot, out)
+    }
+
+    fn fire(
+        &mut self,
+        _: &S::Owned,
+        slot: &mut Slot<'_, L::Value>,
+        out: &mut impl Emit<L::Out>,
+    ) -> Result<()> {
+        self.0.on_timer(slot, out)
+    }
+}
+
+impl<S: Shape, L: Keyed<In: 'static>> Takes<S, L::In> for Keying<L> {
+    #[inline]
+    fn item((): &(), tuple: L::In) -> L::In {
+        tuple
+    }
+}

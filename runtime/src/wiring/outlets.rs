@@ -1,0 +1,78 @@
+//! The pieces that generated code builds a task's outputs from.
+
+use super::witness::Of;
+use crate::{
+    Error, Result, Shape, Time,
+    engine::{
+        combiner::ToState,
+        context::Context,
+        operator::Building,
+        outlet::{Both, Buffers, Edge, Outlet, Stamped, Streams},
+        plan::{Make, Mode},
+    },
+    grouping::{All, Custom, Field},
+    state::logic::Machine,
+};
+
+/// An edge into a bolt or a sink.
+pub fn edge<G, T, In: Send + 'static, F: Fn(T) -> In>(
+    building: &Building<'_>,
+    index: usize,
+    grouping: G,
+    (_, convert): (Of<T>, F),
+) -> Edge<G, F, In> {
+    let buffers = Buffers::new(index, building.cx);
+    Edge { grouping, convert, targets: building.cx.ports.targets(buffers.port), buffers }
+}
+
+/// An edge into a state with the machine `X`.
+pub fn state_edge<K, P, T, F: Fn(P) -> T, S: Shape, X: Machine<S, Item: Send>>(
+    building: &mut Building<'_>,
+    index: usize,
+    (key, _): (K, Of<(S, X)>),
+    (_, convert): (Of<P>, F),
+) -> Result<ToState<K, F, S, X>> {
+    let job = building.cx.job.clone();
+    let to = job.plan.edges[index].to;
+    let make = job.plan.nodes[to].state().and_then(|state| state.machine.downcast_ref::<Make<X>>());
+    let make = make.ok_or_else(|| Error::permanent("an edge leads to no state of its type"))?;
+    let first = job.layout.placed(job.layout.stages[to].tasks.start).task;
+    Ok(ToState::new(index, key, convert, X::combiner(|| make(first))?, building.cx))
+}
+
+pub fn all<P: Clone>(_: Of<P>) -> All<P> {
+    All(P::clone)
+}
+
+pub fn custom<P, F: FnMut(&P, usize) -> usize>(_: Of<P>, pick: F) -> Custom<F> {
+    Custom(pick)
+}
+
+pub fn both<P: Clone, A, B>(
+    _: Of<P>,
+    first: A,
+    second: B,
+) -> Both<A, B, impl Fn(&P) -> P + use<P, A, B>> {
+    Both { outlets: (first, second), clone: P::clone }
+}
+
+pub fn streams<T, O, F: Fn(T, &mut O, &mut Context)>(
+    _: Of<T>,
+    outlets: O,
+    route: F,
+) -> Streams<O, F> {
+    Streams { outlets, route }
+}
+
+#[inline]
+pub fn send<M: Mode, T>(_: Of<M>, outlet: &mut impl Outlet<T>, tuple: T, cx: &mut Context) {
+    outlet.send::<M>(tuple, cx);
+}
+
+pub fn stamped<P, K: Copy + Into<Time>, F: Fn(&P) -> &K, O>(
+    _: Of<P>,
+    Field(read, _): Field<F, K>,
+    outlet: O,
+) -> Stamped<O, impl Fn(&P) -> Time + use<P, K, F, O>> {
+    Stamped { outlet, time: move |tuple: &P| (*read(tuple)).into() }
+}
