@@ -3,7 +3,7 @@
 use crate::errors::Errors;
 use crate::graph::{CLOSED, Doubts, Graph, LATE, Route};
 use crate::suggest;
-use crate::syntax::{WindowKind, plain};
+use crate::syntax::{Window, plain};
 use std::collections::HashSet;
 
 pub fn stream_names(graph: &Graph, errors: &mut Errors) {
@@ -38,7 +38,7 @@ pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Er
             );
             errors.at(name, message);
         }
-        let counts = matches!(window.kind, WindowKind::Count { .. });
+        let counts = matches!(window, Window::Count { .. });
         let late = graph.routes(id).find(|route| route.is_stream(LATE)).and_then(|r| r.stream);
         match late {
             Some(late) if counts => {

@@ -36,8 +36,10 @@ impl Gate {
         let Self { name, bound, place, message, label, fix } = self;
         let (first, last, rt) = (at(place.0), at(place.1), rt());
         let name = format_ident!("{name}", span = first);
-        let (other, declared) =
-            (binary.then(|| quote!(<Other>)), binary.then(|| quote!(Other: ?Sized)));
+        let (other, declared) = (
+            binary.then(|| quote!(<Other>)),
+            binary.then(|| quote!(Other: ?::core::marker::Sized)),
+        );
         let (wrap, argument) = match binary {
             true => (quote_spanned!(first=> pair), quote!(#rt::Pair<T, Other>)),
             false => (quote_spanned!(first=> single), quote!(#rt::Of<T>)),
@@ -50,10 +52,10 @@ impl Gate {
                 type Verdict;
             }
             #[diagnostic::do_not_recommend]
-            impl<T: ?Sized + #bound #other, #declared> #name #other for T {
+            impl<T: ?::core::marker::Sized + #bound #other, #declared> #name #other for T {
                 type Verdict = #rt::Passed;
             }
-            fn topology<T: ?Sized + #name #other, #declared>(_: #argument) -> #rt::Of<T::Verdict> {
+            fn topology<T: ?::core::marker::Sized + #name #other, #declared>(_: #argument) -> #rt::Of<T::Verdict> {
                 #rt::of()
             }
             topology #call

@@ -3,7 +3,7 @@
 use super::api::args_pattern;
 use super::locals::{Local, at, rt, rt_at};
 use crate::graph::{Edge, Graph, NodeId};
-use crate::syntax::{FieldPath, Grouping, Value, WindowKind, plain};
+use crate::syntax::{FieldPath, Grouping, Value, Window, plain};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use std::time::Duration;
@@ -108,8 +108,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         let field = event_time.path.to_string();
         quote!(#rt::EventTime { field: #field, lag: #lag, idle: #idle })
     }));
-    let window =
-        options.window.as_ref().map_or(none.clone(), |window| self::window(graph, &window.kind));
+    let window = options.window.as_ref().map_or(none.clone(), |window| self::window(graph, window));
     let stored = options.stored.as_ref().map_or(none, |stored| {
         let version = stored.version.as_ref().map_or(option(Some(1u32)), |version| version.tokens(graph));
         let (name, migrate) = (&stored.name, option(migrate));
@@ -141,18 +140,18 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     }
 }
 
-fn window(graph: &Graph, kind: &WindowKind) -> TokenStream {
+fn window(graph: &Graph, kind: &Window) -> TokenStream {
     let (rt, value) = (rt(), Local::Value.named());
     let (size, every, variant) = match kind {
-        WindowKind::Session { gap } => {
+        Window::Session { gap } => {
             let gap = gap.tokens(graph);
             return quote!(#gap.map(|#value| #rt::WindowSpec::Session { gap: #value }));
         }
-        WindowKind::Time { length, every } => {
+        Window::Time { length, every } => {
             let every = every.as_ref().unwrap_or(length).tokens(graph);
             (length.tokens(graph), every, quote!(Time { length: #value.0, every: #value.1 }))
         }
-        WindowKind::Count { tuples, every } => {
+        Window::Count { tuples, every } => {
             let every = every.as_ref().unwrap_or(tuples).tokens(graph);
             (tuples.tokens(graph), every, quote!(Count { tuples: #value.0, every: #value.1 }))
         }

@@ -13,7 +13,7 @@ pub use replay::{Cause, Hazard};
 
 use crate::errors::{Errors, Range};
 use crate::syntax::{self, Grouping, Header, Kind, Lint, NodeOptions, Semantics};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use syn::{Expr, Ident, Type};
 
 /// An index into [`Graph::nodes`].
@@ -58,13 +58,8 @@ pub struct Node {
 }
 
 pub struct Edge {
-    /// The doc comments, as `#[doc = ..]`.
-    pub docs: TokenStream,
     pub from: NodeId,
     pub to: NodeId,
-    /// The two names in this statement.
-    pub from_span: Span,
-    pub to_span: Span,
     /// Both ends and the arrow.
     pub range: Range,
     /// The ends as written: `parse.Bad -> log`.

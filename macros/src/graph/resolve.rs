@@ -41,7 +41,7 @@ pub fn resolve(topology: syntax::Topology, errors: &mut Errors) -> (Graph, Doubt
     let mut seen = HashSet::new();
     body.edges.into_iter().for_each(|edge| resolver.connect(edge, &mut seen));
 
-    let semantics = semantics.unwrap_or_else(|| Semantics::most_lenient(header.name.span()));
+    let semantics = semantics.unwrap_or_else(Semantics::most_lenient);
     let Resolver { nodes, edges, doubts, .. } = resolver;
     (Graph { header, semantics, nodes, edges, order: Vec::new() }, doubts)
 }
@@ -123,21 +123,18 @@ impl Resolver<'_> {
         let stream = edge.from.variant.or_else(|| windowed.then(|| Ident::new(CLOSED, from_span)));
         let input = edge.to.as_ref().and_then(|port| port.variant.as_ref());
         let ports = [(Some(from), stream.as_ref().map(plain)), (to, input.map(plain))];
-        let syntax::Edge { docs, range, unanchored, dead_letters, feedback, allowed, .. } = edge;
+        let syntax::Edge { range, unanchored, dead_letters, feedback, allowed, .. } = edge;
         if !seen.insert((ports, dead_letters.is_some())) {
             let effect = if to.is_some() { ", so each tuple would arrive twice" } else { "" };
             return self.errors.at(range, format!("`{label}` is given twice{effect}; keep one"));
         }
-        let (Some(to), Some(Port { node, variant: input })) = (to, edge.to) else {
+        let (Some(to), Some(Port { variant: input, .. })) = (to, edge.to) else {
             return self.nodes[from].discards.push(Discard { stream, dead_letters, range });
         };
         let (grouping, grouping_name) = edge.grouping.unzip();
         self.edges.push(Edge {
-            docs,
             from,
             to,
-            from_span,
-            to_span: node.span(),
             range,
             label,
             stream,

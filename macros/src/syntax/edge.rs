@@ -5,7 +5,7 @@ use super::statement::{self, Gaps};
 use super::{Grouping, Lint, cursor::Cursor, grouping};
 use crate::errors::{Errors, Range, error};
 use crate::suggest;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use std::fmt;
 use syn::{Ident, Result};
 
@@ -16,7 +16,6 @@ pub struct Port {
 }
 
 pub struct Edge {
-    pub docs: TokenStream,
     pub from: Port,
     /// `None` for `_`.
     pub to: Option<Port>,
@@ -60,7 +59,6 @@ impl Edge {
         let (from, to) = ends(input).inspect_err(|_| gaps.unnamed = true)?;
         attributes.admit(Place::Edge, errors);
         let mut edge = Self {
-            docs: attributes.docs,
             range: Range(from.node.span(), input.last),
             from,
             to,

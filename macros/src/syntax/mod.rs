@@ -29,7 +29,7 @@ pub use semantics::{Guarantee, Semantics};
 pub use statement::Gaps;
 pub use topology::{Header, Topology, parse};
 pub use value::Value;
-pub use window::WindowKind;
+pub use window::Window;
 
 use syn::{Ident, ext::IdentExt};
 

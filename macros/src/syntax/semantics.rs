@@ -5,7 +5,6 @@ use super::options::{Options, Setting};
 use super::value::{self, Value};
 use crate::errors::{Errors, error};
 use crate::suggest;
-use proc_macro2::Span;
 use quote::ToTokens;
 use std::time::Duration;
 use syn::{Expr, Result};
@@ -40,8 +39,6 @@ impl Guarantee {
 
 pub struct Semantics {
     pub guarantee: Guarantee,
-    /// The guarantee's keyword.
-    pub span: Span,
     pub timeout: Option<Setting<Value<Duration>>>,
     pub max_pending: Option<Setting<Value<u32>>>,
     pub retries: Option<Setting<Value<u32>>>,
@@ -50,9 +47,9 @@ pub struct Semantics {
 
 impl Semantics {
     /// The guarantee that refuses no topology, so that checks can go on when none could be read.
-    pub fn most_lenient(span: Span) -> Self {
+    pub fn most_lenient() -> Self {
         let guarantee = Guarantee::AtLeastOnce;
-        Self { guarantee, span, timeout: None, max_pending: None, retries: None, batch: None }
+        Self { guarantee, timeout: None, max_pending: None, retries: None, batch: None }
     }
 
     pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
@@ -72,7 +69,6 @@ impl Semantics {
             Some(Setting { value: errors.ok(value::number(value, &name, min..=u32::MAX))?, name })
         };
         let (max_pending, retries) = (number("max_pending", 1), number("retries", 0));
-        let span = syn::spanned::Spanned::span(first?);
-        Some(Self { guarantee: guarantee?, span, timeout, max_pending, retries, batch })
+        Some(Self { guarantee: guarantee?, timeout, max_pending, retries, batch })
     }
 }

@@ -22,8 +22,6 @@ pub struct Header {
     pub vis: Visibility,
     pub name: Ident,
     pub args: Option<Args>,
-    /// Whether `args` is `None` only because of an error in them.
-    pub args_unreadable: bool,
 }
 
 pub struct Args {
@@ -64,7 +62,6 @@ impl Topology {
         let vis = if public { input.rust("a visibility")? } else { Visibility::Inherited };
         let name = name(&mut input, errors)?;
         let args = input.group(Delimiter::Parenthesis).map(|group| errors.ok(Args::parse(&group)));
-        let args_unreadable = matches!(args, Some(None));
 
         let mut body = Body::default();
         if let Some(group) = input.group(Delimiter::Brace) {
@@ -80,7 +77,7 @@ impl Topology {
         }
         let semantics = attributes.list.first().and_then(|first| Semantics::parse(first, errors));
         let (docs, args) = (attributes.docs, args.flatten().flatten());
-        let header = Header { docs, vis, name, args, args_unreadable };
+        let header = Header { docs, vis, name, args };
         Ok(Self { header, semantics, body, well_formed: errors.count() == errors_before })
     }
 }

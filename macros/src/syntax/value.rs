@@ -15,14 +15,7 @@ pub enum Value<T> {
     Expr(Box<Expr>),
 }
 
-impl<T: Copy> Value<T> {
-    pub fn literal(&self) -> Option<T> {
-        match self {
-            Self::Literal(value, _) => Some(*value),
-            Self::Expr(_) => None,
-        }
-    }
-
+impl<T> Value<T> {
     pub fn span(&self) -> Span {
         match self {
             Self::Literal(_, span) => *span,

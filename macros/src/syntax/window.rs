@@ -3,18 +3,11 @@
 use super::value::{self, Value};
 use super::{attribute::Attribute, options::Options};
 use crate::errors::{Errors, Range};
-use proc_macro2::Span;
 use std::time::Duration;
 use syn::Result;
 
-pub struct Window {
-    /// The attribute's name.
-    pub span: Span,
-    pub kind: WindowKind,
-}
-
 /// Without `every`, a window tumbles.
-pub enum WindowKind {
+pub enum Window {
     Time { length: Value<Duration>, every: Option<Value<Duration>> },
     Count { tuples: Value<u32>, every: Option<Value<u32>> },
     Session { gap: Value<Duration> },
@@ -25,24 +18,24 @@ impl Window {
         const KINDS: &str = "a length such as \"1m\", `tuples = 100` or `gap = \"5m\"`";
         let mut options = Options::parse(attribute, "\"1m\"", &["every", "tuples", "gap"], errors);
         let every = options.take("every");
-        let kind = match (options.first.take(), options.take("tuples"), options.take("gap")) {
+        Some(match (options.first.take(), options.take("tuples"), options.take("gap")) {
             (Some(length), None, None) => {
                 let every = every.map(|every| value::duration(every.value, every.name));
                 let (length, every) = sliding(value::duration(length, "window"), every, errors)?;
-                WindowKind::Time { length, every }
+                Self::Time { length, every }
             }
             (None, Some(tuples), None) => {
                 let count = |expr, name| value::number(expr, name, 1..=u32::MAX);
                 let every = every.map(|every| count(every.value, every.name));
                 let (tuples, every) = sliding(count(tuples.value, tuples.name), every, errors)?;
-                WindowKind::Count { tuples, every }
+                Self::Count { tuples, every }
             }
             (None, None, Some(gap)) => {
                 if let Some(every) = every {
                     let message = "a session ends at a gap and does not slide; remove `every`";
                     errors.at(every.name, message);
                 }
-                WindowKind::Session { gap: errors.ok(value::duration(gap.value, gap.name))? }
+                Self::Session { gap: errors.ok(value::duration(gap.value, gap.name))? }
             }
             (None, None, None) => {
                 if !options.damaged {
@@ -54,8 +47,7 @@ impl Window {
                 errors.at(extra.name, format!("the window has two sizes; give only one: {KINDS}"));
                 return None;
             }
-        };
-        Some(Self { span: attribute.name.span(), kind })
+        })
     }
 }
 

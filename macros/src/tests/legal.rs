@@ -1,6 +1,7 @@
 //! What looks like a mistake and is none, and what earns only a warning.
 
 use super::{sound, topology};
+use crate::syntax::Value;
 
 pub const EVERYTHING: &str = r#"
     /// Documented.
@@ -63,8 +64,9 @@ fn fragments_of_macro_rules_are_seen_through() {
                 #[window($(a.w))] state $(c): $(C);
                 $(s) -> $(c) by $(fields($(a.0), $(b))); $(c).$(Late) -> _; c -> _; }}"#
         ));
-        assert_eq!(graph.nodes[0].options.parallelism.as_ref().unwrap().literal(), Some(3));
-        assert_eq!(graph.semantics.timeout.unwrap().value.literal().unwrap().as_secs(), 2);
+        assert!(matches!(graph.nodes[0].options.parallelism, Some(Value::Literal(3, _))));
+        let timeout = graph.semantics.timeout.unwrap().value;
+        assert!(matches!(timeout, Value::Literal(timeout, _) if timeout.as_secs() == 2));
         let Some(syn::Expr::Binary(init)) = &graph.nodes[0].init else { panic!() };
         assert!(matches!(init.op, syn::BinOp::Mul(_)));
     }
