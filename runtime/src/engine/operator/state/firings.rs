@@ -126,6 +126,9 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
             if failed || limit < Time::MAX {
                 self.postponed.push(timer);
             }
+        } else if next_due == Some(due) {
+            // The next count window is full too. The table saw no change, so it has no entry for it.
+            self.table.books.timers.insert((due, key));
         }
         Ok(())
     }

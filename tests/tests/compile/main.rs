@@ -1,0 +1,3 @@
+//! What compiles and what does not.
+
+mod legal;
