@@ -16,7 +16,8 @@ pub use spouts::{Callback, Numbers, Script, Shards};
 /// If the variable is no range.
 pub fn seeds(quick: u64) -> Range<u64> {
     let Ok(range) = std::env::var("STORMGLASS_SEEDS") else { return 0..quick };
-    let ends = range.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+    let ends =
+        range.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
     ends.expect("STORMGLASS_SEEDS is a range such as 0..1000")
 }
 

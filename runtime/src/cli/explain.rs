@@ -157,3 +157,68 @@ fn tracked(plan: &Plan, index: usize) -> String {
         (_, false) => "at least once: a tuple is replayed until its whole tree is acked".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::prelude::*;
+
+    topology! {
+        #[semantics(at_least_once, timeout = "20s")]
+        topology Audited {
+            #[event_time(self, lag = "5s", idle = "1m")]
+            spout times: Channel<Time> = channel(1).1;
+            #[tick("2s")]
+            bolt parse: Map<Time, Time> = Map::new(|time| time);
+            #[blocking]
+            #[parallelism(1)]
+            bolt audit: Map<Time, ()> = Map::new(drop);
+            #[window("1m", every = "10s")]
+            #[stored("rates", version = 2)]
+            state rate: Opaque<(), Count>;
+
+            times -> parse by shuffle;
+            #[unanchored]
+            parse -> audit;
+            parse -> rate by global;
+            rate -> _;
+            rate.Late -> _;
+        }
+    }
+
+    #[test]
+    fn attributes_and_guarantees_are_explained() {
+        let plan = Arc::new(Audited::__blueprint(Some(())).plan);
+        let job = Job::new(plan, Options::new().workers(2).choices(false)).unwrap();
+        let expected = "\
+topology Audited: at least once (2 workers, commits every 1s, timeout 20s, 10000 pending at most, 5 retries)
+
+nodes
+  spout times: Channel<Time>
+    2 tasks, opaque, emits Time
+    event time: self, lag 5s, idle 1m
+  bolt parse: Map<Time, Time>
+    2 tasks, takes Time, emits Time
+    tick: every 2s
+  bolt audit: Map<Time, ()>
+    1 task, takes Time
+    blocking: each task has a thread of its own
+  state rate: Opaque<(), Count>
+    1 task, keyed by (), takes Time, emits Window<(), u64>
+    window: 1m every 10s, in event time
+    stored: as \"rates\", version 2
+
+edges
+  times -> parse by shuffle
+  parse -> audit by none, unanchored
+  parse -> rate by global
+
+guarantees
+  audit: at most once: the edge parse -> audit is unanchored
+  rate: at least once: a tuple is replayed until its effect is stored
+";
+        assert_eq!(explain(&job), expected);
+    }
+}

@@ -94,6 +94,8 @@ pub(crate) struct Round {
     pub flush: bool,
     /// Ticks end with the input, so that a drain can come to rest.
     pub ticking: bool,
+    /// The sources have ended.
+    pub draining: bool,
     /// The input has ended, so all windows close.
     pub closing: bool,
     pub last: bool,

@@ -330,3 +330,6 @@ impl<S> fmt::Debug for TestRun<S> {
         f.debug_struct("TestRun").field("now", &self.now()).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests;

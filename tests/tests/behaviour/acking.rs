@@ -182,13 +182,17 @@ topology! {
 }
 
 /// Feeds each group in turn, and gives the acks that came within two seconds of it.
-fn acks_after_each<S>(test: &mut stormglass::Test<S>, script: &Script, groups: &[&[u64]]) -> Vec<Vec<u64>> {
+fn acks_after_each<S>(
+    test: &mut stormglass::Test<S>,
+    script: &Script,
+    groups: &[&[u64]],
+) -> Vec<Vec<u64>> {
     let mut run = test.workers(2).start().unwrap();
     let acks = groups.iter().map(|&group| {
         script.feed(group.iter().copied());
         run.advance(seconds(2)).unwrap();
         let (acks, fails) = script.outcomes();
-        assert_eq!(fails, []);
+        assert!(fails.is_empty(), "{fails:?}");
         acks
     });
     acks.collect()
@@ -204,7 +208,8 @@ fn a_tuple_anchored_to_several_keeps_all_their_trees_open() {
 #[test]
 fn two_anchors_to_one_input_do_not_cancel_out() {
     let script = Script::endless();
-    let acks = acks_after_each(&mut AnchoredTwice::test(script.clone()), &script, &[&[1], &[2, 3, 4]]);
+    let acks =
+        acks_after_each(&mut AnchoredTwice::test(script.clone()), &script, &[&[1], &[2, 3, 4]]);
     assert_eq!(acks, [vec![1], vec![2, 3, 4]]);
 }
 
@@ -222,7 +227,9 @@ fn a_held_tuple_times_out_and_its_holder_is_named() {
     run.advance(seconds(9)).unwrap();
     assert_eq!(script.outcomes(), (vec![1, 3], vec![]));
     run.advance(seconds(12)).unwrap();
-    let [Callback::Fail(2, Cause::Timeout, message)] = &script.callbacks.take()[..] else { panic!() };
+    let [Callback::Fail(2, Cause::Timeout, message)] = &script.callbacks.take()[..] else {
+        panic!()
+    };
     assert_says(message, &["`numbers` timed out", "within 10s", "`keeper` held"]);
 }
 

@@ -128,13 +128,19 @@ fn an_async_call_that_fails_panics_or_times_out_is_replayed() {
 
     let only_the_hang = Log::default();
     [3, 7].into_iter().for_each(|number| only_the_hang.push(number));
-    assert_says(&refusal(Troubled::test((only_the_hang, 0)).run()), &["`lookup` timed out", "200ms"]);
+    assert_says(
+        &refusal(Troubled::test((only_the_hang, 0)).run()),
+        &["`lookup` timed out", "200ms"],
+    );
 }
 
 #[test]
 fn a_feeder_is_released_when_the_run_fails() {
     let (feeder, input) = channel(1);
     let running = Poisoned::start(Arc::new(input), Options::new()).unwrap();
-    assert_eq!(refusal((0..3).try_for_each(|number| feeder.send(number))), "the topology has stopped");
+    assert_eq!(
+        refusal((0..3).try_for_each(|number| feeder.send(number))),
+        "the topology has stopped"
+    );
     assert_eq!(refusal(running.wait()), "`broken` failed: no config");
 }

@@ -27,7 +27,12 @@ impl Keyed for ToThree {
     type Value = u64;
     type Out = (u64, u64);
 
-    fn update(&mut self, key: u64, slot: &mut Slot<u64>, out: &mut impl Emit<(u64, u64)>) -> Result<()> {
+    fn update(
+        &mut self,
+        key: u64,
+        slot: &mut Slot<u64>,
+        out: &mut impl Emit<(u64, u64)>,
+    ) -> Result<()> {
         *slot.or_default() += 1;
         out.emit((key, *slot.or_default()));
         if slot.get() == Some(&3) {
@@ -159,11 +164,19 @@ fn at_least_once_loses_nothing() {
 fn each_emit_of_a_plain_spout_gets_one_callback() {
     for seed in seeds(200) {
         let (script, seen) = (Script::of(0..LIMIT), Log::default());
-        let done = NoLossFromPlain::test((script.clone(), seen.clone())).seed(seed).faults(6).run().unwrap();
+        let done = NoLossFromPlain::test((script.clone(), seen.clone()))
+            .seed(seed)
+            .faults(6)
+            .run()
+            .unwrap();
         let ((acks, fails), mut seen) = (script.outcomes(), seen.sorted());
         seen.dedup();
         assert_eq!((&acks, &seen), (&Vec::from_iter(0..LIMIT), &acks), "seed {seed}");
-        assert_eq!(done.counters("numbers").unwrap().emitted, LIMIT + fails.len() as u64, "seed {seed}");
+        assert_eq!(
+            done.counters("numbers").unwrap().emitted,
+            LIMIT + fails.len() as u64,
+            "seed {seed}"
+        );
     }
 }
 

@@ -34,7 +34,12 @@ impl Picky {
     }
 
     fn tries_of(&self, number: u64) -> Vec<Time> {
-        self.tries.sorted().into_iter().filter(|tried| tried.0 == number).map(|tried| tried.1).collect()
+        self.tries
+            .sorted()
+            .into_iter()
+            .filter(|tried| tried.0 == number)
+            .map(|tried| tried.1)
+            .collect()
     }
 }
 

@@ -80,7 +80,9 @@ fn partial_key_alternates_between_two_tasks() {
 fn local_groupings_stay_on_the_senders_worker() {
     // The spout is on the first of three workers, and so are tasks 0 and 3.
     assert_eq!(shares(&routed!(0..10, 6 tasks by local_or_shuffle).unwrap()), [5, 0, 0, 5, 0, 0]);
-    let [first, 0, 0, second, 0, 0] = shares(&routed!(0..5000, 6 tasks by none).unwrap()) else { panic!() };
+    let [first, 0, 0, second, 0, 0] = shares(&routed!(0..5000, 6 tasks by none).unwrap()) else {
+        panic!()
+    };
     assert!(first > 0 && second > 0 && first + second == 5000);
     // These two are on the other workers.
     assert_eq!(shares(&routed!(0..10, 2 tasks by local_or_shuffle).unwrap()), [5, 5]);

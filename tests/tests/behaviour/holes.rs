@@ -35,7 +35,9 @@ impl Store for Torn {
 
     fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {
         match self.fault.take_if(|_| !changes.is_empty()) {
-            Some((writes, error)) => self.store.write(if writes { changes } else { &[] }, None).and(Err(error)),
+            Some((writes, error)) => {
+                self.store.write(if writes { changes } else { &[] }, None).and(Err(error))
+            }
             None => self.store.write(changes, head),
         }
     }
@@ -100,16 +102,25 @@ fn counts(done: Result<Done<TransactionalCountStates>>) -> [Option<u64>; 2] {
 }
 
 fn plant(store: &Memory, txid: u64) {
-    let record = Record { txid, value: Some(Entry { json: "7".into(), due: None }), previous: None };
+    let record =
+        Record { txid, value: Some(Entry { json: "7".into(), due: None }), previous: None };
     let mut store = store.clone();
     store.claim("TransactionalCount").unwrap();
-    store.write(&[Changes { table: "counts".into(), records: vec![("a".into(), Some(record))] }], None).unwrap();
+    store
+        .write(
+            &[Changes { table: "counts".into(), records: vec![("a".into(), Some(record))] }],
+            None,
+        )
+        .unwrap();
 }
 
 #[test]
 fn a_key_that_an_opaque_replay_lacks_is_not_counted_twice() {
     let store = Memory::non_atomic();
-    assert_eq!(refusal(OpaqueCount::run("ab", torn(&store, true, Error::permanent("crash")))), "crash");
+    assert_eq!(
+        refusal(OpaqueCount::run("ab", torn(&store, true, Error::permanent("crash")))),
+        "crash"
+    );
     assert_eq!(OpaqueCount::run("a", on(&store)).unwrap().counts.get('b').unwrap(), None);
     let done = OpaqueCount::run("ab", on(&store)).unwrap();
     assert_eq!(['a', 'b'].map(|letter| done.counts.get(letter).unwrap()), [Some(1), Some(1)]);
@@ -118,14 +129,20 @@ fn a_key_that_an_opaque_replay_lacks_is_not_counted_twice() {
 #[test]
 fn the_cache_does_not_hide_a_write_that_failed() {
     let store = Memory::non_atomic();
-    assert_eq!(counts(TransactionalCount::run("aab", torn(&store, false, Error::new("hiccup")))), [Some(2), Some(1)]);
+    assert_eq!(
+        counts(TransactionalCount::run("aab", torn(&store, false, Error::new("hiccup")))),
+        [Some(2), Some(1)]
+    );
     assert_eq!(counts(TransactionalCount::run("aab", on(&store))), [Some(2), Some(1)]);
 }
 
 #[test]
 fn a_batch_in_doubt_is_replayed_as_it_was_though_the_input_has_grown() {
     let store = Memory::non_atomic();
-    assert_eq!(refusal(TransactionalCount::run("aab", torn(&store, true, Error::permanent("crash")))), "crash");
+    assert_eq!(
+        refusal(TransactionalCount::run("aab", torn(&store, true, Error::permanent("crash")))),
+        "crash"
+    );
     assert_eq!(counts(TransactionalCount::run("aabab", on(&store))), [Some(3), Some(2)]);
 }
 

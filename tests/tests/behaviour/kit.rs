@@ -58,9 +58,15 @@ fn a_bad_habit_is_exposed_with_a_seed_that_replays_it() {
     for habit in [Habit::Random, Habit::KeepsATotal] {
         let message = refusal(test(habit).check(0..100));
         assert_says(&message, &["`highest` has", "without faults"]);
-        let seed: u64 = message.strip_prefix("seed ").and_then(|rest| rest.split(':').next()?.parse().ok()).unwrap();
+        let seed: u64 = message
+            .strip_prefix("seed ")
+            .and_then(|rest| rest.split(':').next()?.parse().ok())
+            .unwrap();
         assert_eq!(refusal(test(habit).check(seed..seed + 1)), message);
-        assert_says(&refusal(test(habit).check_by(0..100, |done| done.highest.get(()))), &["seed", "the result is"]);
+        assert_says(
+            &refusal(test(habit).check_by(0..100, |done| done.highest.get(()))),
+            &["seed", "the result is"],
+        );
     }
 }
 

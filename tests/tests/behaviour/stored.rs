@@ -77,7 +77,10 @@ fn changes_that_would_miscount_are_refused_and_change_nothing() {
         (refusal(renamed::Digits::test(30).store(store.clone()).run()), "#[stored(\"counts\")]"),
         (refusal(other_spout::Digits::test(30).store(store.clone()).run()), "name it `numbers`"),
         (refusal(other_kind::Digits::test(30).store(store.clone()).run()), "stored as `Opaque`"),
-        (refusal(other_key::Digits::test(30).store(store.clone()).run()), "keys of u8, but declared with u16"),
+        (
+            refusal(other_key::Digits::test(30).store(store.clone()).run()),
+            "keys of u8, but declared with u16",
+        ),
         (refusal(other_value::Digits::test(30).store(store.clone()).run()), "is no `Tally`"),
         (refusal(third::Digits::test(30).store(store.clone()).run()), "version = 2"),
     ];
@@ -93,7 +96,11 @@ fn a_migration_survives_crashes_and_runs_once() {
         second::Digits::test(30).store(store.clone()).seed(seed).crashes(4).run().unwrap();
         let done = second::Digits::test(40).store(store.clone()).run().unwrap();
         let tallies = done.counts.iter().collect::<Result<Vec<_>>>().unwrap();
-        assert_eq!(tallies, Vec::from_iter((0..10).map(|digit| (digit, Tally { count: 4 }))), "seed {seed}");
+        assert_eq!(
+            tallies,
+            Vec::from_iter((0..10).map(|digit| (digit, Tally { count: 4 }))),
+            "seed {seed}"
+        );
         assert_says(&refusal(first::Digits::test(40).store(store).run()), &["version 2", "newer"]);
     }
 }

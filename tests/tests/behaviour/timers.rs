@@ -22,7 +22,12 @@ impl Keyed for Unpaid {
     type Value = (Option<u64>, Option<Time>);
     type Out = u64;
 
-    fn update(&mut self, step: Step, slot: &mut Slot<Self::Value>, _: &mut impl Emit<u64>) -> Result<()> {
+    fn update(
+        &mut self,
+        step: Step,
+        slot: &mut Slot<Self::Value>,
+        _: &mut impl Emit<u64>,
+    ) -> Result<()> {
         match step {
             Step::Order(order) => {
                 slot.or_default().0 = Some(order.id);
@@ -61,14 +66,22 @@ impl Keyed for Recent {
     }
 
     fn on_timer(&mut self, slot: &mut Slot<u64>, _: &mut impl Emit<()>) -> Result<()> {
-        if slot.get() == Some(&1) { slot.set_timer(slot.time()) } else { drop(slot.remove()) }
+        if slot.remove() == Some(1) {
+            slot.set(1);
+            slot.set_timer(slot.time());
+        }
         Ok(())
     }
 }
 
 /// One for each key, `after` seconds after that key's order.
 fn events(keys: impl Iterator<Item = u8>, after: i64) -> Vec<Event> {
-    keys.map(|key| Event { time: Time::from_secs(i64::from(key) * 300 + after), key, id: key.into() }).collect()
+    keys.map(|key| Event {
+        time: Time::from_secs(i64::from(key) * 300 + after),
+        key,
+        id: key.into(),
+    })
+    .collect()
 }
 
 macro_rules! suite {

@@ -131,7 +131,9 @@ topology! {
 
 /// Feeds a spout that then stays open for an hour.
 fn open_feed<S>(test: &mut Test<S>, spout: &str, groups: &[(u64, &[u64])]) {
-    let events = groups.iter().flat_map(|&(after, times)| at(times).into_iter().map(move |e| (seconds(after), e)));
+    let events = groups
+        .iter()
+        .flat_map(|&(after, times)| at(times).into_iter().map(move |e| (seconds(after), e)));
     test.feed_over_time(spout, events, seconds(3600));
 }
 
@@ -139,7 +141,10 @@ fn ends_and_ids(closed: &Collected<Closed>) -> Vec<(i64, Vec<u64>)> {
     sorted(closed.take().into_iter().map(|window| (window.end.as_secs(), window.value)))
 }
 
-fn by_time(args: (u64, u64, u64), groups: &[(u64, &[u64])]) -> (Test<ByTimeStates>, Collected<Closed>, Collected<Event>) {
+fn by_time(
+    args: (u64, u64, u64),
+    groups: &[(u64, &[u64])],
+) -> (Test<ByTimeStates>, Collected<Closed>, Collected<Event>) {
     let mut test = ByTime::test(args);
     open_feed(&mut test, "events", groups);
     let (closed, late) = (test.collect("closed"), test.collect("late"));
@@ -151,7 +156,8 @@ fn sliding_windows_close_with_the_watermark() {
     let (test, closed, _) = by_time((20, 10, 5), &[(0, &[603, 605, 607, 618, 626, 636])]);
     let mut run = test.start().unwrap();
     run.advance(seconds(5)).unwrap();
-    let expected = [(610, vec![603, 605, 607]), (620, vec![603, 605, 607, 618]), (630, vec![618, 626])];
+    let expected =
+        [(610, vec![603, 605, 607]), (620, vec![603, 605, 607, 618]), (630, vec![618, 626])];
     assert_eq!(ends_and_ids(&closed), expected);
     run.finish().unwrap();
     assert_eq!(ends_and_ids(&closed), [(640, vec![626, 636]), (650, vec![636])]);
@@ -169,14 +175,20 @@ fn the_watermark_is_the_slowest_input_less_the_lag() {
 fn a_tuple_on_the_watermark_is_in_a_window() {
     let (test, closed, late) = by_time((10, 10, 0), &[(0, &[5, 10]), (5, &[10])]);
     test.run().unwrap();
-    assert_eq!((ends_and_ids(&closed), late.take()), (vec![(10, vec![5]), (20, vec![10, 10])], vec![]));
+    assert_eq!(
+        (ends_and_ids(&closed), late.take()),
+        (vec![(10, vec![5]), (20, vec![10, 10])], vec![])
+    );
 }
 
 #[test]
 fn a_tuple_behind_the_watermark_is_late_and_never_dropped() {
     let (test, closed, late) = by_time((10, 10, 0), &[(0, &[5, 25, 7])]);
     test.run().unwrap();
-    assert_eq!((ends_and_ids(&closed), late.take()), (vec![(10, vec![5]), (30, vec![25])], at(&[7])));
+    assert_eq!(
+        (ends_and_ids(&closed), late.take()),
+        (vec![(10, vec![5]), (30, vec![25])], at(&[7]))
+    );
 }
 
 #[test]
@@ -230,7 +242,10 @@ fn joins_are_inner_or_left() {
     test.feed("users", (1..=10).map(event)).feed("orders", [2, 2, 3, 4, 5, 6, 6, 7, 8].map(event));
     let counts = test.collect::<(usize, usize)>("counts");
     test.run().unwrap();
-    assert_eq!(counts.take().iter().fold((0, 0), |sum, rows| (sum.0 + rows.0, sum.1 + rows.1)), (9, 12));
+    assert_eq!(
+        counts.take().iter().fold((0, 0), |sum, rows| (sum.0 + rows.0, sum.1 + rows.1)),
+        (9, 12)
+    );
     test.check(stormglass_tests::seeds(40)).unwrap();
 }
 

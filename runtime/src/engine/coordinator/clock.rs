@@ -120,7 +120,7 @@ impl Clock {
         }
         let marks = self.stampers.iter().zip(safe).map(|(s, safe)| (s.node, safe.marks.clone()));
         summary.delta.marks = marks.collect();
-        self.settled.clone_from(&summary.settled);
+        self.settled.extend(&summary.settled);
     }
 
     /// The watermarks for the next barrier. At the end of the input, they go as far as they may.

@@ -246,3 +246,6 @@ impl Unit for Coordinator {
         Step::Done
     }
 }
+
+#[cfg(test)]
+mod tests;

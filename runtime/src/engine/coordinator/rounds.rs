@@ -52,6 +52,7 @@ impl Coordinator {
             since: self.last_clock.replace(now).unwrap_or(now),
             flush: mem::take(&mut self.wants_flush) || exactly_once || stage != Stage::Reading,
             ticking: stage == Stage::Reading || !self.drain.quiet,
+            draining: stage != Stage::Reading,
             closing,
             last: stage == Stage::Last,
             watermarks: clock.watermarks(closing),

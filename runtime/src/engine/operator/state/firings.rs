@@ -118,17 +118,12 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         }
         // A timer that is set again must not fire for ever: it waits for the next round, or, at the
         // end of the input, for the next run.
-        if let Some(next) = next_due
-            && (failed || !X::WINDOWED && (next <= due || limit == Time::MAX))
-        {
-            let timer = (next, key);
+        let Some(timer) = next_due.map(|next| (next, key)) else { return Ok(()) };
+        if !failed && (X::WINDOWED || timer.0 > due && limit < Time::MAX) {
+            self.table.books.timers.insert(timer);
+        } else {
             self.table.books.timers.remove(&timer);
-            if failed || limit < Time::MAX {
-                self.postponed.push(timer);
-            }
-        } else if next_due == Some(due) {
-            // The next count window is full too. The table saw no change, so it has no entry for it.
-            self.table.books.timers.insert((due, key));
+            self.postponed.extend((failed || limit < Time::MAX).then_some(timer));
         }
         Ok(())
     }

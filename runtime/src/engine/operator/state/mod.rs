@@ -9,6 +9,7 @@ use std::{
     marker::PhantomData,
     mem,
     rc::Rc,
+    time::Duration,
 };
 
 use self::{firings::Firing, table::Table};
@@ -102,13 +103,30 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         Ok(())
     }
 
-    /// Timers that are due by this time fire in `round`.
-    fn limit(&self, round: &Round, cx: &Context) -> Time {
-        match self.has_event_time {
-            true => round.watermarks[cx.node],
-            false if round.closing && X::WINDOWED => Time::MAX,
-            false => round.clock,
+    /// Timers that are due by this time fire in `round`. A drain fires only those that the end of
+    /// the input is to close, so that it comes to rest.
+    fn limit(&self, round: &Round, cx: &Context) -> Option<Time> {
+        match (self.has_event_time, round.closing) {
+            _ if round.draining && !round.closing => None,
+            (true, _) => Some(round.watermarks[cx.node]),
+            (false, true) => X::WINDOWED.then_some(Time::MAX),
+            (false, false) => Some(round.clock),
         }
+    }
+
+    fn report_timers(&mut self, limit: Option<Time>, report: &mut Report) {
+        let unacked = self.firings.acker.trees().map(|tree| &tree.payload);
+        let unacked = unacked.chain(self.firings.replays()).map(|f| Time::from_micros(f.time));
+        let failing =
+            self.postponed.iter().filter(|(_, key)| self.failing_timers.contains_key(key));
+        let failing: Vec<Time> = failing.map(|(due, _)| *due - Duration::from_micros(1)).collect();
+        report.pending = self.firings.pending() + failing.len();
+        report.settled = limit.map(|limit| unacked.chain(failing).fold(limit, Time::min));
+        report.fired = mem::take(&mut self.fired);
+        self.table.books.timers.extend(self.postponed.drain(..));
+        self.floor =
+            limit.filter(|limit| *limit < Time::MAX).map_or(self.floor, |l| l.max(self.floor));
+        report.floor = Some(self.floor).filter(|floor| X::WINDOWED && *floor > Time::MIN);
     }
 
     fn changes(&mut self, round: &Round, cx: &Context) -> Result<Vec<Changes>> {
@@ -164,21 +182,11 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         if !X::COMBINES {
             let limit = self.limit(round, cx);
-            // After the last round nothing could ack a firing's output.
-            let flow = if round.last { Flow::Done } else { self.fire_due(limit, cx)? };
+            let flow = limit.map_or(Ok(Flow::Done), |limit| self.fire_due(limit, cx))?;
             if flow != Flow::Done {
                 return Ok(flow);
             }
-            let unacked = self.firings.acker.trees().map(|tree| &tree.payload);
-            let unacked = unacked.chain(self.firings.replays()).map(|f| Time::from_micros(f.time));
-            report.settled = Some(unacked.fold(limit, Time::min));
-            report.pending = self.firings.pending() + self.failing_timers.len();
-            report.fired = mem::take(&mut self.fired);
-            self.table.books.timers.extend(self.postponed.drain(..));
-            if limit < Time::MAX {
-                self.floor = self.floor.max(limit);
-            }
-            report.floor = Some(self.floor).filter(|floor| X::WINDOWED && *floor > Time::MIN);
+            self.report_timers(limit, report);
         }
         report.changes = self.changes(round, cx)?;
         self.withheld.push_back((round.txid, cx.take_withheld()));

@@ -1,0 +1,45 @@
+use std::time::Duration;
+
+use super::*;
+use crate::{Cause, Channel, Options, channel, store::Memory, topology};
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Idle {
+        spout input: Channel<u64> = channel(1).1;
+        input -> _;
+    }
+}
+
+/// The attempts that start within a minute of `message`.
+fn starts(coordinator: &mut Coordinator, now: &mut Time, message: Message) -> Vec<u64> {
+    coordinator.receive(message);
+    let mut attempts = Vec::new();
+    for _ in 0..60 {
+        let mut outbox = Vec::new();
+        *now = *now + Duration::from_secs(1);
+        assert_ne!(coordinator.step(*now, &mut outbox), Step::Done);
+        attempts.extend(outbox.iter().filter_map(|(_, message)| match message {
+            Message::Start(start) => Some(start.attempt),
+            _ => None,
+        }));
+    }
+    attempts
+}
+
+#[test]
+fn a_late_failure_of_an_old_attempt_does_not_cancel_the_current_one() {
+    let plan = Arc::new(Idle::__blueprint(Some(())).plan);
+    let job = Job::new(plan.clone(), Options::new().workers(1).choices(false)).unwrap();
+    let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone()).unwrap();
+    let coordinator = &mut Coordinator::new(Arc::new(job), ledger, Arc::new(Status::new(&plan)));
+    let failed = |attempt| {
+        let failure = Failure::new("input", Cause::Error, Error::new("late"));
+        Message::Coordinator { from: 0, attempt, body: ToCoordinator::Failed(1, failure) }
+    };
+    let now = &mut Time::from_secs(0);
+    assert_eq!(starts(coordinator, now, Message::Wake), [1]);
+    assert_eq!(starts(coordinator, now, failed(1)), [2]);
+    assert!(starts(coordinator, now, failed(1)).is_empty());
+    assert_eq!(starts(coordinator, now, failed(2)), [3]);
+}
