@@ -1,8 +1,8 @@
-//! Counts and sums the rows of a CSV file by key, in windows of event time.
+//! Counts and sums the rows of CSV files by key, in windows of event time.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use stormglass::prelude::*;
 
 /// Reads the columns time,key,value and prints start,key,count,sum for each window
@@ -12,14 +12,21 @@ struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The length of a window, such as 60s
-    #[arg(long, value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     window: Duration,
     /// The time from one window's start to the next [default: the length]
-    #[arg(long, value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     every: Option<Duration>,
     /// How far a row may be behind the newest before it
-    #[arg(long, value_parser = humantime::parse_duration, default_value = "0s")]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(default_value = "0s")]
     lag: Duration,
+    /// Read 12,5 as twelve and a half
+    #[arg(long)]
+    decimal_comma: bool,
+    /// Keep reading as the files grow, until Ctrl-C
+    #[arg(long)]
+    follow: bool,
     /// Append the windows to this file
     #[arg(long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -32,45 +39,79 @@ struct Reading {
     value: f64,
 }
 
-impl Measure for Reading {
-    type Number = f64;
+/// A sum with its rounding error. The last digits of a plain `Sum` of floats would depend on the
+/// order of the rows, and so on the workers.
+#[derive(Default)]
+struct CompensatedSum;
 
-    fn measure(&self) -> f64 {
-        self.value
+impl Aggregate for CompensatedSum {
+    type In = Placed<Reading>;
+    type Value = (f64, f64);
+
+    fn init(&self, row: &Placed<Reading>) -> (f64, f64) {
+        (row.value, 0.0)
+    }
+
+    fn combine(&self, (sum, error): &mut (f64, f64), (other, other_error): (f64, f64)) {
+        let (large, small) = if sum.abs() >= other.abs() { (*sum, other) } else { (other, *sum) };
+        *sum = large + small;
+        *error += other_error + (large - *sum + small);
     }
 }
 
-#[derive(Serialize)]
-struct Stats {
-    start: Time,
-    key: String,
-    count: u64,
-    sum: f64,
+type Stats = (Time, String, u64, String);
+
+/// Sorts the windows of a batch. Batches close windows in order, so the whole output is sorted.
+#[derive(Default)]
+struct InOrder(Vec<Stats>);
+
+impl Bolt for InOrder {
+    type In = Window<String, (u64, (f64, f64))>;
+    type Out = Stats;
+
+    fn execute(&mut self, window: Self::In, _: &mut impl Emit<Stats>) -> Result<()> {
+        let Window { start, key, value: (count, (sum, error)), .. } = window;
+        let mut sum = sum + error;
+        if sum.fract() != 0.0 {
+            // 15 digits, as in a spreadsheet, so that 0.1 and 0.2 make 0.3.
+            sum = format!("{sum:.14e}").parse()?;
+        }
+        self.0.push((start, key, count, sum.to_string()));
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut impl Emit<Stats>) -> Result<()> {
+        self.0.sort_unstable();
+        self.0.drain(..).for_each(|stats| out.emit(stats));
+        Ok(())
+    }
+}
+
+fn late(row: Placed<Reading>) -> BadRow {
+    let text = format!("{},{},{}", row.time, row.key, row.value);
+    BadRow::new(row.file(), row.line(), "late: its window has closed (see --lag)", &text)
 }
 
 topology! {
     #[semantics(exactly_once)]
     topology WindowStats(args: Args) {
         #[event_time(time, lag = args.lag)]
-        spout rows: Csv<Reading, Placed<Reading>> = Csv::new(&args.files)?;
+        spout rows: Csv<Reading, Placed<Reading>> =
+            Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
         #[window(args.window, every = args.every.unwrap_or(args.window))]
-        state windows: Opaque<String, (Count, Sum<Placed<Reading>>)>;
-        bolt stats: Map<Window<String, (u64, f64)>, Stats> =
-            Map::new(|Window { start, key, value: (count, sum), .. }| Stats { start, key, count, sum });
-        sink output: CsvSink<Stats> = CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
-
-        bolt late: Map<Placed<Reading>, String> = Map::new(|row: Placed<Reading>| {
-            format!("{}: line {}: late: {} is behind the watermark", row.file(), row.line(), row.time)
-        });
-        sink late_rows: LineSink<String> = LineSink::stderr();
-        sink bad_rows: LineSink<BadRow> = LineSink::stderr();
+        state windows: Opaque<String, (Count, CompensatedSum)>;
+        bolt stats: InOrder;
+        sink output: CsvSink<Stats> =
+            CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
+        bolt late: Map<Placed<Reading>, BadRow> = Map::new(late);
+        sink report: LineSink<BadRow> = LineSink::stderr();
 
         rows.Good -> windows by fields(key);
-        windows -> stats;
+        windows -> stats by global;
         stats -> output;
         windows.Late -> late;
-        late -> late_rows;
-        rows.Bad -> bad_rows;
+        late -> report;
+        rows.Bad -> report;
     }
 }
 

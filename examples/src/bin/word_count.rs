@@ -7,6 +7,7 @@ use std::{
     process::ExitCode,
 };
 
+use clap::builder::ArgPredicate;
 use stormglass::{StateView, prelude::*};
 
 /// Counts words, and prints each with its count
@@ -15,8 +16,10 @@ struct Args {
     /// Text files, or - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The guarantee when something fails
+    /// The guarantee when something fails; at-least-once for - without --state
     #[arg(long, default_value = "exactly-once")]
+    #[arg(default_value_if("state", ArgPredicate::IsPresent, "exactly-once"))]
+    #[arg(default_value_if("files", "-", "at-least-once"))]
     semantics: Semantics,
     /// Keep reading as the files grow, until Ctrl-C
     #[arg(long)]

@@ -99,7 +99,8 @@ impl Catalog {
             if start.semantics == Semantics::ExactlyOnce {
                 return Err(Error::permanent(format_args!(
                     "{name} cannot be read again after a crash, so it cannot be read exactly \
-                     once; save it to a file, or choose a weaker guarantee, such as at least once"
+                     once; save it to a file, or read it at least once (`--semantics \
+                     at-least-once`, where the program has that option)"
                 )));
             }
             let key = fs::canonicalize(path).ok().filter(|_| !is_stdin).unwrap_or(path.into());
