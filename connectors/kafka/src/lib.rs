@@ -23,8 +23,6 @@ mod format;
 mod record;
 mod sink;
 mod spout;
-#[cfg(test)]
-mod tests;
 
 pub use cluster::Kafka;
 pub use format::{Bytes, Decode, Encode, Json, Text};

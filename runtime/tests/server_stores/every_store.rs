@@ -3,34 +3,18 @@
 use std::{net::TcpListener, thread};
 
 use stormglass::store::{self, conformance};
+use stormglass_rig::{Fault, Kind, Proxy, STORES, free_port, on_each};
 
-use crate::{
-    assert_stops, batch, census, claim, claimed, keys,
-    proxy::{Fault, Proxy},
-    retried,
-    servers::{Kind, Server, free_port},
-};
-
-const KINDS: [Kind; 3] = [Kind::Redis, Kind::Postgres, Kind::Memcached];
-
-/// Runs `test` on a new server of each kind, side by side.
-fn on_each(kinds: &[Kind], test: impl Fn(&Server) + Sync) {
-    thread::scope(|scope| {
-        for &kind in kinds {
-            let (thread, test) = (thread::Builder::new().name(format!("{kind:?}")), &test);
-            thread.spawn_scoped(scope, move || test(&Server::start(kind))).unwrap();
-        }
-    });
-}
+use crate::{assert_stops, batch, census, claim, claimed, keys, retried};
 
 #[test]
 fn conforms() {
-    on_each(&KINDS, |server| conformance::check(|| store::open(&server.url())).unwrap());
+    on_each(&STORES, |server| conformance::check(|| store::open(&server.url())).unwrap());
 }
 
 #[test]
 fn topologies_share_a_server() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let long = "é".repeat(200);
         let names = ["Job", "job", "Job 'x\"", &format!("{long}a"), &format!("{long}b")];
         let mut stores = names.map(|name| claim(&server.url(), name).unwrap().0);
@@ -46,7 +30,7 @@ fn topologies_share_a_server() {
 
 #[test]
 fn a_connection_cut_anywhere_in_a_write_is_an_outage() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let proxy = Proxy::to(server.port);
         let mut store = claimed(&server.kind.url(proxy.port));
         for step in 0..=20 {
@@ -71,7 +55,7 @@ fn a_connection_cut_anywhere_in_a_write_is_an_outage() {
 
 #[test]
 fn a_process_that_freezes_anywhere_in_a_write_cannot_overwrite_its_successor() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let proxy = Proxy::to(server.port);
         for step in 0..=20 {
             let mut frozen = claimed(&server.kind.url(proxy.port));
@@ -100,7 +84,7 @@ fn a_process_that_freezes_anywhere_in_a_write_cannot_overwrite_its_successor() {
 
 #[test]
 fn a_silent_server_is_an_outage_and_the_late_write_is_harmless() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let proxy = Proxy::to(server.port);
         let mut store = claimed(&server.kind.url(proxy.port));
         store.write(&batch(0..200, 1), Some("1")).unwrap();
@@ -135,7 +119,7 @@ fn a_crash_of_the_server_pauses_the_job() {
 
 #[test]
 fn a_server_that_comes_back_empty_stops_the_job() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let mut store = claimed(&server.url());
         store.write(&batch(0..100, 1), Some("1")).unwrap();
         server.run("stop");
@@ -148,7 +132,7 @@ fn a_server_that_comes_back_empty_stops_the_job() {
 
 #[test]
 fn round_trips_do_not_grow_with_keys() {
-    on_each(&KINDS, |server| {
+    on_each(&STORES, |server| {
         let proxy = Proxy::to(server.port);
         let mut store = claimed(&server.kind.url(proxy.port));
         store.write(&batch(0..20_000, 1), Some("1")).unwrap();
@@ -166,7 +150,7 @@ fn a_wrong_address_is_named() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let silent_port = silent.local_addr().unwrap().port();
     let mut urls = vec![(format!("rediss://127.0.0.1:{silent_port}"), "no answer within 5 s")];
-    for kind in KINDS {
+    for kind in STORES {
         urls.push((kind.url(free_port()), "refused"));
         urls.push((kind.url(silent_port), "no answer within 5 s"));
     }

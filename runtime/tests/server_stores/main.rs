@@ -11,9 +11,7 @@ use stormglass::{
 mod every_store;
 mod memcached;
 mod postgres;
-mod proxy;
 mod redis;
-mod servers;
 
 fn claim(url: &str, topology: &str) -> Result<(Box<dyn Store>, Option<String>)> {
     let mut store = store::open(url)?;
@@ -73,7 +71,7 @@ fn assert_stops<T>(outcome: Result<T>, cause: &str) {
 fn claim_in_child(url: &str, variables: &[(&str, &str)]) -> String {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["--exact", "child", "--ignored", "--nocapture"]).env("CHILD_URL", url);
-    servers::succeed(child.envs(variables.iter().copied()))
+    stormglass_rig::succeed(child.envs(variables.iter().copied()))
 }
 
 #[test]

@@ -1,9 +1,8 @@
 use std::fs;
 
-use crate::{
-    assert_stops, batch, census, claim, claim_in_child, claimed, keys,
-    servers::{Kind, Server},
-};
+use stormglass_rig::{Kind, Server};
+
+use crate::{assert_stops, batch, census, claim, claim_in_child, claimed, keys};
 
 fn command(server: &Server, line: &str) -> Vec<String> {
     use std::io::{BufRead, BufReader, Write};

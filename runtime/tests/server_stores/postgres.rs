@@ -1,9 +1,8 @@
 use std::process::Command;
 
-use crate::{
-    assert_stops, batch, census, claim, claim_in_child, claimed,
-    servers::{Kind, Server, succeed},
-};
+use stormglass_rig::{Kind, Server, succeed};
+
+use crate::{assert_stops, batch, census, claim, claim_in_child, claimed};
 
 fn sql(server: &Server, statement: &str) -> String {
     succeed(Command::new("psql").args([&server.url(), "-XAtc", statement]))
@@ -80,14 +79,4 @@ fn tls_follows_sslmode() {
     ] {
         assert_stops(claim(&url, "Job"), "certificate");
     }
-}
-
-#[test]
-fn it_works_inside_the_callers_own_runtime() {
-    let server = Server::start(Kind::Postgres);
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-        let mut store = claimed(&server.url());
-        store.write(&batch(0..3, 1), None).unwrap();
-        assert_eq!(census(&mut store).unwrap(), [(1, 3)]);
-    });
 }

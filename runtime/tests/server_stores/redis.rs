@@ -1,9 +1,8 @@
 use std::process::Command;
 
-use crate::{
-    assert_stops, batch, census, claim, claim_in_child, claimed,
-    servers::{Kind, Server, free_port, succeed},
-};
+use stormglass_rig::{Kind, Server, free_port, succeed};
+
+use crate::{assert_stops, batch, census, claim, claim_in_child, claimed};
 
 fn command(server: &Server, words: &str) -> String {
     succeed(Command::new("redis-cli").args(["-u", &server.url()]).args(words.split(' ')))

@@ -15,7 +15,7 @@ use crate::client::{Consumer, Topic};
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum GroupRole {
+pub(super) enum GroupRole {
     /// The state dies with the process, so the next run needs every record again.
     Unused,
     /// The store has the positions. The group is written and never read: a new store is empty,
@@ -26,7 +26,7 @@ pub(crate) enum GroupRole {
 }
 
 impl GroupRole {
-    pub(crate) fn of(durable: bool, volatile_state: bool) -> Self {
+    pub(super) fn of(durable: bool, volatile_state: bool) -> Self {
         match (durable, volatile_state) {
             (_, true) => Self::Unused,
             (true, false) => Self::Mirror,

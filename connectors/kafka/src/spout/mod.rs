@@ -5,7 +5,7 @@ mod cutter;
 mod group;
 mod reader;
 
-use std::{collections::BTreeMap, fmt, marker::PhantomData, ops::Range};
+use std::{fmt, marker::PhantomData, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use stormglass::{
@@ -14,7 +14,7 @@ use stormglass::{
 
 use crate::{Consumed, Decode, Kafka, client::Topic};
 use cutter::Cutter;
-pub(crate) use group::GroupRole;
+use group::GroupRole;
 use reader::Reader;
 
 /// Reads the committed records of one topic, with values in the format `F`.
@@ -125,23 +125,6 @@ impl<F: Decode, K: KafkaKind> KafkaSpout<F, K> {
         self
     }
 
-    pub(crate) fn resume(
-        &mut self,
-        saved: &BTreeMap<String, Position>,
-        role: GroupRole,
-    ) -> Result<()> {
-        let cutter = match &mut self.cutter {
-            Some(cutter) => cutter,
-            empty => empty.insert(Cutter::new(self.settings.clone(), role)?),
-        };
-        // The store may also hold positions in a topic that the spout read in the past.
-        let saved = saved.iter().filter_map(|(name, position)| {
-            Some((self.settings.partition_number(name).ok()?, position.offset?))
-        });
-        cutter.open(saved.collect())?;
-        if K::ALLOWS_COMPACTION { Ok(()) } else { cutter.refuse_compaction() }
-    }
-
     fn cutter(&mut self) -> Result<&mut Cutter> {
         self.cutter.as_mut().ok_or_else(|| Error::permanent("the Kafka spout was not opened"))
     }
@@ -156,7 +139,17 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
     const BLOCKING: bool = true;
 
     fn open(&mut self, start: &Opening<Position>) -> Result<()> {
-        self.resume(&start.positions, GroupRole::of(start.durable, start.volatile_state))
+        let role = GroupRole::of(start.durable, start.volatile_state);
+        let cutter = match &mut self.cutter {
+            Some(cutter) => cutter,
+            empty => empty.insert(Cutter::new(self.settings.clone(), role)?),
+        };
+        // The store may also hold positions in a topic that the spout read in the past.
+        let saved = start.positions.iter().filter_map(|(name, position)| {
+            Some((self.settings.partition_number(name).ok()?, position.offset?))
+        });
+        cutter.open(saved.collect())?;
+        if K::ALLOWS_COMPACTION { Ok(()) } else { cutter.refuse_compaction() }
     }
 
     fn partitions(&mut self) -> Result<Vec<String>> {

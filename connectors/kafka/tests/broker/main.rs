@@ -1,31 +1,19 @@
 //! Tests against a real broker: `scripts/services start kafka`. Without one they fail.
 //!
-//! They call the traits as the runtime does, so that each can place a crash exactly.
+//! `spout`, `sink` and `faults` call the traits as the runtime does, so that each can place a crash
+//! exactly. `topologies` and `ad_campaigns` run under the runtime.
 
+mod ad_campaigns;
 mod faults;
 mod job;
 mod settings;
 mod sink;
 mod spout;
 mod topic;
-
-use std::time::{Duration, Instant};
+mod topologies;
 
 use stormglass::Result;
-
-const PATIENCE: Duration = Duration::from_secs(90);
-
-/// Polls until `check` gives a value.
-fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(value) = check() {
-            return value;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
+use stormglass_rig::{PATIENCE, eventually};
 
 /// Waits out an outage, as the runtime does.
 fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {

@@ -2,11 +2,11 @@ use std::{net::TcpListener, time::Duration};
 
 use stormglass::{Result, Sink};
 
-use super::{assert_stops, job::Job, patiently, topic::shared_broker};
-use crate::{Kafka, KafkaSink, KafkaSpout, Text};
+use crate::{assert_stops, job::Job, patiently, topic::shared_broker};
+use stormglass_kafka::{Kafka, KafkaSink, KafkaSpout, Text};
 
 /// How a spout and a sink fare at their first use.
-pub(super) fn first_use(kafka: &Kafka, topic: &str) -> [Result<()>; 2] {
+pub fn first_use(kafka: &Kafka, topic: &str) -> [Result<()>; 2] {
     let mut sink = KafkaSink::<Text>::exactly_once(kafka, topic, "first-use");
     [
         Job::new(|| KafkaSpout::<Text>::new(kafka, topic)).map(drop),

@@ -7,15 +7,21 @@ use std::{
     path::PathBuf,
     process::Command,
     sync::atomic::{AtomicU16, Ordering},
+    thread,
 };
 
 use tempfile::TempDir;
+
+use crate::succeed;
+
+pub const STORES: [Kind; 3] = [Kind::Redis, Kind::Postgres, Kind::Memcached];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Redis,
     Postgres,
     Memcached,
+    Kafka,
 }
 
 impl Kind {
@@ -24,6 +30,7 @@ impl Kind {
             Self::Redis => format!("redis://127.0.0.1:{port}"),
             Self::Postgres => format!("postgres://postgres@127.0.0.1:{port}/postgres"),
             Self::Memcached => format!("memcache://127.0.0.1:{port}"),
+            Self::Kafka => format!("127.0.0.1:{port}"),
         }
     }
 }
@@ -31,9 +38,20 @@ impl Kind {
 /// A port below the range that the system hands out, so it stays free across a restart.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let first = 22_000 + (std::process::id() % 100) as u16 * 100;
-    let candidates = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    let first = (std::process::id() % 100) as u16 * 100;
+    let next = || 22_000 + (first + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
+    let candidates = std::iter::repeat_with(next);
     candidates.take(500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+/// Runs `test` on a new server of each kind, side by side.
+pub fn on_each(kinds: &[Kind], test: impl Fn(&Server) + Sync) {
+    thread::scope(|scope| {
+        for &kind in kinds {
+            let (thread, test) = (thread::Builder::new().name(format!("{kind:?}")), &test);
+            thread.spawn_scoped(scope, move || test(&Server::start(kind))).unwrap();
+        }
+    });
 }
 
 pub struct Server {
@@ -52,13 +70,35 @@ impl Server {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         // PostgreSQL may run as another user.
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
-        Self { kind, port, folder, variables: Vec::new() }.with("PORT", port)
+        let server = Self { kind, port, folder, variables: Vec::new() }.with("PORT", port);
+        if kind == Kind::Kafka { server.with("RAFT_PORT", free_port()) } else { server }
+    }
+
+    /// A broker with a second listener, `EXTRA`, which speaks `protocol` on `port` and tells its
+    /// clients to come to `advertised`. Each of `settings` is a broker's `name=value`.
+    pub fn kafka_with(protocol: &str, port: u16, advertised: u16, settings: &[String]) -> Self {
+        let (server, raft) = (Self::new(Kind::Kafka), free_port());
+        let both = |extra| format!("PLAINTEXT://{},EXTRA://127.0.0.1:{extra}", server.url());
+        let listeners = [
+            format!("listeners={},CONTROLLER://127.0.0.1:{raft}", both(port)),
+            format!("advertised.listeners={}", both(advertised)),
+            format!(
+                "listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,EXTRA:{protocol}"
+            ),
+        ];
+        let overrides = listeners.iter().chain(settings).map(|line| format!("--override {line} "));
+        let arguments: String = overrides.collect();
+        server.with("RAFT_PORT", raft).with("ARGS", arguments)
     }
 
     /// Sets `STORMGLASS_<KIND>_<setting>` for the script.
-    pub fn with(mut self, setting: &str, value: impl ToString) -> Self {
+    pub fn with(self, setting: &str, value: impl ToString) -> Self {
         let name = format!("STORMGLASS_{:?}_{setting}", self.kind).to_uppercase();
-        self.variables.push((name, value.to_string()));
+        self.with_variable(&name, value)
+    }
+
+    pub fn with_variable(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.push((name.to_owned(), value.to_string()));
         self
     }
 
@@ -80,7 +120,8 @@ impl Server {
     }
 
     fn script(&self, action: &str) -> Command {
-        let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/services"));
+        let mut script =
+            Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/services"));
         script.args([action, &format!("{:?}", self.kind).to_lowercase()]);
         script.env("STORMGLASS_SERVICES_DIR", self.folder.path()).envs(self.variables.clone());
         script
@@ -104,13 +145,6 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // PostgreSQL leaves shared memory behind unless it stops cleanly.
-        let _ = self.script("stop").output();
+        let _ = self.script(if self.kind == Kind::Postgres { "stop" } else { "kill" }).output();
     }
-}
-
-/// Runs a command, and returns what it printed.
-pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

@@ -2,39 +2,37 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use stormglass::{Cut, PartitionedSpout, Result, TransactionalSpout};
+use stormglass::{Cut, Opening, PartitionedSpout, Result, Semantics, TransactionalSpout};
 
-use super::{eventually, patiently};
-use crate::{Consumed, Decode, KafkaKind, KafkaSpout, Position, Text, spout::GroupRole};
+use crate::{eventually, patiently};
+use stormglass_kafka::{Consumed, Decode, KafkaKind, KafkaSpout, Position, Text};
 
-pub(super) type Positions = BTreeMap<String, Position>;
+pub type Positions = BTreeMap<String, Position>;
 
-pub(super) struct Job<F: Decode = Text, K = TransactionalSpout> {
-    pub(super) cutter: KafkaSpout<F, K>,
-    pub(super) reader: KafkaSpout<F, K>,
-    pub(super) positions: Positions,
-    pub(super) ranges: Vec<(String, Range<Position>)>,
+pub struct Job<F: Decode = Text, K = TransactionalSpout> {
+    pub cutter: KafkaSpout<F, K>,
+    pub reader: KafkaSpout<F, K>,
+    pub positions: Positions,
+    pub ranges: Vec<(String, Range<Position>)>,
     rows: Vec<Consumed<F::Value>>,
 }
 
 impl<F: Decode, K: KafkaKind> Job<F, K> {
-    pub(super) fn new(build: impl Fn() -> KafkaSpout<F, K>) -> Result<Self> {
-        Self::resume(build, &Positions::new(), GroupRole::Mirror)
+    pub fn new(build: impl Fn() -> KafkaSpout<F, K>) -> Result<Self> {
+        Self::resume(build, &Positions::new())
     }
 
-    pub(super) fn resume(
-        build: impl Fn() -> KafkaSpout<F, K>,
-        saved: &Positions,
-        role: GroupRole,
-    ) -> Result<Self> {
+    pub fn resume(build: impl Fn() -> KafkaSpout<F, K>, saved: &Positions) -> Result<Self> {
         let positions: Positions = serde_json::from_str(&serde_json::to_string(saved)?)?;
         let mut cutter = build();
-        patiently(|| cutter.resume(&positions, role))?;
+        let mut opening = Opening::new(Semantics::ExactlyOnce);
+        (opening.positions, opening.durable) = (positions.clone(), true);
+        patiently(|| cutter.open(&opening))?;
         Ok(Self { cutter, reader: build(), positions, ranges: Vec::new(), rows: Vec::new() })
     }
 
     /// Takes one range of each partition, and says whether all have ended.
-    pub(super) fn step(&mut self) -> Result<bool> {
+    pub fn step(&mut self) -> Result<bool> {
         let mut ended = true;
         for name in self.cutter.partitions()? {
             let from = self.positions.get(&name).copied().unwrap_or_default();
@@ -50,14 +48,14 @@ impl<F: Decode, K: KafkaKind> Job<F, K> {
         Ok(ended)
     }
 
-    pub(super) fn finish(&mut self) -> Result<Vec<Consumed<F::Value>>> {
+    pub fn finish(&mut self) -> Result<Vec<Consumed<F::Value>>> {
         eventually("the spout ends", || {
             patiently(|| self.step()).map(|ended| ended.then_some(())).transpose()
         })?;
         Ok(std::mem::take(&mut self.rows))
     }
 
-    pub(super) fn take(&mut self, count: usize) -> Vec<Consumed<F::Value>> {
+    pub fn take(&mut self, count: usize) -> Vec<Consumed<F::Value>> {
         eventually("the records arrive", || {
             patiently(|| self.step()).unwrap();
             (self.rows.len() >= count).then(|| std::mem::take(&mut self.rows))
@@ -65,7 +63,7 @@ impl<F: Decode, K: KafkaKind> Job<F, K> {
     }
 }
 
-pub(super) fn values<T>(rows: Vec<Consumed<T>>) -> Vec<T> {
+pub fn values<T>(rows: Vec<Consumed<T>>) -> Vec<T> {
     let value = |row| match row {
         Consumed::Good(record) => record.value,
         Consumed::Bad(bad) => panic!("{bad}"),

@@ -1,18 +1,18 @@
 use rdkafka::{Message as _, message::Headers, producer::Producer};
 use stormglass::{Sink, Time};
 
-use super::{
+use crate::{
     PATIENCE, assert_stops, numbers, patiently,
     topic::{TestTopic, shared_broker},
 };
-use crate::{Json, KafkaSink, Message, PreparedBatch, Text};
+use stormglass_kafka::{Json, KafkaSink, Message, PreparedBatch, Text};
 
-pub(super) fn sink(topic: &TestTopic) -> KafkaSink<Text> {
+pub fn sink(topic: &TestTopic) -> KafkaSink<Text> {
     KafkaSink::exactly_once(&topic.kafka, &topic.name, &topic.name)
 }
 
 /// A batch as it comes back from a store.
-pub(super) fn prepare(sink: &mut KafkaSink<Text>, txid: u64, values: &[String]) -> PreparedBatch {
+pub fn prepare(sink: &mut KafkaSink<Text>, txid: u64, values: &[String]) -> PreparedBatch {
     for value in values {
         patiently(|| sink.write(Message::new(value.clone()))).unwrap();
     }
@@ -20,7 +20,7 @@ pub(super) fn prepare(sink: &mut KafkaSink<Text>, txid: u64, values: &[String]) 
     serde_json::from_str(&serde_json::to_string(&batch).unwrap()).unwrap()
 }
 
-pub(super) fn publish(sink: &mut KafkaSink<Text>, batch: &PreparedBatch) {
+pub fn publish(sink: &mut KafkaSink<Text>, batch: &PreparedBatch) {
     patiently(|| sink.publish(batch.clone())).unwrap();
 }
 

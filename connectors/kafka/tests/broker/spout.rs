@@ -5,13 +5,13 @@ use rdkafka::{
 };
 use stormglass::{OpaqueSpout, PartitionedSpout, Time};
 
-use super::{
+use crate::{
     PATIENCE, assert_stops, eventually,
-    job::{Job, Positions, values},
+    job::{Job, values},
     numbers,
     topic::{TestTopic, shared_broker},
 };
-use crate::{Bytes, Consumed, Header, Json, KafkaSpout, Start, Text, spout::GroupRole};
+use stormglass_kafka::{Bytes, Consumed, Header, Json, KafkaSpout, Start, Text};
 
 fn endless(topic: &TestTopic) -> KafkaSpout<Text> {
     KafkaSpout::new(&topic.kafka, &topic.name)
@@ -32,7 +32,7 @@ fn stops_at_the_end_and_resumes_from_saved_positions() {
     let mut read = values(first.finish().unwrap());
     read.sort_by_key(|value| value.parse::<u32>().unwrap());
     assert_eq!(read, numbers(0..4000));
-    let mut second = Job::resume(|| bounded(&topic), &first.positions, GroupRole::Mirror).unwrap();
+    let mut second = Job::resume(|| bounded(&topic), &first.positions).unwrap();
     assert_eq!(values(second.finish().unwrap()), numbers(4000..4010));
 }
 
@@ -118,7 +118,7 @@ fn latest_skips_the_past_but_not_a_pause_or_a_new_partition() {
     topic.fill(0, &numbers(5..7));
     topic.grow_to(2);
     topic.fill(1, &numbers(7..9));
-    let mut second = Job::resume(latest, &first.positions, GroupRole::Mirror).unwrap();
+    let mut second = Job::resume(latest, &first.positions).unwrap();
     for job in [&mut first, &mut second] {
         let mut read = values(job.take(4));
         read.sort();
@@ -152,9 +152,9 @@ fn lost_offsets_stop_the_run_unless_accepted() {
 
     let words = ["offsets 0 to 5", "partition 0", &topic.name, "skip_lost"];
     assert_stops(running.finish(), &words);
-    assert_stops(Job::resume(|| bounded(&topic), &saved, GroupRole::Mirror), &words);
+    assert_stops(Job::resume(|| bounded(&topic), &saved), &words);
     let lenient = || bounded(&topic).skip_lost(true).range_size(4);
-    let mut job = Job::resume(lenient, &saved, GroupRole::Mirror).unwrap();
+    let mut job = Job::resume(lenient, &saved).unwrap();
     assert_eq!(values(job.finish().unwrap()), numbers(6..10));
     assert_eq!(values(Job::new(|| bounded(&topic)).unwrap().finish().unwrap()), numbers(6..10));
 }
@@ -167,30 +167,8 @@ fn positions_that_the_topic_never_had_are_refused() {
         let saved = format!(r#"{{"{}/{partition}": {{"offset": 4}}}}"#, topic.name);
         let saved = serde_json::from_str(&saved).unwrap();
         let lenient = || bounded(&topic).skip_lost(true);
-        assert_stops(Job::resume(lenient, &saved, GroupRole::Mirror), &[words, "created again"]);
+        assert_stops(Job::resume(lenient, &saved), &[words, "created again"]);
     }
-}
-
-#[test]
-fn the_group_never_runs_ahead_of_the_state() {
-    let topic = TestTopic::new(1);
-    let run = |durable, volatile_state| {
-        let role = GroupRole::of(durable, volatile_state);
-        let job = Job::resume(|| bounded(&topic).group(&topic.name), &Positions::new(), role);
-        values(job.unwrap().finish().unwrap())
-    };
-    topic.fill(0, &numbers(0..3));
-    assert_eq!(run(false, false), numbers(0..3));
-    assert_eq!(topic.group_offset(), Offset::Offset(3));
-
-    topic.fill(0, &numbers(3..5));
-    assert_eq!(run(false, true), numbers(0..5));
-    assert_eq!(topic.group_offset(), Offset::Offset(3));
-    assert_eq!(run(false, false), numbers(3..5));
-
-    topic.fill(0, &numbers(5..6));
-    assert_eq!(run(true, false), numbers(0..6));
-    assert_eq!(topic.group_offset(), Offset::Offset(6));
 }
 
 #[test]
@@ -201,7 +179,7 @@ fn an_idle_run_brings_the_group_up_to_its_store() {
     killed.finish().unwrap();
 
     let mirrored = || endless(&topic).group(&topic.name);
-    let mut job = Job::resume(mirrored, &killed.positions, GroupRole::Mirror).unwrap();
+    let mut job = Job::resume(mirrored, &killed.positions).unwrap();
     eventually("the group catches up", || {
         job.step().unwrap();
         (topic.group_offset() == Offset::Offset(3)).then_some(())

@@ -14,25 +14,25 @@ use rdkafka::{
 };
 use uuid::Uuid;
 
-use super::{PATIENCE, eventually};
-use crate::Kafka;
+use crate::{PATIENCE, eventually};
+use stormglass_kafka::Kafka;
 
-pub(super) struct TestTopic {
-    pub(super) name: String,
-    pub(super) kafka: Kafka,
+pub struct TestTopic {
+    pub name: String,
+    pub kafka: Kafka,
     config: ClientConfig,
 }
 
-pub(super) fn shared_broker() -> String {
+pub fn shared_broker() -> String {
     format!("127.0.0.1:{}", std::env::var("STORMGLASS_KAFKA_PORT").as_deref().unwrap_or("19092"))
 }
 
 impl TestTopic {
-    pub(super) fn new(partitions: i32) -> Self {
+    pub fn new(partitions: i32) -> Self {
         Self::on(&shared_broker(), partitions, &[])
     }
 
-    pub(super) fn on(broker: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
+    pub fn on(broker: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", broker).set("allow.auto.create.topics", "false");
         let topic = Self { name: Uuid::new_v4().to_string(), kafka: Kafka::new(broker), config };
@@ -60,28 +60,28 @@ impl TestTopic {
         self.config.create().unwrap()
     }
 
-    pub(super) fn grow_to(&self, partitions: usize) {
+    pub fn grow_to(&self, partitions: usize) {
         let more = NewPartitions::new(&self.name, partitions);
         let grown = block_on(self.admin().create_partitions([&more], &AdminOptions::new()));
         grown.unwrap()[0].as_ref().unwrap();
         self.await_leader(partitions as i32 - 1);
     }
 
-    pub(super) fn delete_before(&self, offset: i64) {
+    pub fn delete_before(&self, offset: i64) {
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(&self.name, 0, Offset::Offset(offset)).unwrap();
         block_on(self.admin().delete_records(&list, &AdminOptions::new())).unwrap();
     }
 
-    pub(super) fn record(&self) -> BaseRecord<'_, [u8], [u8]> {
+    pub fn record(&self) -> BaseRecord<'_, [u8], [u8]> {
         BaseRecord::to(&self.name).partition(0)
     }
 
-    pub(super) fn send<'a>(&self, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
+    pub fn send<'a>(&self, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
         self.send_with(&self.producer(&[("enable.idempotence", "true")]), records);
     }
 
-    pub(super) fn producer(&self, settings: &[(&str, &str)]) -> BaseProducer {
+    pub fn producer(&self, settings: &[(&str, &str)]) -> BaseProducer {
         let mut config = self.config.clone();
         config.extend(settings.iter().map(|&(name, value)| (name.into(), value.into())));
         let producer: BaseProducer = config.create().unwrap();
@@ -89,7 +89,7 @@ impl TestTopic {
         producer
     }
 
-    pub(super) fn send_with<'a>(
+    pub fn send_with<'a>(
         &self,
         producer: &BaseProducer,
         records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>,
@@ -100,17 +100,20 @@ impl TestTopic {
         producer.flush(PATIENCE).unwrap();
     }
 
-    pub(super) fn fill(&self, partition: i32, values: &[String]) {
+    pub fn fill(&self, partition: i32, values: &[String]) {
         self.send(values.iter().map(|v| self.record().partition(partition).payload(v.as_bytes())));
     }
 
     /// All that a `read_committed` consumer sees now in one partition.
-    pub(super) fn messages(&self, partition: i32) -> Vec<OwnedMessage> {
+    pub fn messages(&self, partition: i32) -> Vec<OwnedMessage> {
+        self.read(partition, "read_committed")
+    }
+
+    pub fn read(&self, partition: i32, isolation: &str) -> Vec<OwnedMessage> {
         let mut config = self.config.clone();
         config.set("group.id", "check").set("enable.auto.commit", "false");
         config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
-        let consumer: BaseConsumer =
-            config.set("isolation.level", "read_committed").create().unwrap();
+        let consumer: BaseConsumer = config.set("isolation.level", isolation).create().unwrap();
         consumer.fetch_metadata(Some(&self.name), PATIENCE).unwrap();
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(&self.name, partition, Offset::Offset(0)).unwrap();
@@ -125,7 +128,7 @@ impl TestTopic {
     }
 
     /// The values in partition 0, once its last transaction marker is written.
-    pub(super) fn values(&self) -> Vec<String> {
+    pub fn values(&self) -> Vec<String> {
         let end = |isolation| {
             let consumer: BaseConsumer =
                 self.config.clone().set("isolation.level", isolation).create().unwrap();
@@ -139,9 +142,12 @@ impl TestTopic {
     }
 
     /// The offset in partition 0 of the group that is named after the topic.
-    pub(super) fn group_offset(&self) -> Offset {
-        let consumer: BaseConsumer =
-            self.config.clone().set("group.id", &self.name).create().unwrap();
+    pub fn group_offset(&self) -> Offset {
+        self.offset_of(&self.name)
+    }
+
+    pub fn offset_of(&self, group: &str) -> Offset {
+        let consumer: BaseConsumer = self.config.clone().set("group.id", group).create().unwrap();
         let mut list = TopicPartitionList::new();
         list.add_partition(&self.name, 0);
         consumer.committed_offsets(list, PATIENCE).unwrap().elements()[0].offset()

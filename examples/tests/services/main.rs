@@ -1,0 +1,31 @@
+//! Whole jobs on real servers, which each test starts for itself. A missing server fails the test:
+//! `scripts/services install` brings them.
+
+mod embedded;
+mod faults;
+mod meters;
+mod settings;
+mod words;
+
+use std::{fs::File, io::Write, path::Path};
+
+use stormglass_rig::Process;
+
+/// A program with an input file that grows, and a model of what it must make of it.
+trait Job {
+    /// Its topology's name.
+    const NAME: &str;
+
+    fn new() -> Self;
+    /// Starts a process that follows the input, and so never ends by itself.
+    fn follow(&self, url: &str) -> Process;
+    /// Adds to the input.
+    fn feed(&mut self);
+    /// Runs to the end of the input, and compares the results with the model.
+    fn finish(&self, url: &str);
+}
+
+fn append(path: &Path, text: &str) {
+    let mut file = File::options().create(true).append(true).open(path).unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+}

@@ -1,0 +1,160 @@
+//! A job with both exactly-once kinds of state, windows, timers and sinks. This test program runs it
+//! as a child of its own, so that it can be killed.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use stormglass::prelude::*;
+use stormglass_rig::Process;
+use tempfile::TempDir;
+
+use crate::{Job, append};
+
+#[derive(Clone, serde::Deserialize)]
+struct Reading {
+    time: Time,
+    meter: u32,
+}
+
+/// Counts a meter's readings, and 3 s after the first hands them over and forgets the meter.
+#[derive(Default)]
+struct Bill;
+
+impl Keyed for Bill {
+    type In = Reading;
+    type Value = (u32, u64);
+    type Out = String;
+
+    fn update(
+        &mut self,
+        reading: Reading,
+        slot: &mut Slot<'_, (u32, u64)>,
+        _: &mut impl Emit<String>,
+    ) -> Result<()> {
+        slot.set((reading.meter, slot.get().map_or(0, |bill| bill.1) + 1));
+        if slot.timer().is_none() {
+            slot.set_timer_in(Duration::from_secs(3));
+        }
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        slot: &mut Slot<'_, (u32, u64)>,
+        out: &mut impl Emit<String>,
+    ) -> Result<()> {
+        let (meter, count) =
+            slot.remove().ok_or_else(|| Error::permanent("a timer fired twice"))?;
+        out.emit(format!("{meter} {count}"));
+        Ok(())
+    }
+}
+
+struct Args {
+    folder: PathBuf,
+    follow: bool,
+}
+
+topology! {
+    #[semantics(exactly_once, batch = "20ms")]
+    topology Billing(args: Args) {
+        #[event_time(time)]
+        spout readings: Csv<Reading> = Csv::new([args.folder.join("readings")])?.follow(args.follow);
+        state totals: Transactional<u32, Count>;
+        state bills: Opaque<u32, Bill>;
+        #[window("10s")]
+        state windows: Opaque<u32, Count>;
+        bolt lines: Map<Window<u32, u64>, String> =
+            Map::new(|w: Window<u32, u64>| format!("{} {} {}", w.start.as_secs(), w.key, w.value));
+        sink bill_file: LineSink<String> = LineSink::file(args.folder.join("bills"))?;
+        sink window_file: LineSink<String> = LineSink::file(args.folder.join("windows"))?;
+
+        readings.Good -> totals by fields(meter);
+        readings.Good -> bills by fields(meter);
+        readings.Good -> windows by fields(meter);
+        readings.Bad -> _;
+        bills -> bill_file;
+        windows -> lines;
+        windows.Late -> _;
+        lines -> window_file;
+    }
+}
+
+fn run(folder: &Path, url: &str, follow: bool) -> Result<BTreeMap<u32, u64>> {
+    let done = Billing::run(Args { folder: folder.into(), follow }, Options::new().state(url))?;
+    assert_eq!(done.bills.iter().count(), 0);
+    done.totals.iter().collect()
+}
+
+#[test]
+#[ignore = "the body of `Meters::follow`"]
+fn child() {
+    if let (Some(folder), Ok(url)) = (env::var_os("METERS_FOLDER"), env::var("METERS_STATE")) {
+        run(folder.as_ref(), &url, true).unwrap();
+    }
+}
+
+pub struct Meters {
+    folder: TempDir,
+    random: fastrand::Rng,
+    /// The meter of each reading. There are ten a second.
+    readings: Vec<u32>,
+}
+
+impl Meters {
+    fn rows(&self, file: &str) -> Vec<Vec<u64>> {
+        let text = fs::read_to_string(self.folder.path().join(file)).unwrap();
+        text.lines().map(|line| line.split(' ').map(|n| n.parse().unwrap()).collect()).collect()
+    }
+}
+
+impl Job for Meters {
+    const NAME: &str = "Billing";
+
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        append(&folder.path().join("readings"), "time,meter\n");
+        Self { folder, random: fastrand::Rng::with_seed(2), readings: Vec::new() }
+    }
+
+    fn follow(&self, url: &str) -> Process {
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.args(["--exact", "meters::child", "--ignored", "--nocapture"]);
+        child.env("METERS_FOLDER", self.folder.path()).env("METERS_STATE", url);
+        Process::start(&mut child)
+    }
+
+    fn feed(&mut self) {
+        let mut text = String::new();
+        for _ in 0..30 {
+            let meter = self.random.u32(..15);
+            text += &format!("{},{meter}\n", self.readings.len() / 10);
+            self.readings.push(meter);
+        }
+        append(&self.folder.path().join("readings"), &text);
+    }
+
+    fn finish(&self, url: &str) {
+        let (mut totals, mut windows) = (BTreeMap::new(), BTreeMap::new());
+        for (&meter, nth) in self.readings.iter().zip(0..) {
+            *totals.entry(meter).or_insert(0) += 1;
+            *windows.entry((nth / 100 * 10, meter)).or_insert(0) += 1;
+        }
+        assert_eq!(run(self.folder.path(), url, false).unwrap(), totals);
+
+        let mut closed = self.rows("windows");
+        closed.sort();
+        let windows = windows.into_iter().map(|((start, meter), n)| vec![start, meter.into(), n]);
+        assert_eq!(closed, windows.collect::<Vec<_>>());
+
+        let (bills, mut billed) = (self.rows("bills"), BTreeMap::new());
+        bills.iter().for_each(|bill| *billed.entry(bill[0] as u32).or_insert(0) += bill[1]);
+        assert_eq!(billed, totals);
+        assert!(bills.len() > totals.len(), "timers fired only at the end of the input");
+    }
+}

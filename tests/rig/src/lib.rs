@@ -1,0 +1,32 @@
+//! What the tests and benchmarks of services share: private servers, a relay that breaks their
+//! connections, and child processes. Whatever goes wrong is a panic.
+#![cfg(unix)]
+
+mod process;
+mod proxy;
+mod servers;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use process::{Process, succeed};
+pub use proxy::{Fault, Proxy};
+pub use servers::{Kind, STORES, Server, free_port, on_each};
+
+/// How long any wait may last. It only ends a test that hangs, so it allows for a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `check` gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}

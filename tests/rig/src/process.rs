@@ -1,0 +1,99 @@
+//! A child process that cannot outlive its test.
+
+use std::{
+    fs,
+    os::unix::process::ExitStatusExt,
+    process::{Child, Command, ExitStatus, Stdio},
+};
+
+use tempfile::NamedTempFile;
+
+use crate::eventually;
+
+pub struct Process {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        let child = command.stdin(Stdio::null()).spawn();
+        Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), stdout, stderr }
+    }
+
+    pub fn stdout(&self) -> String {
+        fs::read_to_string(&self.stdout).unwrap()
+    }
+
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    /// Polls until `check` holds. The process must not end before.
+    #[track_caller]
+    pub fn run_until(&mut self, what: &str, mut check: impl FnMut(&Self) -> bool) {
+        eventually(what, || {
+            if let Some(status) = self.child.try_wait().unwrap() {
+                panic!("it ended with {status} before {what}");
+            }
+            check(self).then_some(())
+        });
+    }
+
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let script = ["-c", r#"kill -s "$0" "$1""#, name, &self.child.id().to_string()];
+        succeed(Command::new("sh").args(script));
+    }
+
+    /// Sends SIGKILL, which must find it still running.
+    #[track_caller]
+    pub fn kill(mut self) {
+        self.child.kill().unwrap();
+        assert_eq!(self.wait().signal(), Some(9), "it had ended by itself");
+    }
+
+    /// Waits for a success, and returns stdout.
+    #[track_caller]
+    pub fn succeeds(mut self) -> String {
+        assert_eq!(self.wait().code(), Some(0));
+        self.stdout()
+    }
+
+    /// Waits for an error, and returns stderr.
+    #[track_caller]
+    pub fn fails(mut self) -> String {
+        assert_eq!(self.wait().code(), Some(1));
+        self.stderr()
+    }
+
+    /// A number that Linux keeps in `/proc/PID/file`, such as `VmHWM` in `status`.
+    pub fn gauge(&self, file: &str, name: &str) -> u64 {
+        let text = fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).unwrap();
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap()
+    }
+
+    fn wait(&mut self) -> ExitStatus {
+        eventually("the process ends", || self.child.try_wait().unwrap())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+        if std::thread::panicking() {
+            eprintln!("stderr of the child process:\n{}", self.stderr());
+        }
+    }
+}
+
+/// Runs a command, and returns what it printed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
