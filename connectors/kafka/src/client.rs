@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeSet,
     fmt,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError, atomic::{AtomicBool, Ordering}},
     time::Duration,
 };
 
@@ -33,6 +33,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// What librdkafka tells only through callbacks, which run inside `poll`.
 #[derive(Default)]
 pub(crate) struct Events {
+    logged: AtomicBool,
     trouble: Mutex<Option<String>>,
     end_of_partition: Mutex<Option<i64>>,
     undelivered: Mutex<Option<KafkaError>>,
@@ -52,6 +53,7 @@ impl Events {
 
 impl ClientContext for Events {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.logged.store(true, Ordering::Relaxed);
         tracing::debug!("librdkafka: {facility} {message}");
     }
 
@@ -169,17 +171,14 @@ impl fmt::Display for Topic {
 
 /// Empties the consumer's own queue, which grows otherwise. Records have queues of their own.
 pub(crate) fn serve_events(consumer: &Consumer) -> Result<()> {
-    // `None` also stands for a log line that was served, so one of them does not prove the end.
-    const EMPTY_POLLS: usize = 32;
-    let mut empty = 0;
-    while empty < EMPTY_POLLS {
+    loop {
         match consumer.poll(Duration::ZERO) {
-            None => empty += 1,
-            Some(Err(_)) => empty = 0,
+            // `None` also stands for a log line that was served, and errors wait behind those.
+            None if !consumer.context().logged.swap(false, Ordering::Relaxed) => return Ok(()),
+            None | Some(Err(_)) => {}
             Some(Ok(_)) => return Err(Error::new("a Kafka record missed its partition's queue")),
         }
     }
-    Ok(())
 }
 
 fn outlasts_waiting(code: Code) -> bool {
