@@ -1,5 +1,7 @@
 //! The table of programs and cases.
 
+use stormglass_rig::Kind as Store;
+
 /// Where a program's binary is built.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Home {
@@ -46,6 +48,10 @@ pub enum Kind {
     Restart(Program, Program),
     /// The share of a core used while following a file that does not grow.
     Idle(&'static [Program]),
+    /// The time of a program that is given a server, as a ratio of another's that is not.
+    OnServer(Store, Program, Program),
+    /// A program's round trips to each server, for few keys and many.
+    RoundTrips(Program),
 }
 
 impl Kind {
@@ -54,7 +60,12 @@ impl Kind {
         match self {
             Self::Pair(a, b) | Self::Restart(a, b) => is_example(a) || is_example(b),
             Self::Scale(all) | Self::Sizes(all, _) | Self::Idle(all) => all.iter().any(is_example),
+            Self::OnServer(..) | Self::RoundTrips(_) => true,
         }
+    }
+
+    pub fn needs_servers(&self) -> bool {
+        matches!(self, Self::OnServer(..) | Self::RoundTrips(_))
     }
 }
 
@@ -80,6 +91,9 @@ const EXACTLY_ONCE: Program = words(
     Home::Examples,
     "word_count --semantics exactly-once --state {state} --workers 2",
 );
+const ON_SQLITE: Program = Program { label: "SQLite", ..EXACTLY_ONCE };
+const ON_SERVER: Program =
+    words("server", Home::Examples, "word_count --semantics exactly-once --workers 2");
 const WORD_COUNTS: &[Program] = &[AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE];
 const TIMELY: Program = words("timely", Home::Bench, "timely_word_count --workers 2");
 const HAND: Program = words("hand loop", Home::Bench, "hand_word_count --workers 2");
@@ -106,4 +120,8 @@ pub const CASES: &[Case] = &[
     Case { name: "slow-bolt", kind: Kind::Sizes(SLOW_BOLTS, [1_000_000, 10_000_000]) },
     Case { name: "restart", kind: Kind::Restart(EXACTLY_ONCE, HAND) },
     Case { name: "idle", kind: Kind::Idle(WORD_COUNTS) },
+    Case { name: "redis", kind: Kind::OnServer(Store::Redis, ON_SERVER, ON_SQLITE) },
+    Case { name: "postgres", kind: Kind::OnServer(Store::Postgres, ON_SERVER, ON_SQLITE) },
+    Case { name: "memcached", kind: Kind::OnServer(Store::Memcached, ON_SERVER, ON_SQLITE) },
+    Case { name: "round-trips", kind: Kind::RoundTrips(ON_SERVER) },
 ];

@@ -6,6 +6,7 @@
 mod cases;
 mod measure;
 mod process;
+mod servers;
 mod setup;
 
 use std::num::NonZeroUsize;
@@ -15,7 +16,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
-use cases::CASES;
+use cases::{CASES, Case};
 use setup::Setup;
 
 /// Measures Stormglass beside its peers. Data is kept in $STORMGLASS_BENCH_DATA, or else in
@@ -37,16 +38,19 @@ struct Options {
     /// Takes the examples from this folder instead of building them.
     #[arg(long, value_name = "DIR")]
     examples_dir: Option<PathBuf>,
-    /// The cases to run [default: all]
+    /// The cases to run [default: all that need no server]
     #[arg(value_name = "CASE", value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name)))]
     cases: Vec<String>,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let chosen = |name| options.cases.is_empty() || options.cases.iter().any(|case| case == name);
-    let cases: Vec<_> = CASES.iter().filter(|case| chosen(case.name)).collect();
-    let setup = Setup::prepare(&options, cases.iter().any(|case| case.kind.needs_examples()))?;
+    let chosen = |case: &&Case| match options.cases.is_empty() {
+        true => !case.kind.needs_servers(),
+        false => options.cases.iter().any(|name| name == case.name),
+    };
+    let cases: Vec<_> = CASES.iter().filter(chosen).collect();
+    let setup = Setup::prepare(&options, &cases)?;
 
     let mut header = "";
     let mut failed = Vec::new();

@@ -5,10 +5,12 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Result;
+use stormglass_rig::{Kind as Store, Server};
 use tempfile::TempDir;
 
 use crate::cases::{Kind, Program};
 use crate::process::{self, Usage};
+use crate::servers;
 use crate::setup::{Setup, output};
 
 const IDLE_WORDS: u64 = 10_000;
@@ -16,16 +18,21 @@ const IDLE_WORDS: u64 = 10_000;
 /// The columns of the rows that a case of this kind gives.
 pub fn header(kind: &Kind) -> &'static str {
     match kind {
-        Kind::Pair(..) => "A | B | A / B | Min to max | A time | B time | A peak RSS | B peak RSS",
+        Kind::Pair(..) | Kind::OnServer(..) => {
+            "A | B | A / B | Min to max | A time | B time | A peak RSS | B peak RSS"
+        }
         Kind::Scale(_) | Kind::Sizes(..) | Kind::Restart(..) => "Run | Time | Peak RSS",
         Kind::Idle(_) => "Run | Share of a core",
+        Kind::RoundTrips(_) => servers::HEADER,
     }
 }
 
 /// Runs a case.
 pub fn rows(setup: &Setup, kind: &Kind) -> Result<Vec<String>> {
     match kind {
-        Kind::Pair(a, b) => Ok(vec![pair(setup, a, b)?]),
+        Kind::Pair(a, b) => Ok(vec![pair(setup, a, b, None)?]),
+        Kind::OnServer(store, a, b) => Ok(vec![pair(setup, a, b, Some(*store))?]),
+        Kind::RoundTrips(program) => servers::round_trips(setup, program),
         Kind::Scale(programs) => at_sizes(setup, programs, |whole| [whole / 10, whole]),
         Kind::Sizes(programs, sizes) => at_sizes(setup, programs, |_| *sizes),
         Kind::Restart(program, reference) => restart(setup, program, reference),
@@ -33,7 +40,8 @@ pub fn rows(setup: &Setup, kind: &Kind) -> Result<Vec<String>> {
     }
 }
 
-fn pair(setup: &Setup, a: &Program, b: &Program) -> Result<String> {
+/// With a `store`, each run of `a` gets a new server of that kind.
+fn pair(setup: &Setup, a: &Program, b: &Program, store: Option<Store>) -> Result<String> {
     let input = setup.input(a.workload, setup.size(a.workload))?;
     warm(&input)?;
     let mut runs = [Vec::new(), Vec::new()];
@@ -41,7 +49,10 @@ fn pair(setup: &Setup, a: &Program, b: &Program) -> Result<String> {
         let scratch = [setup.scratch()?, setup.scratch()?];
         // The sides take turns to go first, so that drift favours neither.
         for side in [nth % 2, 1 - nth % 2] {
-            runs[side].push(run(setup, [a, b][side], &input, &scratch[side])?);
+            let mut command = setup.command([a, b][side], &input, &scratch[side])?;
+            let server = store.filter(|_| side == 0).map(Server::start);
+            command.args(server.iter().map(|server| format!("--state={}", server.url())));
+            runs[side].push(process::run(&mut command)?);
         }
         process::ensure_same_lines(&output(&scratch[0]), &output(&scratch[1]))?;
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::Options;
-use crate::cases::{Home, Program, STATE, Workload};
+use crate::cases::{Case, Home, Program, STATE, Workload};
 use crate::process;
 
 pub struct Setup<'a> {
@@ -19,12 +19,15 @@ pub struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    pub fn prepare(options: &'a Options, needs_examples: bool) -> Result<Self> {
+    pub fn prepare(options: &'a Options, cases: &[&Case]) -> Result<Self> {
         let home = Path::new(env!("CARGO_MANIFEST_DIR"));
         let bench = build(home, &["--bins"])?;
+        let needs_examples = cases.iter().any(|case| case.kind.needs_examples());
+        let mut selection = vec!["-p", "stormglass-examples"];
+        selection.extend(cases.iter().any(|c| c.kind.needs_servers()).then_some("--all-features"));
         let examples = match &options.examples_dir {
             Some(folder) => folder.clone(),
-            None if needs_examples => build(&home.join(".."), &["-p", "stormglass-examples"])?,
+            None if needs_examples => build(&home.join(".."), &selection)?,
             None => PathBuf::new(),
         };
         let data =

@@ -140,7 +140,6 @@ fn round_trips_do_not_grow_with_keys() {
             assert!(store.get("counts", &keys(0..20_000)).unwrap().iter().all(Option::is_some));
             store.write(&batch(0..20_000, 2), Some("2")).unwrap();
         });
-        // An answer that starts before its long request has ended counts more than once.
         assert!(round_trips < 100, "{round_trips}");
     });
 }

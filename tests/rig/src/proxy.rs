@@ -166,7 +166,8 @@ impl Proxy {
         self.state().refusals
     }
 
-    /// The bytes that clients sent, and their round trips, during `work`.
+    /// The bytes that clients sent, and their round trips, during `work`. An answer that starts
+    /// before its long request has ended counts more than once.
     pub fn measure(&self, work: impl FnOnce()) -> (usize, usize) {
         *self.state() = State::default();
         work();
