@@ -95,6 +95,8 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 pub(super) struct Column<'a> {
     pub index: usize,
     pub field: &'a str,
+    /// Whether the file's first rows have a decimal comma in it.
+    pub has_commas: bool,
 }
 
 pub(super) struct RowReader<'a> {
@@ -128,8 +130,9 @@ impl<'de> MapAccess<'de> for RowReader<'_> {
             return Err(Fault::Bad("a value was asked for after the last column".into()));
         };
         let text = self.cells.get(column.index).map_or("", |cell| cell);
+        let (decimal_comma, among_commas) = (self.options.decimal_comma, column.has_commas);
         value
-            .deserialize(Cell { text, decimal_comma: self.options.decimal_comma })
+            .deserialize(Cell { text, decimal_comma, among_commas })
             .map_err(|fault| Fault::Bad(format!("column `{}`: {fault}", column.field)))
     }
 }
@@ -137,6 +140,7 @@ impl<'de> MapAccess<'de> for RowReader<'_> {
 struct Cell<'a> {
     text: &'a str,
     decimal_comma: bool,
+    among_commas: bool,
 }
 
 impl Cell<'_> {
@@ -154,6 +158,7 @@ impl Cell<'_> {
         let parsed = match self.decimal_comma {
             true if text.contains('.') => None,
             true => text.replace(',', ".").parse::<F>().ok(),
+            false if self.among_commas && may_be_thousands(text) => None,
             false => text.parse().ok(),
         };
         // One NaN would turn every sum that it enters into NaN.
@@ -161,7 +166,12 @@ impl Cell<'_> {
             self.is_not(match self.decimal_comma {
                 true => "a number with a decimal comma and no thousands separator",
                 false if text.contains(',') => {
-                    "a number: its comma may be a decimal comma or a thousands separator"
+                    "a number: its comma may be a thousands separator, or a decimal comma, which \
+                     needs the option for that"
+                }
+                false if self.among_commas && may_be_thousands(text) => {
+                    "a number: its column has decimal commas, so its point may be a thousands \
+                     separator"
                 }
                 false => "a number",
             })
@@ -169,11 +179,23 @@ impl Cell<'_> {
     }
 }
 
+/// Whether the text is like `1.250`.
+fn may_be_thousands(text: &str) -> bool {
+    text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3)
+}
+
+/// A whole number, also as `12.0` or `12.00`, which is how pandas and spreadsheets may save one.
+/// `12.000` could be twelve thousand.
+#[inline]
+fn whole<N: FromStr>(text: &str) -> Option<N> {
+    text.parse().ok().or_else(|| text.strip_suffix(".0").or(text.strip_suffix(".00"))?.parse().ok())
+}
+
 macro_rules! integers {
     ($($deserialize:ident $visit:ident $type:ty,)*) => {$(
         #[inline]
         fn $deserialize<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-            visitor.$visit(self.text.trim_ascii().parse().map_err(|_| {
+            visitor.$visit(whole(self.text.trim_ascii()).ok_or_else(|| {
                 let (min, max) = (<$type>::MIN, <$type>::MAX);
                 self.is_not(format_args!("a whole number from {min} to {max}"))
             })?)

@@ -1,6 +1,6 @@
 //! Finds the header and the delimiter of a CSV file, by the names of the row type's fields.
 
-use std::{borrow::Cow, cmp::Reverse};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -21,6 +21,9 @@ pub(in crate::files) struct Header {
     /// The line on which it starts, or 0 if the names are not from the file.
     pub line: u64,
     pub names: Vec<String>,
+    /// The columns in which the first rows have a decimal comma.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    commas: BTreeSet<usize>,
 }
 
 /// A name without its case, spaces and punctuation, so that `User ID` is `user_id`.
@@ -50,7 +53,7 @@ impl Header {
             match found[..] {
                 // A field's aliases are listed as fields too, and may lead to the same column.
                 [(index, _)] if columns.iter().all(|column| column.index != index) => {
-                    columns.push(Column { index, field });
+                    columns.push(Column { index, field, has_commas: self.commas.contains(&index) });
                 }
                 [(first, _), (second, _), ..] => {
                     return Err(Error::permanent(format_args!(
@@ -84,7 +87,7 @@ fn candidates(text: &str, delimiter: u8, ended: bool) -> Vec<Header> {
         let last = record.cells.iter().rposition(|cell| !cell.trim().is_empty());
         if let (Some(last), true) = (last, has_content) {
             let names = record.cells[..=last].iter().map(|cell| cell.trim().into()).collect();
-            rows.push(Header { delimiter, line: record.line, names });
+            rows.push(Header { delimiter, line: record.line, names, commas: BTreeSet::new() });
         }
     }
     rows
@@ -96,16 +99,37 @@ pub(super) fn find<T: DeserializeOwned>(
     ended: bool,
     options: &Options,
 ) -> Result<Option<Header>> {
-    let wanted = Wanted::of::<T>()?;
     let delimiters = options.delimiter()?.map_or(DELIMITERS.into(), |given| vec![given]);
     let tables: Vec<_> = delimiters.iter().map(|&it| candidates(text, it, ended)).collect();
     let is_final = ended || tables.iter().any(|rows| rows.len() == SEARCHED_ROWS);
     let rows = tables.concat();
+    Ok(choose::<T>(&rows, is_final, options)?.map(|mut header| {
+        let below =
+            rows.iter().filter(|it| it.delimiter == header.delimiter && it.line > header.line);
+        let cells = below.flat_map(|row| row.names.iter().enumerate());
+        header.commas = cells.filter(|(_, it)| has_decimal_comma(it)).map(|(at, _)| at).collect();
+        header
+    }))
+}
+
+/// Whether the cell is like `12,5`. With three digits, the comma could mark thousands.
+fn has_decimal_comma(cell: &str) -> bool {
+    cell.split_once(',').is_some_and(|(whole, fraction)| {
+        whole.parse::<i64>().is_ok() && fraction.parse::<u64>().is_ok() && fraction.len() != 3
+    })
+}
+
+fn choose<T: DeserializeOwned>(
+    rows: &[Header],
+    is_final: bool,
+    options: &Options,
+) -> Result<Option<Header>> {
+    let wanted = Wanted::of::<T>()?;
     let Some(first) = rows.first() else { return Ok(None) };
     if let Some(names) = &options.columns {
         let rows = rows.iter().filter(|row| row.line == first.line);
         let nearest = rows.min_by_key(|row| row.names.len().abs_diff(names.len())).unwrap_or(first);
-        return Ok(Some(Header { delimiter: nearest.delimiter, line: 0, names: names.clone() }));
+        return Ok(Some(Header { line: 0, names: names.clone(), ..nearest.clone() }));
     }
 
     let Wanted::Fields(fields) = wanted else {

@@ -1,9 +1,9 @@
 //! Where CSV records and their cells end. The cutter and the readers both ask here, so the rows do
 //! not depend on where a file was cut.
 //!
-//! The format is RFC 4180, with any line end, and with spaces allowed around a cell. A quote that
-//! is not closed at the end of a cell spoils one line, where the `csv` crate's reader would take
-//! the following rows for the rest of the cell.
+//! The format is RFC 4180, with any line end, and with spaces allowed around a cell. The `csv`
+//! crate's reader never reports bad quotes, so it would misread silently: an open quote swallows
+//! the rows below it, `"a"x` becomes `ax`, and a space before `"a,b"` splits that cell in two.
 
 use std::{borrow::Cow, ops::Range};
 

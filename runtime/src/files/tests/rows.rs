@@ -217,3 +217,22 @@ fn json_lines_are_good_or_bad_with_their_line() {
     let placed = read(|| JsonLines::<Reading, Placed<Reading>>::new([&path]).unwrap()).unwrap();
     assert!(matches!(&placed[4], Row::Good(row) if row.line() == 6 && row.key == "a"));
 }
+
+#[test]
+fn a_point_among_decimal_commas_may_mark_thousands() {
+    let rows = csv::<Reading>("time;key;value\n1;a;1.250\n2;b;0,5\n3;c;7\n").unwrap();
+    assert_bad(&rows[0], 2, "its column has decimal commas");
+    assert_bad(&rows[1], 3, "decimal comma");
+    assert_eq!(rows[2], reading(3, "c", 7.0));
+    assert_eq!(csv("time;key;value\n1;0,5;1.250\n").unwrap(), [reading(1, "0,5", 1.25)]);
+}
+
+#[test]
+fn a_whole_number_may_end_in_a_point_and_up_to_two_zeros() {
+    let rows = csv::<std::collections::BTreeMap<String, i32>>("n\n12.0\n-12.00\n12.000\n12.5\n");
+    let numbers = rows.unwrap().into_iter().map(|row| match row {
+        Row::Good(row) => Some(row["n"]),
+        Row::Bad(_) => None,
+    });
+    assert_eq!(Vec::from_iter(numbers), [Some(12), Some(-12), None, None]);
+}
