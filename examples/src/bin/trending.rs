@@ -4,6 +4,8 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use stormglass::prelude::*;
+use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// Prints the three most used words of four letters or more, for each window of posts
 #[derive(clap::Args)]
@@ -32,9 +34,10 @@ struct Word {
 }
 
 fn words(post: Placed<Post>) -> Vec<Placed<Word>> {
-    let words = post.text.split(|letter: char| !letter.is_alphanumeric());
-    let words = words.filter(|word| word.chars().count() >= 4).map(str::to_lowercase);
-    words.map(|word| Placed::new(post.file(), post.line(), Word { word })).collect()
+    let words = post.text.unicode_words().filter(|word| word.chars().count() >= 4);
+    // An accent may be part of its letter, or a character of its own.
+    let words = words.map(|word| Word { word: word.to_lowercase().nfc().collect() });
+    words.map(|word| Placed::new(post.file(), post.line(), word)).collect()
 }
 
 fn late(word: Placed<Word>) -> BadRow {

@@ -14,7 +14,7 @@ use stormglass::{StateView, prelude::*};
 #[derive(clap::Args)]
 struct Args {
     /// Text files, or - for stdin
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["explain", "graph"])]
     files: Vec<PathBuf>,
     /// The guarantee when something fails; at-least-once for - without --state
     #[arg(long, default_value = "exactly-once")]

@@ -1,0 +1,14 @@
+//! The example programs, run as a user runs them.
+#![cfg(unix)]
+
+mod bad_input;
+mod command_line;
+mod counting;
+mod faults;
+mod harness;
+mod resuming;
+mod samples;
+mod signals;
+mod store;
+mod windows;
+mod workloads;

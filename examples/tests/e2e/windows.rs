@@ -1,0 +1,75 @@
+//! `window_stats` against a sequential reading of the same rows.
+
+use fastrand::Rng;
+
+use crate::{
+    harness::{Scratch, assert_same, sorted},
+    workloads::{READINGS, STATS, as_csv, readings, windowed},
+};
+
+#[test]
+fn windows_and_late_rows_do_not_depend_on_the_workers() {
+    let (scratch, rng) = (Scratch::new(), &mut Rng::with_seed(11));
+    // The files overlap in time, and the first two take several ranges.
+    let files = [0..15_000, 5000..16_000, 100..200].map(|numbers| readings(rng, numbers));
+    for (file, readings) in files.iter().enumerate() {
+        scratch.write(&format!("f{file}"), READINGS.to_owned() + &as_csv(readings));
+    }
+    for every in [60, 25] {
+        let (windows, late) = windowed(&files, [60, every, 5]);
+        assert!(late.len() > 50);
+        let late = late.iter().map(|(file, line)| format!("f{file}, line {line}\n"));
+        let late = String::from_iter(late);
+        for (workers, batch) in [(1, "1s"), (2, "1ms"), (7, "20ms")] {
+            let line = format!(
+                "window_stats --window 60s --every {every}s --lag 5s --workers {workers} \
+                 --batch {batch} f0 f1 f2"
+            );
+            let (found, report) = scratch.run(&line).ok();
+            assert_same(&found, &windows, &line);
+            let places = report.lines().map(|row| row.split_once(": late: ").unwrap().0);
+            assert_eq!(sorted(&Vec::from_iter(places).join("\n")), sorted(&late), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_rerun_never_repeats_a_window() {
+    let scratch = Scratch::new();
+    let line = "window_stats --window 60s --lag 5s --state state.db --output out.csv rows";
+    let first = format!("{STATS}1970-01-01T00:00:00Z,a,2,36559\n1970-01-01T00:01:00Z,a,1,4\n");
+    scratch.write("rows", "time,key,value\n1,a,36000\n59,a,559\n60,a,4\n");
+    for _ in 0..2 {
+        scratch.run(line).quiet();
+        assert_eq!(scratch.read("out.csv"), first);
+    }
+    // The end of the input closed the second window, so it takes no more rows.
+    scratch.append("rows", "61,a,8\n125,a,16\n");
+    let report = scratch.run(line).ok().1;
+    assert!(report.starts_with("rows, line 5: late") && report.lines().count() == 1, "{report}");
+    assert_eq!(scratch.read("out.csv"), first + "1970-01-01T00:02:00Z,a,1,16\n");
+}
+
+#[test]
+fn an_interrupt_keeps_a_window_open_for_the_next_run() {
+    let scratch = Scratch::new();
+    let line = "window_stats --window 60s --state state.db --batch 10ms rows";
+    scratch.write("rows", "time,key,value\n1,a,1\n61,a,2\n");
+    let mut process = scratch.start(&format!("{line} --follow"));
+    process.runs_until("a window closes", |process| process.stdout().contains(",a,"));
+    assert_eq!(process.stop("INT").ok().0, format!("{STATS}1970-01-01T00:00:00Z,a,1,1\n"));
+    scratch.append("rows", "62,a,4\n");
+    assert_eq!(scratch.run(line).quiet(), format!("{STATS}1970-01-01T00:01:00Z,a,2,6\n"));
+}
+
+#[test]
+fn a_spreadsheet_s_export_reads_as_the_clean_file() {
+    let scratch = Scratch::new();
+    let rows = "\u{FEFF}Readings;;;\r\n;;;\r\n Value ;Note;KEY;Time\r\n\
+                1,5;\"a;\r\nb\";=1+1;2026-03-04 10:00:05\r\n;;;\r\n2;;=1+1;1772618410\r\n";
+    scratch.write("rows", rows);
+    let found = scratch.run("window_stats --window 1m --decimal-comma rows").quiet();
+    assert_eq!(found, format!("{STATS}2026-03-04T10:00:00Z,'=1+1,2,3.5\n"));
+    let report = scratch.run("window_stats --window 1m rows").ok().1;
+    assert!(report.starts_with("rows, line 4: ") && report.contains("decimal comma"), "{report}");
+}
