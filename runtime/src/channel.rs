@@ -215,6 +215,10 @@ impl<T: Clone + 'static> PartitionedSpout for Channel<T> {
         Ok(())
     }
 
+    fn fingerprint(&mut self) -> Result<String> {
+        Err(Error::permanent("a channel lives in one process, so a cluster cannot read it"))
+    }
+
     fn drains_on_stop(&mut self) -> bool {
         self.shared.lock().stopping = true;
         true

@@ -29,6 +29,8 @@ enum Class {
     StdoutClosed,
     /// A failure that stops the run. It already names its node.
     Verdict,
+    /// Another process of the cluster has gone.
+    PeerLost,
 }
 
 impl Error {
@@ -75,6 +77,16 @@ impl Error {
 
     pub(crate) fn is_verdict(&self) -> bool {
         self.0.class == Class::Verdict
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn peer_lost(message: impl fmt::Display) -> Self {
+        Self::new(message).classed(Class::PeerLost)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_peer_lost(&self) -> bool {
+        self.0.class == Class::PeerLost
     }
 
     fn classed(mut self, class: Class) -> Self {

@@ -10,7 +10,7 @@ use crate::{
 /// The receiver's tasks, as one sender sees them.
 pub struct Targets {
     pub(crate) count: usize,
-    /// Those on the sender's worker.
+    /// Those on the sender's worker, or else those in its process.
     pub(crate) local: Vec<usize>,
     /// A local one if there is one, else the one that had the most room after the last batch.
     pub(crate) nearest: usize,

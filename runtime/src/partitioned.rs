@@ -64,6 +64,12 @@ pub trait PartitionedSpout: 'static {
         false
     }
 
+    /// Describes the input, for the processes of a cluster to compare before they start. It is
+    /// called on an instance of its own. Return an error if only this process can read the input.
+    fn fingerprint(&mut self) -> Result<String> {
+        Ok(String::new())
+    }
+
     #[doc(hidden)]
     const __PLAIN: Option<crate::source::ErasePlain<Self, Self::Out>> = None;
 }

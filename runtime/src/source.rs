@@ -127,6 +127,8 @@ pub trait Cutting {
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
     fn drains_on_stop(&mut self) -> bool;
+    #[cfg(feature = "cluster")]
+    fn fingerprint(&mut self) -> Result<String>;
 }
 
 /// A reader's half of a partitioned spout.
@@ -185,6 +187,11 @@ impl<S: PartitionedSpout> Cutting for Partitioned<S> {
 
     fn drains_on_stop(&mut self) -> bool {
         self.0.drains_on_stop()
+    }
+
+    #[cfg(feature = "cluster")]
+    fn fingerprint(&mut self) -> Result<String> {
+        self.0.fingerprint()
     }
 }
 

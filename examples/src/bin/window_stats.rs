@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use stormglass::prelude::*;
 
 /// Reads the columns time,key,value and prints start,key,count,sum for each window
@@ -32,7 +32,7 @@ struct Args {
     output: PathBuf,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Reading {
     time: Time,
     key: CompactString,
@@ -94,6 +94,7 @@ fn late(row: Placed<Reading>) -> BadRow {
 
 topology! {
     #[semantics(exactly_once)]
+    #[distributed]
     topology WindowStats(args: Args) {
         #[event_time(time, lag = args.lag)]
         spout rows: Csv<Reading, Placed<Reading>> =

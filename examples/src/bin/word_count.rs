@@ -54,6 +54,7 @@ macro_rules! word_count {
 
             topology! {
                 #[semantics($semantics)]
+                #[distributed]
                 pub topology WordCount(args: Args) {
                     spout lines: Lines = Lines::new(&args.files)?.follow(args.follow);
                     bolt split: Split;

@@ -5,6 +5,7 @@
 
 mod api;
 mod declare;
+mod distributed;
 mod edge;
 mod gate;
 mod guarantees;
@@ -46,6 +47,7 @@ fn blueprint(graph: &Graph) -> TokenStream {
         (crate::syntax::plain(&graph.header.name), mode(graph), api::args_type(graph));
     let (edges, settings, states) = (spec::edges(graph), spec::settings(graph), api::states(graph));
     let declarations = graph.order.iter().map(|&node| declare::declare(graph, node));
+    let distributed = distributed::codecs(graph);
     let guarantees = guarantees::check(graph);
     let nodes = (0..graph.nodes.len()).map(|node| declare::add(graph, node));
     let settled = Local::Spec.named();
@@ -55,7 +57,7 @@ fn blueprint(graph: &Graph) -> TokenStream {
         #guarantees
         #(#nodes)*
         let #settled = #settings;
-        #plan.finish(#settled, #states)
+        #plan.finish(#settled, #states) #distributed
     }
 }
 

@@ -15,8 +15,9 @@ pub enum Place {
     Edge,
 }
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 13] = [
     "semantics",
+    "distributed",
     "parallelism",
     "blocking",
     "tick",
@@ -34,7 +35,7 @@ impl Place {
     /// Whether the attribute `name` may stand here, and where it belongs in words.
     fn rule(self, name: &str) -> Option<(bool, &'static str)> {
         Some(match name {
-            "semantics" => (self == Self::Topology, "the topology"),
+            "semantics" | "distributed" => (self == Self::Topology, "the topology"),
             "parallelism" | "blocking" => (matches!(self, Self::Node(_)), "a node"),
             "tick" | "concurrency" => (self == Self::Node(Kind::Bolt), "a bolt"),
             "event_time" => {

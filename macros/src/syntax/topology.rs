@@ -22,6 +22,7 @@ pub struct Header {
     pub vis: Visibility,
     pub name: Ident,
     pub args: Option<Args>,
+    pub distributed: bool,
 }
 
 pub struct Args {
@@ -58,6 +59,9 @@ impl Topology {
         let errors_before = errors.count();
         let mut attributes = Attributes::parse(&mut input, errors);
         attributes.admit(Place::Topology, errors);
+        let distributed =
+            attributes.list.extract_if(.., |given| given.name == "distributed").next();
+        let distributed = distributed.map(|attribute| attribute.flag(errors)).is_some();
         let public = input.ident_at(0).is_some_and(|word| word == "pub");
         let vis = if public { input.rust("a visibility")? } else { Visibility::Inherited };
         let name = name(&mut input, errors)?;
@@ -77,7 +81,7 @@ impl Topology {
         }
         let semantics = attributes.list.first().and_then(|first| Semantics::parse(first, errors));
         let (docs, args) = (attributes.docs, args.flatten().flatten());
-        let header = Header { docs, vis, name, args };
+        let header = Header { docs, vis, name, args, distributed };
         Ok(Self { header, semantics, body, well_formed: errors.count() == errors_before })
     }
 }

@@ -11,6 +11,8 @@ use std::{
 
 use foldhash::fast::FixedState;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Failure, Time,
     held::{Anchor, Root},
@@ -23,12 +25,13 @@ mod tests;
 pub(crate) use retry::{History, backoff};
 
 /// What a task has to tell the owners of roots.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Acks {
     pub xors: Vec<(Root, u64)>,
     pub events: Vec<(Anchor, Event)>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Event {
     Failed(Failure),
     Extended,

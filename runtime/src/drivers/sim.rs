@@ -22,6 +22,7 @@ use crate::{
         message::{Message, UnitId},
         plan::Plan,
         status::Status,
+        wire,
         worker::{Nudge, Worker},
     },
     store::Memory,
@@ -80,6 +81,8 @@ pub(crate) struct Sim {
     crashes: Arc<Crashes>,
     pub process: Process,
     pub steps: u64,
+    /// The messages between processes, and their bytes.
+    pub traffic: (usize, usize),
     interrupted: bool,
 }
 
@@ -93,6 +96,8 @@ struct Crashes {
 /// One life of the program.
 pub(crate) struct Process {
     units: Vec<Slot>,
+    /// By unit: its process in a cluster. They all crash together, as a cluster stops together.
+    hosts: Vec<usize>,
     /// By time of arrival, and then of sending.
     in_flight: BTreeMap<(Time, u64), (UnitId, Message)>,
     /// By sender and receiver: the latest arrival, which later messages may not overtake.
@@ -146,6 +151,7 @@ impl Sim {
             store,
             keeping,
             steps: 0,
+            traffic: (0, 0),
             interrupted: false,
         };
         sim.boot()?;
@@ -168,8 +174,12 @@ impl Sim {
             ranges: pick([1, 2, 5, usual.ranges]),
         };
         let batch = Duration::from_millis(pick([20, 100, 300, 1000]) as u64);
+        let workers = self.scenario.workers.unwrap_or(if varies { pick([1, 2, 3, 4]) } else { 1 });
+        let spreads = self.plan.codecs.is_some() && (!varies || pick([0, 1, 1, 1]) == 1);
+        let processes = if spreads { workers.max(1) } else { 1 };
         Choices {
-            workers: self.scenario.workers.unwrap_or(if varies { pick([1, 2, 3, 4]) } else { 1 }),
+            workers: workers / processes,
+            processes,
             batch: Some(batch).filter(|_| varies && self.plan.settings.batch.is_none()),
             keeping: self.keeping,
             sizes: if varies { drawn } else { usual },
@@ -198,6 +208,7 @@ impl Sim {
         let ledger = SharedLedger::open(Box::new(store), self.plan.clone())?;
         self.process = Process::new(ledger, &self.plan);
         for id in 0..=job.layout.coordinator {
+            self.process.hosts.push(job.layout.process_of(id));
             let (job, nudged) = (job.clone(), Arc::new(AtomicBool::new(false)));
             let flag = nudged.clone();
             let nudge: Nudge = Arc::new(move || flag.store(true, Relaxed));
@@ -280,7 +291,12 @@ impl Sim {
             let stalls = varies && rng.u8(..) == 0;
             Duration::from_micros(rng.u64(1..=if stalls { 200_000 } else { latency }))
         };
-        for (to, message) in outbox {
+        for (to, mut message) in outbox {
+            if process.hosts[id] != process.hosts[to] {
+                let bytes = wire::encode(&message)?;
+                self.traffic = (self.traffic.0 + 1, self.traffic.1 + bytes.len());
+                message = wire::decode(&bytes)?;
+            }
             let arrival = process.arrivals.entry((id, to)).or_insert(Time::MIN);
             *arrival = (now + delay()).max(*arrival);
             process.sent += 1;
@@ -302,8 +318,18 @@ impl Crashes {
 
 impl Process {
     fn new(ledger: SharedLedger, plan: &Plan) -> Self {
-        let (units, in_flight, arrivals) = Default::default();
+        let (units, hosts, in_flight, arrivals) = Default::default();
         let status = Arc::new(Status::new(plan));
-        Self { units, in_flight, arrivals, sent: 0, crashes_at: 0, latency: 1, ledger, status }
+        Self {
+            units,
+            hosts,
+            in_flight,
+            arrivals,
+            sent: 0,
+            crashes_at: 0,
+            latency: 1,
+            ledger,
+            status,
+        }
     }
 }

@@ -30,10 +30,49 @@ const LONGEST_PARK: Duration = Duration::from_secs(3600);
 const STACK_BYTES: usize = 8 << 20;
 
 pub(crate) struct Threads {
-    mailboxes: Arc<[Sender<Message>]>,
+    post: Post,
+    coordinator: UnitId,
     status: Arc<Status>,
     /// Each thread sends on it as it ends.
     ended: Receiver<()>,
+}
+
+/// Delivers messages to units.
+#[derive(Clone)]
+pub(crate) struct Post {
+    /// `None` for a unit in another process.
+    mailboxes: Arc<[Option<Sender<Message>>]>,
+    pub abroad: Abroad,
+}
+
+type Abroad = Arc<dyn Fn(UnitId, Message) + Send + Sync>;
+type Inboxes = Vec<(UnitId, Receiver<Message>)>;
+
+impl Post {
+    /// Also gives the inboxes of the units in `process`.
+    pub fn new(job: &Job, process: usize) -> (Self, Inboxes) {
+        let mut inboxes = Vec::new();
+        let mailboxes = (0..=job.layout.coordinator).map(|unit| {
+            let (mailbox, inbox) =
+                (job.layout.process_of(unit) == process).then(crossbeam_channel::unbounded)?;
+            inboxes.push((unit, inbox));
+            Some(mailbox)
+        });
+        (Self { mailboxes: mailboxes.collect(), abroad: Arc::new(|_, _| {}) }, inboxes)
+    }
+
+    pub fn send(&self, to: UnitId, message: Message) {
+        match self.mailboxes.get(to) {
+            // A unit that has ended takes no more messages, and needs none.
+            Some(Some(mailbox)) => drop(mailbox.send(message)),
+            _ => (self.abroad)(to, message),
+        }
+    }
+
+    /// Ends the units of this process.
+    pub fn halt(&self) {
+        self.mailboxes.iter().flatten().for_each(|mailbox| drop(mailbox.send(Message::Halt)));
+    }
 }
 
 /// The wall clock at the start, carried on by the monotonic one.
@@ -47,36 +86,40 @@ impl Clock {
 }
 
 impl Threads {
-    pub fn start(job: &Arc<Job>, ledger: &SharedLedger, status: &Arc<Status>) -> Result<Self> {
-        let (mailboxes, inboxes): (Vec<_>, Vec<_>) =
-            (0..=job.layout.coordinator).map(|_| crossbeam_channel::unbounded()).unzip();
+    /// The process that has the coordinator needs the `ledger`.
+    pub fn start(
+        job: &Arc<Job>,
+        ledger: Option<&SharedLedger>,
+        status: &Arc<Status>,
+        (post, inboxes): (Post, Inboxes),
+    ) -> Result<Self> {
         let (ending, ended) = crossbeam_channel::unbounded();
-        let threads = Self { mailboxes: mailboxes.into(), status: status.clone(), ended };
+        let coordinator = job.layout.coordinator;
+        let threads = Self { post, coordinator, status: status.clone(), ended };
         let clock = Clock(SystemTime::now().into(), Instant::now());
-        for (id, inbox) in inboxes.into_iter().enumerate() {
-            let (job, ledger, status) = (job.clone(), ledger.clone(), status.clone());
-            let (mailboxes, ending) = (threads.mailboxes.clone(), ending.clone());
+        for (id, inbox) in inboxes {
+            let (job, status, post, ending) =
+                (job.clone(), status.clone(), threads.post.clone(), ending.clone());
+            let ledger = ledger.filter(|_| id == coordinator).cloned();
             let run = move || {
                 let drove = guard(|| {
-                    let unit: Box<dyn Unit> = if id == job.layout.coordinator {
-                        Box::new(Coordinator::new(job, ledger, status.clone()))
-                    } else {
-                        drop(ledger);
-                        Box::new(worker(job, id, mailboxes[id].clone()))
+                    let unit: Box<dyn Unit> = match ledger {
+                        Some(ledger) => Box::new(Coordinator::new(job, ledger, status.clone())),
+                        None => Box::new(worker(job, id, post.clone())),
                     };
-                    drive(unit, &inbox, &mailboxes, clock);
+                    drive(unit, &inbox, &post, clock);
                     Ok(())
                 });
                 if let Err(error) = drove.and_then(|drove| drove.map_err(|(_, error)| error)) {
                     status.end(Err(error.context("a panic stopped the run")));
-                    halt(&mailboxes);
+                    post.halt();
                 }
                 let _ = ending.send(());
             };
             let thread =
                 thread::Builder::new().name(format!("stormglass-{id}")).stack_size(STACK_BYTES);
             if let Err(error) = thread.spawn(run) {
-                halt(&threads.mailboxes);
+                threads.post.halt();
                 return Err(Error::from(error).context("cannot start a thread"));
             }
         }
@@ -85,10 +128,8 @@ impl Threads {
 
     /// A call that asks the run to drain and stop.
     pub fn interrupter(&self) -> impl Fn() + Send + 'static {
-        let coordinator = self.mailboxes.last().cloned();
-        move || {
-            coordinator.iter().for_each(|coordinator| drop(coordinator.send(Message::Interrupt)))
-        }
+        let (post, coordinator) = (self.post.clone(), self.coordinator);
+        move || post.send(coordinator, Message::Interrupt)
     }
 
     /// Waits for the end. `Ok` says whether the run was interrupted.
@@ -105,27 +146,17 @@ impl Threads {
     }
 }
 
-fn worker(job: Arc<Job>, id: UnitId, mailbox: Sender<Message>) -> Worker {
-    let nudge: Nudge = Arc::new(move || drop(mailbox.send(Message::Wake)));
+fn worker(job: Arc<Job>, id: UnitId, post: Post) -> Worker {
+    let nudge: Nudge = Arc::new(move || post.send(id, Message::Wake));
     Worker::new(job, id, RandomState::new().hash_one(id), &nudge)
 }
 
-fn halt(mailboxes: &[Sender<Message>]) {
-    mailboxes.iter().for_each(|mailbox| drop(mailbox.send(Message::Halt)));
-}
-
-fn drive(
-    mut unit: Box<dyn Unit>,
-    inbox: &Receiver<Message>,
-    mailboxes: &[Sender<Message>],
-    clock: Clock,
-) {
+fn drive(mut unit: Box<dyn Unit>, inbox: &Receiver<Message>, post: &Post, clock: Clock) {
     let mut outbox = Vec::new();
     loop {
         inbox.try_iter().for_each(|message| unit.receive(message));
         let step = unit.step(clock.now(), &mut outbox);
-        // A unit that has ended takes no more messages, and needs none.
-        outbox.drain(..).for_each(|(to, message)| drop(mailboxes[to].send(message)));
+        outbox.drain(..).for_each(|(to, message)| post.send(to, message));
         match step {
             Step::Busy => {}
             Step::Done => return,

@@ -2,6 +2,8 @@
 
 use std::{any::Any, collections::VecDeque, panic::resume_unwind};
 
+use serde::{Deserialize, Serialize};
+
 use super::{chaos::Fault, context::Context, plan::Mode};
 use crate::{
     Cause, Error, Result,
@@ -13,6 +15,7 @@ pub(crate) trait Parcel: Any + Send {
     fn len(&self) -> usize;
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Batch<T> {
     pub tuples: VecDeque<T>,
     /// At least once: they cover the tuples, in order.
@@ -24,7 +27,7 @@ pub(crate) struct Batch<T> {
 }
 
 /// Neighbouring tuples with the same anchors. They share one id in each tree.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Run {
     anchor: Anchor,
     len: u32,
@@ -35,6 +38,15 @@ struct Run {
 impl<T: Send + 'static> Parcel for Batch<T> {
     fn len(&self) -> usize {
         self.tuples.len()
+    }
+}
+
+impl<T> Batch<T> {
+    pub fn clear(&mut self) {
+        self.tuples.clear();
+        self.runs.clear();
+        self.extras.clear();
+        self.stamps.clear();
     }
 }
 

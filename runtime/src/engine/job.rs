@@ -67,7 +67,9 @@ impl Default for Sizes {
 
 /// What the person who runs a topology chooses.
 pub(crate) struct Choices {
+    /// In each process.
     pub workers: usize,
+    pub processes: usize,
     pub batch: Option<Duration>,
     pub keeping: Keeping,
     pub sizes: Sizes,
@@ -76,10 +78,13 @@ pub(crate) struct Choices {
 
 impl Job {
     pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
-        let Choices { workers, batch, mut keeping, mut sizes, chaos } = choices;
+        let Choices { workers, processes, batch, mut keeping, mut sizes, chaos } = choices;
         let settings = plan.settings;
         let batch = batch.or(settings.batch);
         within("workers", Some(workers), 1..=MAX_WORKERS)?;
+        let workers = workers * processes;
+        within("workers", Some(workers), 1..=MAX_WORKERS)
+            .map_err(|e| e.context("in all processes"))?;
         within("cache", Some(sizes.cache), 1..=usize::MAX / 2)?;
         within("max_pending", settings.max_pending, 1..=u32::MAX)?;
         duration("batch", batch)?;
@@ -105,7 +110,7 @@ impl Job {
         }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
         Ok(Self {
-            layout: Layout::new(&plan, workers, sizes),
+            layout: Layout::new(&plan, workers, processes, sizes),
             anchored: plan.anchored(),
             retries: settings
                 .retries

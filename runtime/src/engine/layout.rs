@@ -20,6 +20,10 @@ pub(crate) struct Layout {
     pub tasks: Vec<Placed>,
     /// Units below this are workers, and the others have one task each.
     pub workers: usize,
+    /// Workers are dealt to the processes in turn.
+    pub processes: usize,
+    /// The process of each unit that has one task.
+    hosts: Vec<usize>,
     /// The last unit.
     pub coordinator: UnitId,
 }
@@ -51,12 +55,20 @@ pub(crate) struct Placed {
 }
 
 impl Layout {
-    pub fn new(plan: &Plan, workers: usize, sizes: Sizes) -> Self {
+    pub fn new(plan: &Plan, workers: usize, processes: usize, sizes: Sizes) -> Self {
         let (stages, links, tasks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut layout = Self { stages, links, tasks, workers, coordinator: workers };
+        let mut layout = Self {
+            stages,
+            links,
+            tasks,
+            workers,
+            processes,
+            hosts: Vec::new(),
+            coordinator: workers,
+        };
         let mut next_worker = 0;
         for (index, node) in plan.nodes.iter().enumerate() {
-            let count = task_count(plan, index, workers);
+            let count = task_count(plan, index, workers, processes);
             let blocks = node.spout().is_some_and(|spout| spout.blocking);
             let own_threads = node.spec.blocking || node.is_sink() || blocks;
             // Nodes with few tasks take turns, so that they do not all crowd the first worker.
@@ -75,7 +87,7 @@ impl Layout {
             if let Some(spout) = node.spout().filter(|spout| spout.cutter.is_some()) {
                 let own_thread = node.spec.blocking || spout.blocking;
                 // The first reader takes a pinned partition, so the cutter keeps away from it.
-                layout.add_stage(index, true, 1, (!own_thread).then_some(workers - 1));
+                layout.add_stage(index, true, 1, (!own_thread).then_some(workers - processes));
                 layout.add_link(layout.stages.len() - 1, index, false, 1);
             }
         }
@@ -86,7 +98,10 @@ impl Layout {
         let (stage, start) = (self.stages.len(), self.tasks.len() as TaskId);
         for index in 0..count {
             let unit = first.map_or(self.coordinator, |first| (first + index) % self.workers);
-            self.coordinator += usize::from(first.is_none());
+            if first.is_none() {
+                self.hosts.push(index % self.processes);
+                self.coordinator += 1;
+            }
             self.tasks.push(Placed { stage, unit, task: Task { index, count } });
         }
         let tasks = start..self.tasks.len() as TaskId;
@@ -100,6 +115,14 @@ impl Layout {
         self.links.push(Link { from, to, feedback, batch, port, first_inlet });
         self.stages[from].outputs.push(link);
         self.stages[to].inputs.push(link);
+    }
+
+    /// The coordinator is in process 0.
+    pub fn process_of(&self, unit: UnitId) -> usize {
+        match unit.checked_sub(self.workers) {
+            None => unit % self.processes,
+            Some(own) => self.hosts.get(own).copied().unwrap_or(0),
+        }
     }
 
     pub fn placed(&self, task: TaskId) -> &Placed {
@@ -116,12 +139,15 @@ impl Layout {
     }
 }
 
-fn task_count(plan: &Plan, index: usize, workers: usize) -> usize {
+fn task_count(plan: &Plan, index: usize, workers: usize, processes: usize) -> usize {
     let node = &plan.nodes[index];
-    let single = match &node.role {
-        Role::Spout(spout) => spout.cutter.is_none(),
-        Role::Sink(sink) if sink.single => true,
-        _ => node.spec.concurrency.is_some() || plan.inputs(index).all(|e| e.grouping == "global"),
+    let usual = match &node.role {
+        Role::Spout(spout) if spout.cutter.is_some() => workers,
+        Role::Sink(sink) if sink.single => 1,
+        // A plain spout has no input, and so is one of these.
+        _ if plan.inputs(index).all(|edge| edge.grouping == "global") => 1,
+        _ if node.spec.concurrency.is_some() => processes,
+        _ => workers,
     };
-    node.spec.parallelism.map_or(if single { 1 } else { workers }, |tasks| tasks as usize)
+    node.spec.parallelism.map_or(usual, |tasks| tasks as usize)
 }

@@ -17,6 +17,7 @@ pub(crate) type UnitId = usize;
 
 /// Messages carry the attempt that sent them. An abort starts a new attempt, and whatever still
 /// comes from an older one is dropped.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
     Task {
         to: TaskId,
@@ -40,6 +41,7 @@ pub(crate) enum Message {
     Wake,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum ToTask {
     Item {
         inlet: usize,
@@ -50,19 +52,25 @@ pub(crate) enum ToTask {
         port: usize,
         target: usize,
         tuples: usize,
-        spare: Box<dyn Parcel>,
+        #[serde(skip)]
+        spare: Option<Box<dyn Parcel>>,
     },
     Pause(bool),
     Notice(Notice),
 }
 
 /// What flows along an edge, in order.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Item {
-    Tuples(Box<dyn Parcel>),
     Barrier(Arc<Round>),
+    /// Tuples on their way to another process.
+    Packed(#[serde(with = "serde_bytes")] Vec<u8>),
+    #[serde(skip)]
+    Tuples(Box<dyn Parcel>),
 }
 
 /// What an operator hears of, apart from its input.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Notice {
     Acks(Acks),
     Committed(Arc<Committed>),
@@ -71,6 +79,7 @@ pub(crate) enum Notice {
     Stop,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum ToCoordinator {
     /// The task has passed this round's barrier.
     Done(u64, Box<Report>),
@@ -86,6 +95,7 @@ pub(crate) enum ToCoordinator {
 }
 
 /// The barrier that ends a round.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Round {
     pub txid: u64,
     pub clock: Time,
@@ -103,14 +113,15 @@ pub(crate) struct Round {
     pub watermarks: Vec<Time>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Committed {
     pub txid: u64,
     /// The nodes that held tuples at the barrier.
-    pub holders: Vec<&'static str>,
+    pub holders: Vec<usize>,
 }
 
 /// What one task says of a round.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub counters: Counters,
     /// Roots that it owns and that are not yet settled.
@@ -150,7 +161,7 @@ pub(crate) struct Span {
     pub to: Position,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct OutboxKey {
     pub txid: u64,
     pub node: usize,
@@ -159,13 +170,14 @@ pub(crate) struct OutboxKey {
 }
 
 /// A sink's committed batch.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Prepared {
     pub key: OutboxKey,
     pub json: Arc<str>,
 }
 
 /// What an attempt starts from: all that is committed.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Start {
     pub attempt: u64,
     /// The first round.
@@ -176,7 +188,7 @@ pub(crate) struct Start {
     pub nodes: Vec<NodeStart>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct NodeStart {
     pub positions: Positions,
     /// The batches that a transactional spout must repeat.

@@ -21,6 +21,7 @@ pub(crate) mod plan;
 pub(crate) mod ports;
 pub(crate) mod status;
 mod task;
+pub(crate) mod wire;
 pub(crate) mod worker;
 
 use crate::Time;

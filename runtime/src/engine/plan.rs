@@ -2,11 +2,15 @@
 
 use std::{
     any::{Any, TypeId},
+    collections::BTreeMap,
     sync::Arc,
     time::Duration,
 };
 
-use super::operator::{Building, Operator};
+use super::{
+    operator::{Building, Operator},
+    wire::Codec,
+};
 use crate::{Result, Semantics, Task, source::Cutting, state::rules::Kind, window::WindowSpec};
 
 /// The semantics as a type, so that what a topology does not use costs nothing.
@@ -48,6 +52,8 @@ pub struct Plan {
     pub(crate) edges: &'static [EdgeSpec],
     /// Whether it was made without the topology's arguments, and so can only be described.
     pub(crate) lacks_args: bool,
+    /// For `#[distributed]`: by node, how its input crosses between processes.
+    pub(crate) codecs: Option<BTreeMap<usize, Codec>>,
 }
 
 /// The options of `#[semantics]`.

@@ -9,6 +9,7 @@ use super::{
     batch::{Batch, Parcel},
     job::Job,
     message::{Item, Message, Round, TaskId, ToTask, UnitId},
+    wire::Codec,
 };
 use crate::{grouping::Targets, unwind::halt};
 
@@ -32,6 +33,7 @@ pub(crate) struct Ports {
 
 struct Port {
     feedback: bool,
+    codec: Option<Codec>,
     /// On a feedback edge.
     tuples_in_flight: usize,
     inlet: usize,
@@ -42,6 +44,8 @@ struct Port {
 struct Lane {
     to: TaskId,
     unit: UnitId,
+    /// Whether it is in another process.
+    remote: bool,
     credits: i64,
     waiting: VecDeque<Item>,
 }
@@ -52,12 +56,14 @@ impl Ports {
         let lane = |to| Lane {
             to,
             unit: layout.placed(to).unit,
+            remote: layout.process_of(layout.placed(to).unit) != layout.process_of(placed.unit),
             credits: job.sizes.credits,
             waiting: VecDeque::new(),
         };
         let ports = layout.stage_of(task).outputs.iter().map(|&link| {
-            let link = &layout.links[link];
+            let (codec, link) = (Codec::of_link(job, link), &layout.links[link]);
             Port {
+                codec,
                 feedback: link.feedback,
                 tuples_in_flight: 0,
                 inlet: link.first_inlet + placed.task.index,
@@ -81,7 +87,13 @@ impl Ports {
 
     pub fn targets(&self, port: usize) -> Targets {
         let lanes = &self.ports[port].lanes;
-        let local = (0..lanes.len()).filter(|&target| lanes[target].unit == self.unit).collect();
+        let among = |is_near: &dyn Fn(&Lane) -> bool| {
+            Vec::from_iter((0..lanes.len()).filter(|&target| is_near(&lanes[target])))
+        };
+        let mut local = among(&|lane| lane.unit == self.unit);
+        if local.is_empty() {
+            local = among(&|lane| !lane.remote);
+        }
         let count = lanes.len();
         let mut targets = Targets { count, local, nearest: self.index % count, turn: self.index };
         self.aim(port, &mut targets);
@@ -139,20 +151,26 @@ impl Ports {
         }
     }
 
-    pub fn credit(&mut self, port: usize, target: usize, tuples: usize, spare: Box<dyn Parcel>) {
+    pub fn credit(
+        &mut self,
+        port: usize,
+        target: usize,
+        tuples: usize,
+        spare: Option<Box<dyn Parcel>>,
+    ) {
         let state = &mut self.ports[port];
         state.lanes[target].credits += 1;
         state.tuples_in_flight = state.tuples_in_flight.saturating_sub(tuples);
         if state.spares.len() < 4 + state.lanes.len() {
-            state.spares.push(spare);
+            state.spares.extend(spare);
         }
         self.release(port, target);
     }
 
     /// Sends what may leave.
     fn release(&mut self, port: usize, target: usize) {
-        let Port { feedback, inlet, lanes, .. } = &mut self.ports[port];
-        let Lane { to, unit, credits, waiting } = &mut lanes[target];
+        let Port { feedback, codec, inlet, lanes, spares, .. } = &mut self.ports[port];
+        let Lane { to, unit, remote, credits, waiting } = &mut lanes[target];
         while let Some(item) = waiting
             .pop_front_if(|item| *feedback || *credits > 0 || matches!(item, Item::Barrier(_)))
         {
@@ -161,6 +179,14 @@ impl Ports {
                 self.waiting -= 1;
                 self.waiting_tuples -= parcel.len();
             }
+            let item = match item {
+                Item::Tuples(mut parcel) if *remote => {
+                    let packed = Codec::pack(*codec, parcel.as_mut());
+                    spares.extend(spares.is_empty().then_some(parcel));
+                    Item::Packed(packed.unwrap_or_else(|error| halt(error)))
+                }
+                item => item,
+            };
             let body = ToTask::Item { inlet: *inlet, item };
             self.outbox.push((*unit, Message::Task { to: *to, attempt: self.attempt, body }));
         }

@@ -10,6 +10,7 @@ use super::{
     message::{Item, Report, Round, TaskId, ToCoordinator, ToTask},
     operator::{Flow, Operator},
     outlet::Occasion,
+    wire::Codec,
 };
 use crate::{Result, Semantics, Time, time::micros};
 
@@ -39,22 +40,23 @@ struct Inlet {
     /// The task and its port. `None` for the coordinator.
     sender: Option<(TaskId, usize)>,
     feedback: bool,
+    codec: Option<Codec>,
     queue: VecDeque<Item>,
 }
 
 impl Shell {
     pub fn new(operator: Box<dyn Operator>, cx: Context) -> Self {
         let layout = &cx.job.layout;
-        let inlet = |sender, feedback| Inlet { sender, feedback, queue: VecDeque::new() };
-        let links = layout.stage_of(cx.id).inputs.iter().map(|&link| &layout.links[link]);
-        let mut inlets: Vec<Inlet> = links
-            .flat_map(|link| {
-                let senders = layout.stages[link.from].tasks.clone();
-                senders.map(|sender| inlet(Some((sender, link.port)), link.feedback))
-            })
-            .collect();
+        let inlet =
+            |sender, feedback, codec| Inlet { sender, feedback, codec, queue: VecDeque::new() };
+        let inlets = layout.stage_of(cx.id).inputs.iter().flat_map(|&link| {
+            let (codec, link) = (Codec::of_link(&cx.job, link), &layout.links[link]);
+            let senders = layout.stages[link.from].tasks.clone();
+            senders.map(move |sender| inlet(Some((sender, link.port)), link.feedback, codec))
+        });
+        let mut inlets: Vec<Inlet> = inlets.collect();
         if inlets.is_empty() {
-            inlets.push(inlet(None, false));
+            inlets.push(inlet(None, false, None));
         }
         let by_clock = cx.job.plan.semantics != Semantics::ExactlyOnce;
         Self {
@@ -73,6 +75,10 @@ impl Shell {
 
     pub fn receive(&mut self, body: ToTask) -> Result<()> {
         match body {
+            ToTask::Item { inlet, item: Item::Packed(bytes) } => {
+                let Inlet { codec, queue, .. } = &mut self.inlets[inlet];
+                queue.push_back(Item::Tuples(Codec::unpack(*codec, &bytes)?));
+            }
             ToTask::Item { inlet, item } => self.inlets[inlet].queue.push_back(item),
             ToTask::Credit { port, target, tuples, spare } => {
                 self.cx.ports.credit(port, target, tuples, spare);
@@ -135,7 +141,7 @@ impl Shell {
             self.unfinished = None;
             self.taken_back += if inlet.feedback { tuples as u64 } else { 0 };
             let target = self.cx.task().index;
-            self.cx.send(sender, ToTask::Credit { port, target, tuples, spare });
+            self.cx.send(sender, ToTask::Credit { port, target, tuples, spare: Some(spare) });
         }
         Ok(flow != Flow::Waiting)
     }

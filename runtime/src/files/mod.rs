@@ -8,6 +8,7 @@ mod catalog;
 mod csv;
 mod cutter;
 mod encoding;
+mod fingerprint;
 mod json;
 mod line;
 mod lines;

@@ -79,6 +79,10 @@ impl Source {
         Ok(())
     }
 
+    pub fn fingerprint(&self) -> Result<String> {
+        super::fingerprint::of(&self.inputs, self.follow)
+    }
+
     /// Whether new files may appear.
     pub fn is_endless(&self) -> bool {
         self.follow && matches!(self.inputs, Inputs::Folder(_))
@@ -221,6 +225,10 @@ macro_rules! delegate_to_source {
 
         fn partitions(&mut self) -> $crate::Result<Vec<String>> {
             self.source.partitions()
+        }
+
+        fn fingerprint(&mut self) -> $crate::Result<String> {
+            self.source.fingerprint()
         }
 
         fn is_endless(&self) -> bool {

@@ -11,7 +11,7 @@ pub use self::{
 };
 use crate::{
     Counters, Result,
-    drivers::threads::Threads,
+    drivers::threads::{Post, Threads},
     engine::{job::Job, ledger::SharedLedger, plan::Plan, status::Status},
 };
 
@@ -37,7 +37,7 @@ impl<S> Blueprint<S> {
         let job = Arc::new(Job::new(plan.clone(), options.choices(queried))?);
         let ledger = SharedLedger::open(options.into_store()?, plan.clone())?;
         let status = Arc::new(Status::new(&plan));
-        let threads = StopOnDrop(Threads::start(&job, &ledger, &status)?);
+        let threads = StopOnDrop(Threads::start(&job, Some(&ledger), &status, Post::new(&job, 0))?);
         Ok(Running { states: (self.states)(&Views { plan, ledger }), status, threads })
     }
 }

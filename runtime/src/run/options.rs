@@ -64,10 +64,10 @@ impl Options {
         };
         let (workers, sizes) =
             (self.workers.unwrap_or_else(cores), Sizes { cache, ..Sizes::default() });
-        Choices { workers, batch: self.batch, keeping, sizes, chaos: None }
+        Choices { workers, processes: 1, batch: self.batch, keeping, sizes, chaos: None }
     }
 
-    pub(super) fn into_store(self) -> Result<Box<dyn Store>> {
+    pub(crate) fn into_store(self) -> Result<Box<dyn Store>> {
         match self.place {
             Some(Place::Location(location)) => store::open(&location),
             Some(Place::Store(store)) => Ok(store),

@@ -1,7 +1,9 @@
 //! What a store keeps.
 
+use serde::{Deserialize, Serialize};
+
 /// A value and its timer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// The value, as JSON.
     pub json: String,
@@ -10,7 +12,7 @@ pub struct Entry {
 }
 
 /// What a state keeps for one key. A store returns it as it was given.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     /// The batch that wrote it, or 0 for a `NonTransactional` state. It fits an `i64`.
     pub txid: u64,
@@ -32,7 +34,7 @@ impl Record {
 }
 
 /// Writes to one table.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {
     /// The table: up to 80 bytes of letters, digits and `_.-@$`.
     pub table: String,

@@ -63,7 +63,15 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     /// Without `args`, the plan can be described but not run.
     pub fn new(name: &'static str, edges: &'static [EdgeSpec], args: Option<A>) -> Self {
         let (semantics, settings, nodes) = (M::SEMANTICS, Settings::default(), Vec::new());
-        let plan = Plan { name, semantics, settings, nodes, edges, lacks_args: args.is_none() };
+        let plan = Plan {
+            name,
+            semantics,
+            settings,
+            nodes,
+            edges,
+            lacks_args: args.is_none(),
+            codecs: None,
+        };
         Self { plan, args: args.map(Arc::new), mode: PhantomData }
     }
 

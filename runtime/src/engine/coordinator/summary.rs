@@ -27,7 +27,7 @@ pub(super) struct Summary {
     pub advanced: bool,
     pub fired: bool,
     pub wants_flush: bool,
-    pub holders: Vec<&'static str>,
+    pub holders: Vec<usize>,
     pub fed_back: (u64, u64),
     pub lanes: BTreeMap<usize, Vec<u64>>,
     pub heard: BTreeMap<usize, LaneTimes>,
@@ -58,7 +58,6 @@ impl Summary {
 
     pub fn add(&mut self, from: TaskId, report: Report, job: &Job) {
         let node = job.layout.stage_of(from).node;
-        let name = job.plan.nodes[node].spec.name;
         self.missing -= 1;
         self.passed[job.layout.placed(from).stage] += 1;
         *self.counters.entry(node).or_default() += report.counters;
@@ -68,8 +67,8 @@ impl Summary {
         self.advanced |= report.advanced;
         self.fired |= report.fired;
         self.wants_flush |= report.wants_flush;
-        if report.holds && !self.holders.contains(&name) {
-            self.holders.push(name);
+        if report.holds && !self.holders.contains(&node) {
+            self.holders.push(node);
         }
         self.fed_back = (self.fed_back.0 + report.fed_back.0, self.fed_back.1 + report.fed_back.1);
         self.lanes.entry(node).or_default().extend(report.lanes);

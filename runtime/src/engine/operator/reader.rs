@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, marker::PhantomData, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Flow, Operator, roots::Patience};
 use crate::{
     Cause, DeadLetter, Failure, Result, Semantics,
@@ -19,8 +21,8 @@ use crate::{
 };
 
 /// A range to read.
-#[derive(Clone)]
-pub(super) struct Slice {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Slice {
     pub partition: Arc<str>,
     pub lane: u64,
     pub from: Position,
@@ -29,7 +31,8 @@ pub(super) struct Slice {
 }
 
 /// Which tuples of a range go out again, and where.
-pub(super) struct Replay {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Replay {
     /// By their number in the range, or [`Anchor::WHOLE`] for all.
     pub parts: BTreeMap<u32, Failure>,
     /// How many tuples the range had. With another count, the numbers mean nothing.

@@ -74,7 +74,8 @@ impl<P, R> Roots<P, R> {
             let timeout = humantime::format_duration(cx.job.timeout);
             let mut why = format!("a tuple was not done within {timeout}");
             if !committed.holders.is_empty() {
-                let holders = committed.holders.join("` and `");
+                let name = |&node: &usize| cx.job.plan.nodes[node].spec.name;
+                let holders = Vec::from_iter(committed.holders.iter().map(name)).join("` and `");
                 why +=
                     &format!(", while `{holders}` held tuples without `ack`, `fail` or `extend`");
             }

@@ -1,0 +1,152 @@
+//! The flags that every generated binary has, beside the topology's own arguments.
+
+use std::time::Duration;
+
+use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum, error::ErrorKind};
+
+use crate::{Options, engine::job::MAX_WORKERS};
+
+/// The arguments of a topology that has a `main`.
+#[diagnostic::on_unimplemented(
+    message = "`main` reads the topology's arguments from the command line, but `{Self}` does not say how",
+    note = "add `#[derive(clap::Args)]` to `{Self}`, or pass the arguments to `run` or `start`"
+)]
+#[doc(hidden)]
+pub trait CommandLine: Sized {
+    fn augment(command: Command) -> Command;
+    fn parse(matches: &ArgMatches) -> Result<Self, clap::Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Args> CommandLine for A {
+    fn augment(command: Command) -> Command {
+        A::augment_args(command)
+    }
+
+    fn parse(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        A::from_arg_matches(matches)
+    }
+}
+
+/// What the macro knows of the binary.
+#[derive(Clone, Copy, Default)]
+#[doc(hidden)]
+pub struct Program {
+    pub about: &'static str,
+    pub version: Option<&'static str>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running", about = None, long_about = None)]
+pub(super) struct Flags {
+    /// Worker threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS as i64))]
+    workers: Option<u16>,
+    /// Keep state and positions in this SQLite file, or at a redis://, postgres:// or memcache:// URL
+    #[arg(long, value_name = "PATH|URL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub state: Option<String>,
+    /// The time between commits, such as 500ms
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    batch: Option<Duration>,
+    /// The keys of --state that each task keeps in memory [default: 1000000]
+    #[arg(long, value_name = "KEYS", requires = "state")]
+    cache: Option<usize>,
+    /// Print the nodes, the edges and the guarantee at each end, and run nothing
+    #[arg(long)]
+    pub explain: bool,
+    /// Print the topology as a diagram, and run nothing
+    #[arg(long, value_name = "FORMAT", conflicts_with = "explain")]
+    pub graph: Option<Diagram>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Diagram {
+    Mermaid,
+    Dot,
+}
+
+impl Flags {
+    pub fn options(&self) -> Options {
+        let options = self.workers.into_iter().fold(Options::new(), |o, n| o.workers(n.into()));
+        let options = self.state.iter().fold(options, Options::state);
+        self.cache
+            .into_iter()
+            .fold(self.batch.into_iter().fold(options, Options::batch), Options::cache)
+    }
+}
+
+pub(super) struct Parsed<A> {
+    pub flags: Flags,
+    /// A description does without required arguments.
+    pub args: Option<A>,
+    #[cfg(feature = "cluster")]
+    pub cluster: Option<super::cluster::Request>,
+}
+
+/// Adds the built-in flags.
+#[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
+fn built_in(command: Command, distributed: bool) -> Command {
+    let command = Flags::augment_args(command);
+    #[cfg(feature = "cluster")]
+    if distributed {
+        return super::cluster::ClusterFlags::augment_args(command);
+    }
+    command
+}
+
+fn names(command: &Command) -> impl Iterator<Item = &str> {
+    command.get_arguments().flat_map(|arg| [Some(arg.get_id().as_str()), arg.get_long()]).flatten()
+}
+
+/// Exits on `--help`, `--version` or a mistake.
+pub(super) fn parse<A: CommandLine>(program: Program, distributed: bool) -> Parsed<A> {
+    let name = std::env::args_os().next().map(std::path::PathBuf::from);
+    let name = name.as_deref().and_then(|path| path.file_stem()).unwrap_or_default();
+    let own = A::augment(Command::new(name.to_string_lossy().into_owned()));
+    let reserved = built_in(Command::new(""), distributed);
+    if let Some(taken) =
+        names(&own).find(|&own| names(&reserved).chain(["version"]).any(|name| name == own))
+    {
+        let message = format!(
+            "the topology's argument `{taken}` has the name of a built-in flag; rename it\n"
+        );
+        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
+    }
+    let about = match program.about {
+        "" => own.get_about().cloned().unwrap_or_default(),
+        about => about.into(),
+    };
+    let version = program.version.unwrap_or("unknown");
+    let mut command = built_in(own.clone(), distributed).about(about).version(version);
+    let parsed = command.try_get_matches_from_mut(std::env::args_os()).and_then(|matches| {
+        Ok(Parsed {
+            flags: Flags::from_arg_matches(&matches)?,
+            args: Some(A::parse(&matches)?),
+            #[cfg(feature = "cluster")]
+            cluster: distributed
+                .then(|| super::cluster::Request::new(&own, &matches))
+                .transpose()?,
+        })
+    });
+    parsed.unwrap_or_else(|error| {
+        let lacking = error.kind() == ErrorKind::MissingRequiredArgument;
+        let matches = lacking.then(|| command.ignore_errors(true).try_get_matches().ok()).flatten();
+        match matches.and_then(|matches| Flags::from_arg_matches(&matches).ok()) {
+            Some(flags) if flags.explain || flags.graph.is_some() => Parsed {
+                flags,
+                args: None,
+                #[cfg(feature = "cluster")]
+                cluster: None,
+            },
+            _ => error.exit(),
+        }
+    })
+}
+
+/// Reads a topology's arguments from the command line, as its `main` will, so that a program can
+/// pick one of several topologies. It gives `None` if they are incomplete or wrong, or ask for help:
+/// any `main` then says what there is to say.
+pub fn args<A: Args>() -> Option<A> {
+    let command = built_in(A::augment_args(Command::new("")), true);
+    A::from_arg_matches(&command.try_get_matches().ok()?).ok()
+}
