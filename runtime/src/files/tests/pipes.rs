@@ -103,6 +103,9 @@ fn a_position_from_another_process_skips_nothing() {
 
 #[test]
 fn stdin_does_not_pass_for_transactional() {
-    assert_refused(read(|| Lines::new(["-"]).unwrap()), &["stdin", "exactly once", "weaker"]);
+    assert_refused(
+        read(|| Lines::new(["-"]).unwrap()),
+        &["stdin", "exactly once", "at least once"],
+    );
     assert_refused(read(Stdin::new), &["stdin", "exactly once"]);
 }
