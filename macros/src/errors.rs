@@ -41,6 +41,14 @@ pub fn error(tokens: impl ToTokens, message: impl Display) -> syn::Error {
 #[derive(Clone, Copy)]
 pub struct Range(pub Span, pub Span);
 
+impl Range {
+    pub fn of(tokens: impl ToTokens) -> Self {
+        let mut spans = tokens.into_token_stream().into_iter().map(|tree| tree.span());
+        let first = spans.next().unwrap_or_else(Span::call_site);
+        Self(first, spans.last().unwrap_or(first))
+    }
+}
+
 impl From<Span> for Range {
     fn from(span: Span) -> Self {
         Self(span, span)

@@ -11,10 +11,10 @@ mod tests;
 
 use proc_macro2::TokenStream;
 
-/// Declares one or more topologies, and checks their wiring at compile time.
+/// Declares one or more topologies, and checks their wiring, types and guarantee at compile time.
 #[proc_macro]
 pub fn topology(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let (outcomes, errors) = analyze(input.into());
+    let (outcomes, errors) = analyze(input.into(), cfg!(feature = "async"));
     expand::expand(&outcomes, &errors).into()
 }
 
@@ -27,13 +27,18 @@ enum Outcome {
 }
 
 /// Gives an outcome for each topology whose name could be read, and the errors of all of them.
-fn analyze(input: TokenStream) -> (Vec<Outcome>, Vec<syn::Error>) {
+///
+/// `has_async` tells whether the runtime was built with async bolts.
+fn analyze(input: TokenStream, has_async: bool) -> (Vec<Outcome>, Vec<syn::Error>) {
     let mut errors = errors::Errors::default();
     let mut outcomes = Vec::new();
     for topology in syntax::parse(input, &mut errors) {
         let (well_formed, errors_before) = (topology.well_formed, errors.count());
         let (graph, doubts) = graph::build(topology, &mut errors);
         check::errors(&graph, &doubts, &mut errors);
+        if !has_async {
+            check::refuse_async(&graph, &mut errors);
+        }
         outcomes.push(if well_formed && errors.count() == errors_before {
             let warnings = check::warnings(&graph);
             Outcome::Sound(Box::new(graph), warnings)

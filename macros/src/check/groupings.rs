@@ -1,7 +1,7 @@
 //! All tuples of one key meet in one task of a state.
 
-use crate::errors::{Errors, Range};
-use crate::graph::{Edge, Graph, NodeId};
+use crate::errors::Errors;
+use crate::graph::{Graph, NodeId};
 use crate::syntax::{Grouping, Kind};
 
 pub fn check(graph: &Graph, errors: &mut Errors) {
@@ -13,7 +13,7 @@ pub fn check(graph: &Graph, errors: &mut Errors) {
         for edge in graph.inputs(id) {
             if edge.dead_letters.is_some() && matches!(edge.grouping, Grouping::Direct) {
                 let message = "no emit names a task for a dead letter, so `direct` cannot route it";
-                errors.at(place(edge), format!("{message}; use another grouping"));
+                errors.at(edge.grouping_place(), format!("{message}; use another grouping"));
             }
         }
     }
@@ -36,7 +36,7 @@ fn state_inputs(graph: &Graph, id: NodeId, errors: &mut Errors) {
             "the state `{state}` takes its key from the grouping, but {effect}; \
              write `by fields(..)`, or `by global` for a single value"
         );
-        errors.at(place(edge), message);
+        errors.at(edge.grouping_place(), message);
     }
 
     // The odd one out is the likelier mistake, and among equals the later one.
@@ -53,7 +53,7 @@ fn state_inputs(graph: &Graph, id: NodeId, errors: &mut Errors) {
             model.label,
             key_size(wanted)
         );
-        errors.at(place(edge), message);
+        errors.at(edge.grouping_place(), message);
     }
 }
 
@@ -63,9 +63,4 @@ fn key_size(fields: usize) -> String {
         1 => "one field".into(),
         _ => format!("{fields} fields"),
     }
-}
-
-/// The grouping's name, or the edge if it has none.
-fn place(edge: &Edge) -> Range {
-    edge.grouping_name.as_ref().map_or(edge.range, |name| name.span().into())
 }

@@ -14,7 +14,7 @@ mod wiring;
 
 pub use warnings::{Warning, warnings};
 
-use crate::errors::Errors;
+use crate::errors::{Errors, Range};
 use crate::graph::{Doubts, Graph};
 
 pub fn errors(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
@@ -30,4 +30,18 @@ pub fn errors(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     groupings::check(graph, errors);
     guarantees::check(graph, doubts, errors);
     stored::check(graph, errors);
+}
+
+/// One feature is missing however many bolts need it, so only the first is named.
+pub fn refuse_async(graph: &Graph, errors: &mut Errors) {
+    let mut nodes = graph.nodes.iter();
+    if let Some((name, concurrency)) =
+        nodes.find_map(|n| Some((&n.name, n.options.concurrency.as_ref()?)))
+    {
+        let fix = r#"add `features = ["async"]` to `stormglass` in Cargo.toml"#;
+        let message = format!(
+            "`#[concurrency]` makes `{name}` an async bolt, and those are switched off; {fix}"
+        );
+        errors.at(Range::from(concurrency.span), message);
+    }
 }

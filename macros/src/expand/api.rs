@@ -1,34 +1,31 @@
 //! What users call: the topology's type, its methods, and the struct of its states.
 
-use super::locals::{Local, rt};
+use super::gate::checked;
+use super::names::{Item, Local, at, declared, rt, rt_at};
 use crate::graph::{Graph, Node};
 use crate::syntax::{Header, Kind, plain};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser};
+use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser, spanned::Spanned};
 
-pub fn api(graph: &Graph, blueprint: &TokenStream) -> TokenStream {
+pub fn types(graph: &Graph) -> TokenStream {
     let Header { docs, vis, name, .. } = &graph.header;
-    let (rt, args, args_type, states) =
-        (rt(), Local::Args.named(), args_type(graph), states_name(name));
     let docs = if docs.is_empty() { quote!(#[doc = " A topology."]) } else { docs.clone() };
-    let (about, states_doc) =
-        (about(&graph.header), format!(" The states of [`{}`].", plain(name)));
-    let fields = viewed(graph).map(|(_, Node { name, ty, options, .. })| {
-        let docs = &options.docs;
+    let (states, states_doc) = (states_name(name), format!(" The states of [`{}`].", plain(name)));
+    let fields = viewed(graph).map(|(id, Node { name, options, .. })| {
+        let (docs, ty) = (&options.docs, declared(graph, id));
         let docs =
             if docs.is_empty() { quote!(#[doc = " Its committed values."]) } else { docs.clone() };
         quote!(#docs pub #name: ::stormglass::StateView<#ty>)
     });
-    let (parameter, given) = match &graph.header.args {
-        Some(_) => (
-            quote_spanned!(Span::mixed_site()=> args: #args_type,),
-            quote_spanned!(Span::mixed_site()=> args),
-        ),
-        None => (quote!(), quote!(())),
-    };
-    let planned = quote!(Self::__blueprint(::core::option::Option::Some(#given)));
-    quote_spanned! {Span::mixed_site()=>
+    // Each type is written once, so that a mistake in it is reported once.
+    let aliases = graph.nodes.iter().enumerate().map(|(id, Node { ty, .. })| {
+        let alias = declared(graph, id);
+        quote!(type #alias = #ty;)
+    });
+    quote! {
+        #(#aliases)*
+
         #docs
         #[derive(Debug)]
         #[allow(dead_code)]
@@ -38,8 +35,27 @@ pub fn api(graph: &Graph, blueprint: &TokenStream) -> TokenStream {
         #[derive(Clone, Debug)]
         #[allow(dead_code, private_interfaces)]
         #vis struct #states { #(#fields,)* }
+    }
+}
 
-        #[allow(dead_code, private_bounds, private_interfaces)]
+pub fn methods(graph: &Graph) -> TokenStream {
+    let (rt, Header { vis, name, .. }, about) = (rt(), &graph.header, about(&graph.header));
+    let [args_type, blueprint] = [Item::Args, Item::Blueprint].map(Item::named);
+    // If a state's type is wrong, the code that reads the state has no error of its own.
+    let states = checked(Item::Runnable.named(), states_name(name));
+    let (parameter, given) = match &graph.header.args {
+        Some(_) => (
+            quote_spanned!(Span::mixed_site()=> args: #args_type,),
+            quote_spanned!(Span::mixed_site()=> args),
+        ),
+        None => (quote!(), quote!(())),
+    };
+    let here = at(graph.header.args.as_ref().map_or(name.span(), |args| args.ty.span()));
+    let command_line = rt_at(here);
+    // The lifetime puts the check off to the call.
+    let parses = quote_spanned!(here=> for<'call> #args_type: #command_line::CommandLine);
+    let planned = quote!(#blueprint(::core::option::Option::Some(#given)));
+    quote_spanned! {Span::mixed_site()=>
         impl #name {
             ::stormglass::__with_cli! {
                 /// Reads the command line, runs to the end, and then calls `done`.
@@ -47,11 +63,10 @@ pub fn api(graph: &Graph, blueprint: &TokenStream) -> TokenStream {
                     done: impl ::core::ops::FnOnce(::stormglass::Done<#states>) -> ::stormglass::Result<()>,
                 ) -> ::std::process::ExitCode
                 where
-                    // The lifetime puts the check off to the call.
-                    for<'call> #args_type: #rt::CommandLine,
+                    #parses,
                 {
                     let version = ::core::option_env!("CARGO_PKG_VERSION");
-                    #rt::main(#rt::Program { about: #about, version }, Self::__blueprint, done)
+                    #rt::main(#rt::Program { about: #about, version }, #blueprint, done)
                 }
             }
 
@@ -78,23 +93,14 @@ pub fn api(graph: &Graph, blueprint: &TokenStream) -> TokenStream {
             #vis fn test(#parameter) -> ::stormglass::Test<#states> {
                 #planned.test()
             }
-
-            #[allow(unused_variables)]
-            fn __blueprint(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states> {
-                #blueprint
-            }
         }
     }
 }
 
 /// A type that is an error. rustc reports nothing about its uses.
 pub fn stub(Header { vis, name, .. }: &Header, error: &TokenStream) -> TokenStream {
-    let states = states_name(name);
-    quote!(#vis type #name = #error; #vis type #states = #name;)
-}
-
-pub fn args_type(graph: &Graph) -> TokenStream {
-    graph.header.args.as_ref().map_or(quote!(()), |args| args.ty.to_token_stream())
+    let (states, ty) = (states_name(name), checked(error, quote!(())));
+    quote!(#vis type #name = #ty; #vis type #states = #name;)
 }
 
 /// The name by which the user's expressions know the arguments.
@@ -102,11 +108,11 @@ pub fn args_pattern(graph: &Graph) -> TokenStream {
     graph.header.args.as_ref().map_or(quote!(_), |args| args.name.to_token_stream())
 }
 
-/// The function that makes the struct of states.
+/// The struct of states, where [`Local::Views`] is bound.
 pub fn states(graph: &Graph) -> TokenStream {
-    let (name, views) = (states_name(&graph.header.name), Local::Plan.named());
+    let (name, views) = (states_name(&graph.header.name), Local::Views.named());
     let fields = viewed(graph).map(|(index, Node { name, .. })| quote!(#name: #views.of(#index)));
-    quote!(|#views| #name { #(#fields,)* })
+    quote!(#name { #(#fields,)* })
 }
 
 /// The states that can be queried. A window's result is its output.
@@ -118,7 +124,7 @@ fn viewed(graph: &Graph) -> impl Iterator<Item = (usize, &Node)> {
         .filter(|(_, n)| n.kind == Kind::State && n.options.window.is_none())
 }
 
-fn states_name(topology: &Ident) -> Ident {
+pub fn states_name(topology: &Ident) -> Ident {
     format_ident!("{}States", topology, span = topology.span())
 }
 

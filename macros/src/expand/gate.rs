@@ -1,18 +1,19 @@
 //! A check on types, with a message that names nodes.
 //!
-//! Each check has a trait of its own, since a trait has one message. It gives a verdict, and all
-//! that depends on the check goes through [`after`], so that a failure is reported once.
+//! Each check has a trait of its own, since a trait has one message. It takes types as values and
+//! gives a verdict. All that depends on it goes through [`after`] within a function, and through
+//! [`checked`] beyond it, so that a failure is reported once.
 
-use super::locals::{at, rt, rt_at};
+use super::names::{Local, rt, rt_at, shown};
 use crate::errors::Range;
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::spanned::Spanned;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Ident;
 
 pub struct Gate {
-    /// The trait's name. rustc shows it, so it should read as part of the message.
-    pub name: &'static str,
-    /// What the first type must implement. With a second type, that is its parameter.
+    /// The words of the trait's name, which rustc shows.
+    pub name: String,
+    /// What the first type must implement. `Other` is the second type, and rustc infers any `How`.
     pub bound: TokenStream,
     pub place: Range,
     /// In these, `{Self}` is the first type and `{Other}` the second.
@@ -24,56 +25,100 @@ pub struct Gate {
 impl Gate {
     /// The verdict on one type.
     pub fn on(&self, subject: impl ToTokens) -> TokenStream {
-        self.check(quote!(#subject), false)
+        let (declaration, call) = (self.declare(), self.call(subject));
+        quote!({ #declaration #call })
     }
 
     /// The verdict on two types.
     pub fn between(&self, subject: impl ToTokens, other: impl ToTokens) -> TokenStream {
-        self.check(quote!(#subject, #other), true)
+        let rt = rt();
+        self.on(quote!(#rt::pair(#subject, #other)))
     }
 
-    fn check(&self, witnesses: TokenStream, binary: bool) -> TokenStream {
-        let Self { name, bound, place, message, label, fix } = self;
-        let (first, last, rt) = (at(place.0), at(place.1), rt());
-        let name = format_ident!("{name}", span = first);
-        let (other, declared) = (
-            binary.then(|| quote!(<Other>)),
-            binary.then(|| quote!(Other: ?::core::marker::Sized)),
-        );
-        let (wrap, argument) = match binary {
-            true => (quote_spanned!(first=> pair), quote!(#rt::Pair<T, Other>)),
-            false => (quote_spanned!(first=> single), quote!(#rt::Of<T>)),
-        };
-        let (path, witnesses) = (rt_at(first), quote_spanned!(last=> (#witnesses)));
-        let call = quote_spanned!(last=> (#path::#wrap #witnesses));
-        quote_spanned! {first=> {
+    pub fn declare(&self) -> TokenStream {
+        let Self { bound, message, label, fix, .. } = self;
+        let (rt, name) = (rt(), shown(&self.name, Span::mixed_site()));
+        let [other, how] = ["Other", "How"].map(|parameter| find(bound, parameter));
+        let witness =
+            if other.is_some() { quote!(#rt::Pair<Self, Other>) } else { quote!(#rt::Of<Self>) };
+        let parameters: Vec<_> = other.into_iter().chain(how).collect();
+        let declared = quote!(#(#parameters: ?::core::marker::Sized,)*);
+        // rustc would take the verdict from a sole impl even where its bound fails. Between two, it
+        // must try the bounds first.
+        quote! {
             #[diagnostic::on_unimplemented(message = #message, label = #label, note = #fix)]
-            trait #name<#declared> {
-                type Verdict;
+            trait #name<#declared Verdict: ::core::default::Default> {
+                fn check(_: #witness) -> Verdict {
+                    Verdict::default()
+                }
             }
             #[diagnostic::do_not_recommend]
-            impl<T: ?::core::marker::Sized + #bound #other, #declared> #name #other for T {
-                type Verdict = #rt::Passed;
-            }
-            fn topology<T: ?::core::marker::Sized + #name #other, #declared>(_: #argument) -> #rt::Of<T::Verdict> {
-                #rt::of()
-            }
-            topology #call
-        }}
+            impl<T: ?::core::marker::Sized + #bound, #declared> #name<#(#parameters,)* #rt::Passed> for T {}
+            #[diagnostic::do_not_recommend]
+            impl<T: #rt::Never, #declared> #name<#(#parameters,)* ()> for T {}
+        }
+    }
+
+    /// The verdict of a gate that is declared already.
+    ///
+    /// The function, the argument and the call all span the user's tokens, so that the error has one label.
+    pub fn call(&self, witness: impl ToTokens) -> TokenStream {
+        let Range(first, last) = self.place;
+        let (name, rt) = (shown(&self.name, first), rt_at(first));
+        let mut argument = quote_spanned!(first=> #rt::argument);
+        argument.extend(quote_spanned!(last=> (#witness)));
+        quote_spanned!(last=> #name::check(#argument))
     }
 }
 
 /// `value` if the verdict is good, and otherwise a value of which rustc says nothing.
 pub fn after(verdict: impl ToTokens, value: impl ToTokens) -> TokenStream {
-    let rt = rt();
-    quote!(#rt::after(#verdict, #value))
+    quote!((#verdict).then(#value))
 }
 
-/// The first and last token of the user's `tokens`.
-pub fn range(tokens: impl ToTokens) -> Range {
-    let spans: Vec<Span> = tokens.to_token_stream().into_iter().map(|tree| tree.span()).collect();
-    Range(
-        spans.first().copied().unwrap_or_else(|| tokens.span()),
-        spans.last().copied().unwrap_or_else(|| tokens.span()),
-    )
+/// `wrap`, which uses the variable `value`, if the verdict is good. Hiding the value alone is not enough where rustc could
+/// infer it back from the result.
+pub fn wrapped_after(verdict: TokenStream, value: &Ident, wrap: TokenStream) -> TokenStream {
+    let local = Local::Verdict.named();
+    let (hidden, wrapped) = (after(&local, value), after(&local, wrap));
+    quote!({ let #local = #verdict; let #value = #hidden; #wrapped })
+}
+
+/// `Clone`, between a type and itself, so that no reference meets it. rustc would otherwise suggest a `&` in the topology.
+pub fn clones() -> TokenStream {
+    let rt = rt();
+    quote!(::core::clone::Clone + #rt::Same<Other>)
+}
+
+/// A constant that has no value if `checks` has an error, or uses a type that has one.
+pub fn constant(name: &Ident, checks: &TokenStream) -> TokenStream {
+    quote!(const #name: ::core::primitive::bool = { let _ = || { #checks }; true };)
+}
+
+/// `ty` if the [`constant`] has a value, and otherwise a type of which rustc says nothing.
+pub fn checked(constant: impl ToTokens, ty: impl ToTokens) -> TokenStream {
+    let rt = rt();
+    quote!(#rt::Checked<{ #constant }, #ty>)
+}
+
+/// The verdict of a [`constant`].
+pub fn passed(constant: &Ident) -> TokenStream {
+    let rt = rt();
+    let verdict = checked(constant, quote!(#rt::Passed));
+    quote!(<#verdict as ::core::default::Default>::default())
+}
+
+/// A type as a value.
+pub fn witness(ty: impl ToTokens) -> TokenStream {
+    let rt = rt();
+    quote!(#rt::of::<#ty>())
+}
+
+/// The first identifier spelt `name`, however deep.
+pub fn find(tokens: impl ToTokens, name: &str) -> Option<Ident> {
+    tokens.into_token_stream().into_iter().find_map(|tree| match tree {
+        TokenTree::Ident(ident) if ident == name => Some(ident),
+        TokenTree::Group(group) => find(group.stream(), name),
+        _ => None,
+    })
 }

@@ -2,66 +2,77 @@
 //!
 //! A kind that fails a check is unknown to the later ones, so one wrong kind gives one error.
 
-use super::gate::{Gate, after, range};
-use super::locals::{Local, rt};
-use crate::graph::{Cause, Graph, Hazard, Node};
+use super::gate::{Gate, after, checked, constant, witness};
+use super::names::{Item, Local, rt};
+use super::types;
+use crate::errors::Range;
+use crate::graph::{Cause, Graph, Hazard, Node, NodeId};
 use crate::syntax::{Guarantee, Kind};
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
+use std::collections::HashSet;
 
-pub fn check(graph: &Graph) -> TokenStream {
-    let mut checks = TokenStream::new();
+/// Checks each spout that reaches a state or a sink, and names the first state that it reaches.
+pub fn spouts(graph: &Graph) -> TokenStream {
     if graph.semantics.guarantee != Guarantee::ExactlyOnce {
-        return checks;
+        return TokenStream::new();
     }
-    let mut pass = |verdict: TokenStream, node: usize| {
-        let (kind, checked) = (Local::Kind.of(node), after(verdict, Local::Kind.of(node)));
-        checks.extend(quote!(let #kind = #checked;));
-    };
-    let mut judged = vec![false; graph.nodes.len()];
-    for (id, node) in graph.nodes.iter().enumerate() {
-        for &spout in &node.spouts {
-            if !std::mem::replace(&mut judged[spout], true) {
-                pass(replays(&graph.nodes[spout], node).on(Local::Kind.of(spout)), spout);
-            }
-        }
-        let Some(&first) = node.spouts.first().filter(|_| node.kind == Kind::State) else {
-            continue;
-        };
-        // A spout that has failed may be why the state's kind was chosen.
-        let (rt, state) = (rt(), Local::Kind.of(id));
-        let known = |spout| {
-            let kind = Local::Kind.of(spout);
-            after(quote!(#rt::replays(#kind)), &state)
-        };
-        pass(keeps_txid(&graph.nodes[first], node).on(known(first)), id);
-        for &spout in &node.spouts {
-            pass(
-                follows(&graph.nodes[spout], node).between(known(spout), Local::Kind.of(spout)),
-                id,
-            );
-        }
-        if let Some(hazard) = &node.not_transactional {
-            pass(takes_other_replays(hazard, node).on(&state), id);
-        }
+    let ends = |kind| graph.nodes.iter().filter(move |node| node.kind == kind);
+    let ends = ends(Kind::State).chain(ends(Kind::Sink));
+    let mut judged = HashSet::new();
+    ends.flat_map(|end| end.spouts.iter().map(move |&spout| (spout, end)))
+        .filter(|(spout, _)| judged.insert(*spout))
+        .map(|(spout, end)| {
+            let check = replays(&graph.nodes[spout], end).on(types::node(spout));
+            constant(&Item::Replays.of(spout), &check)
+        })
+        .collect()
+}
+
+/// Checks a state against its spouts and its place, up to the first failure.
+pub fn state(graph: &Graph, id: NodeId) -> Option<TokenStream> {
+    let (node, state) = (&graph.nodes[id], Local::Node.named());
+    if graph.semantics.guarantee != Guarantee::ExactlyOnce || node.kind != Kind::State {
+        return None;
     }
-    checks
+    // Spouts of one type pass or fail together.
+    let mut seen = HashSet::new();
+    let spouts: Vec<_> = (node.spouts.iter())
+        .filter(|&&spout| seen.insert(graph.nodes[spout].ty.to_token_stream().to_string()))
+        .map(|&spout| {
+            (&graph.nodes[spout], witness(checked(Item::Replays.of(spout), Item::Node.of(spout))))
+        })
+        .collect();
+    // A spout that has failed may be why the state's kind was chosen, so it takes part in both.
+    let mut verdicts = Vec::new();
+    verdicts.extend(spouts.first().map(|(spout, ty)| keeps_txid(spout, node).between(&state, ty)));
+    verdicts.extend(spouts.iter().map(|(spout, ty)| follows(spout, node).between(&state, ty)));
+    let hazard = node.not_transactional.as_ref();
+    verdicts.extend(hazard.map(|hazard| takes_other_replays(hazard, node).on(&state)));
+    let (declared, passes) =
+        (types::node(id), verdicts.iter().map(|verdict| after(verdict, &state)));
+    Some(quote!(let #state = #declared; #(let #state = #passes;)*))
 }
 
 fn replays(spout: &Node, end: &Node) -> Gate {
     let rt = rt();
-    let works = if end.kind == Kind::State { ", with an `Opaque` state" } else { "" };
+    let (effect, works) = match end.kind {
+        Kind::State => ("would miscount", ", with an `Opaque` state"),
+        _ => ("would not show its tuples exactly once", ""),
+    };
     Gate {
-        name: "ReplaysExactly",
+        name: format!("replays {} exactly", spout.name),
         bound: quote!(#rt::Replays),
-        place: range(&spout.ty),
+        place: Range::of(&spout.ty),
         message: format!(
-            "the spout `{}` is non-transactional, so the {} `{}` cannot see its tuples exactly once",
+            "the spout `{}` is non-transactional, so the {} `{}` {effect}",
             spout.name, end.kind, end.name
         ),
-        label: "after a crash, its tuples may be lost or come again in another batch".into(),
+        label:
+            "after a crash, its tuples may be lost, or come again in another batch and count twice"
+                .into(),
         fix: format!(
-            "use a transactional or an opaque spout, such as `Lines` on files{works}; or declare `at_least_once`"
+            "use a transactional or an opaque spout, such as `Lines` or `Folder`{works}; or declare `at_least_once`"
         ),
     }
 }
@@ -69,9 +80,9 @@ fn replays(spout: &Node, end: &Node) -> Gate {
 fn keeps_txid(spout: &Node, state: &Node) -> Gate {
     let rt = rt();
     Gate {
-        name: "CountsOnce",
-        bound: quote!(#rt::KeepsTxid),
-        place: range(&state.ty),
+        name: format!("counts once in {} behind", state.name),
+        bound: quote!(#rt::KeepsTxid<Other>),
+        place: Range::of(&state.ty),
         message: format!(
             "the state `{}` is `NonTransactional`, so it would count a batch twice when `{}` replays it",
             state.name, spout.name
@@ -84,9 +95,9 @@ fn keeps_txid(spout: &Node, state: &Node) -> Gate {
 fn follows(spout: &Node, state: &Node) -> Gate {
     let rt = rt();
     Gate {
-        name: "CountsOnceBehind",
-        bound: quote!(#rt::Follows),
-        place: range(&state.ty),
+        name: format!("exact in {} behind {}", state.name, spout.name),
+        bound: quote!(#rt::Follows<Other>),
+        place: Range::of(&state.ty),
         message: format!(
             "the spout `{}` is opaque, so the `Transactional` state `{}` would miscount",
             spout.name, state.name
@@ -120,9 +131,9 @@ fn takes_other_replays(Hazard { cause, culprit }: &Hazard, state: &Node) -> Gate
         ),
     };
     Gate {
-        name: "TakesOtherReplays",
+        name: format!("takes other replays in {}", state.name),
         bound: quote!(#rt::TakesOtherReplays),
-        place: range(&state.ty),
+        place: Range::of(&state.ty),
         message: format!("the state `{}` cannot be `Transactional`, because {why}", state.name),
         label: label.into(),
         fix: "make it `Opaque`".into(),

@@ -1,10 +1,10 @@
 //! A node's outputs: its streams, their fan-out, and their event time.
 
-use super::gate::{Gate, after};
-use super::locals::{Local, at, rt};
-use super::{edge, mode};
-use crate::graph::{EdgeId, Graph, LATE, NodeId};
-use crate::syntax::{Kind, plain};
+use super::gate::{Gate, after, clones, wrapped_after};
+use super::names::{Local, at, rt, shown};
+use super::{edge, grouping, mode, types};
+use crate::graph::{Edge, EdgeId, Graph, LATE, NodeId};
+use crate::syntax::{EventTime, Kind, plain};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::Ident;
@@ -20,151 +20,137 @@ fn streams(graph: &Graph, id: NodeId) -> Vec<Stream<'_>> {
     for route in graph.routes(id) {
         match streams.iter_mut().find(|stream| stream.name.map(plain) == route.stream.map(plain)) {
             Some(stream) => stream.edges.extend(route.edge),
-            None => {
-                streams.push(Stream { name: route.stream, edges: route.edge.into_iter().collect() })
-            }
+            None => streams.push(Stream { name: route.stream, edges: Vec::from_iter(route.edge) }),
         }
     }
     streams
-}
-
-fn letters(graph: &Graph, id: NodeId) -> Vec<EdgeId> {
-    let outputs = graph.nodes[id].outputs.iter().copied();
-    outputs.filter(|&edge| graph.edges[edge].dead_letters.is_some()).collect()
-}
-
-/// The path of a variant of the node's output.
-fn variant(graph: &Graph, id: NodeId, name: &Ident) -> TokenStream {
-    let (rt, node) = (rt(), &graph.nodes[id]);
-    if node.options.window.is_some() {
-        return quote!(#rt::Windowed::#name);
-    }
-    let owner = edge::as_its_trait(node);
-    quote!(#rt::Named::<#owner::Out>::#name)
-}
-
-/// Binds what each of the node's edges carries.
-pub fn payloads(graph: &Graph, id: NodeId) -> TokenStream {
-    let (rt, output, tuple) = (rt(), Local::Out.of(id), Local::Tuple.named());
-    let mut bindings = TokenStream::new();
-    let mut bind = |edges: &[EdgeId], payload: TokenStream| {
-        let (first, locals) =
-            (Local::Payload.named(), edges.iter().map(|&edge| Local::Payload.of(edge)));
-        bindings.extend(quote!(let #first = #payload; #(let #locals = #first;)*));
-    };
-    for Stream { name, edges } in
-        streams(graph, id).iter().filter(|stream| !stream.edges.is_empty())
-    {
-        bind(
-            edges,
-            name.map_or(quote!(#output), |name| {
-                let variant = variant(graph, id, name);
-                quote! {
-                    #rt::stream(#output, |#tuple| match #tuple {
-                        #variant(#tuple) => ::core::option::Option::Some(#tuple),
-                        #[allow(unreachable_patterns)]
-                        _ => ::core::option::Option::None,
-                    })
-                }
-            }),
-        );
-    }
-    if let letters @ [_, ..] = &letters(graph, id)[..] {
-        bind(letters, quote!(#rt::dead_letter(#output)));
-    }
-    bindings
 }
 
 /// The expression of a task's outlet. A spout has a second one, for its dead letters.
 pub fn outlets(graph: &Graph, id: NodeId) -> TokenStream {
     let (node, streams) = (&graph.nodes[id], streams(graph, id));
     let outlet = match &streams[..] {
-        [] if matches!(node.kind, Kind::Spout | Kind::Sink) => quote!(()),
+        [] if node.kind == Kind::Spout => quote!(()),
         [] => unrouted(graph, id),
-        [Stream { name: None, edges }] => fan_out(graph, edges),
+        [Stream { name: None, edges }] => stream(graph, edges),
         named => by_name(graph, id, named),
     };
     if node.kind != Kind::Spout {
         return outlet;
     }
-    let letters = fan_out(graph, &letters(graph, id));
+    let letters = node.outputs.iter().filter(|&&edge| graph.edges[edge].dead_letters.is_some());
+    let letters = stream(graph, &letters.copied().collect::<Vec<_>>());
     quote!((#outlet, #letters))
 }
 
 fn unrouted(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, name) = (rt(), &graph.nodes[id].name);
     let emits_nothing = Gate {
-        name: "Routed",
+        name: format!("routed from {name}"),
         bound: quote!(#rt::IsNothing),
         place: name.span().into(),
         message: format!("`{name}` emits `{{Self}}`, but its output goes nowhere"),
         label: "no edge leaves this node".into(),
         fix: format!("add an edge `{name} -> ..;`, or discard the output with `{name} -> _;`"),
     };
-    after(emits_nothing.on(Local::Out.of(id)), quote!(()))
+    after(emits_nothing.on(types::output(graph, id)), quote!(()))
 }
 
 fn by_name(graph: &Graph, id: NodeId, streams: &[Stream]) -> TokenStream {
-    let (rt, node, mode) = (rt(), &graph.nodes[id], mode(graph));
+    let (rt, node, mode, output) = (rt(), &graph.nodes[id], mode(graph), types::output(graph, id));
     let [tuple, outlets, context] =
         [Local::Tuple, Local::Outlets, Local::Context].map(Local::named);
-    let nested = streams.iter().rev().fold(quote!(()), |rest, stream| {
-        let outlet = fan_out(graph, &stream.edges);
-        quote!((#outlet, #rest))
-    });
-    let arms = streams.iter().filter_map(|stream| stream.name).enumerate().map(|(depth, name)| {
-        let (variant, rest) = (variant(graph, id, name), std::iter::repeat_n(quote!(.1), depth));
-        quote!(#variant(#tuple) => #rt::send(#rt::of::<#mode>(), &mut #outlets #(#rest)* .0, #tuple, #context),)
+    // Only rustc can find a stream without an edge. Its error shows this name around the variant.
+    let here = at(node.name.span());
+    let needs_edge = shown(&format!("add an edge from {} for", node.name), here);
+    let arms = streams.iter().filter_map(|stream| stream.name).enumerate().map(|(index, name)| {
+        let (pattern, path) = (types::variant(graph, id, "Out", name), path(index, streams.len()));
+        quote!(#needs_edge(#pattern) => #rt::send(#rt::of::<#mode>(), &mut (*#outlets) #path, #tuple, #context),)
     });
     // The checks let `Late` be left out only where nothing can be late.
     let never_late =
         node.options.window.is_some() && !graph.routes(id).any(|route| route.is_stream(LATE));
-    let never_late = never_late.then(|| quote!(#rt::Windowed::Late(_) => {}));
-    let (output, mut emitted) = (Local::Out.of(id), tuple.clone());
-    emitted.set_span(at(node.name.span()));
-    let route = quote_spanned!(at(node.name.span())=> match #emitted { #(#arms)* #never_late });
-    quote!(#rt::streams(#output, #nested, |#tuple, #outlets, #context| #route))
+    let never_late = never_late.then(|| quote!(#needs_edge(#rt::Windowed::Late(_)) => {}));
+    let wrapped = quote_spanned!(here=> #needs_edge(#tuple));
+    // rustc suggests no new arm, which would land in the topology, if the last two differ in origin.
+    let last = quote_spanned!(node.name.span()=> #[allow(unreachable_patterns)] _ if false => {});
+    let declaration = quote_spanned!(here=> struct #needs_edge<T>(T););
+    let each: Vec<_> = streams.iter().map(|named| stream(graph, &named.edges)).collect();
+    let nested = tree(&each, &|first, second| quote!((#first, #second)));
+    quote! {
+        #rt::streams(#output, #nested, |#tuple, #outlets, #context| {
+            #declaration
+            match #wrapped { #(#arms)* #never_late #last }
+        })
+    }
+}
+
+/// Joins one or more outlets in pairs. A balanced tree keeps many within rustc's recursion limit.
+fn tree(
+    outlets: &[TokenStream],
+    join: &impl Fn(TokenStream, TokenStream) -> TokenStream,
+) -> TokenStream {
+    if let [only] = outlets {
+        return only.clone();
+    }
+    let (first, second) = outlets.split_at(outlets.len() / 2);
+    join(tree(first, join), tree(second, join))
+}
+
+/// The fields that lead to one of the `count` outlets in a [`tree`] of tuples.
+fn path(index: usize, count: usize) -> TokenStream {
+    let half = count / 2;
+    let (field, rest) = match index.checked_sub(half) {
+        _ if count == 1 => return quote!(),
+        None => (quote!(0), path(index, half)),
+        Some(index) => (quote!(1), path(index, count - half)),
+    };
+    quote!(.#field #rest)
 }
 
 /// The outlet of one stream.
-fn fan_out(graph: &Graph, edges: &[EdgeId]) -> TokenStream {
-    let Some((&last, others)) = edges.split_last() else { return quote!(()) };
-    let (rt, verdict, payload, edge) =
-        (rt(), Local::Verdict.named(), Local::Payload.of(last), &graph.edges[last]);
-    let cloned = after(&verdict, &payload);
-    let mut outlet = others.iter().rev().fold(edge::outlet(graph, last), |rest, &edge| {
-        let outlet = edge::outlet(graph, edge);
-        quote!(#rt::both(#cloned, #outlet, #rest))
-    });
-    if !others.is_empty() {
-        let clones = Gate {
-            name: "FansOut",
-            bound: quote!(::core::clone::Clone),
-            place: edge.range,
-            message: format!(
-                "`{}` sends `{{Self}}` down several edges, but it cannot be cloned",
-                graph.nodes[edge.from].name
-            ),
-            label: "this edge needs its own copy of each tuple".into(),
-            fix: "add `#[derive(Clone)]` to `{Self}`, or emit it in an `Arc`".into(),
-        };
-        let (clones, checked) = (clones.on(&payload), after(&verdict, outlet));
-        outlet = quote!({ let #verdict = #clones; #checked });
+fn stream(graph: &Graph, edges: &[EdgeId]) -> TokenStream {
+    let Some(&first) = edges.first() else { return quote!(()) };
+    let (rt, payload, edge) = (rt(), Local::Payload.named(), &graph.edges[first]);
+    let mut outlet = fan_out(graph, edges);
+    let event_time = graph.nodes[edge.from].options.event_time.as_ref();
+    if let Some(event_time) = event_time.filter(|_| edge.stamped) {
+        let time = grouping::field(&event_time.path, &time_gate(edge, event_time));
+        outlet = quote!(#rt::stamped(#payload, #time, #outlet));
     }
-    let Some(event_time) =
-        graph.nodes[edge.from].options.event_time.as_ref().filter(|_| edge.stamped)
-    else {
-        return outlet;
+    let carried = types::payload(graph, edge);
+    quote!({ let #payload = #carried; #outlet })
+}
+
+fn fan_out(graph: &Graph, edges: &[EdgeId]) -> TokenStream {
+    let (rt, payload) = (rt(), Local::Payload.named());
+    let each: Vec<_> = edges.iter().map(|&edge| edge::outlet(graph, edge)).collect();
+    let Some(&second) = edges.get(1) else { return quote!(#(#each)*) };
+    let edge = &graph.edges[second];
+    let copies = Gate {
+        name: format!("copied for {}", edge.label),
+        bound: clones(),
+        place: edge.range,
+        message: format!(
+            "`{}` sends `{{Self}}` down several edges, but it cannot be cloned",
+            graph.nodes[edge.from].name
+        ),
+        label: "this edge needs its own copy of each tuple".into(),
+        fix: "add `#[derive(Clone)]` to `{Self}`, or emit it in an `Arc`".into(),
     };
-    let is_time = Gate {
-        name: "EventTime",
+    let joined = tree(&each, &|first, second| quote!(#rt::both(#payload, #first, #second)));
+    wrapped_after(copies.between(&payload, &payload), &payload, joined)
+}
+
+fn time_gate(edge: &Edge, EventTime { path, .. }: &EventTime) -> Gate {
+    let rt = rt();
+    Gate {
+        name: format!("time of {}", edge.label),
         bound: quote!(#rt::IsTime),
-        place: event_time.path.range,
-        message: format!("`{}` is a `{{Self}}`, which is no point in time", event_time.path),
+        place: path.range,
+        message: format!("`{path}` has the type `{{Self}}`, which is no point in time"),
         label: "the event time of each tuple".into(),
         fix: "make it a `Time`; a number converts with `Time::from_secs` or `Time::from_millis`"
             .into(),
-    };
-    let time = edge::field(&payload, &event_time.path, &is_time);
-    quote!(#rt::stamped(#payload, #time, #outlet))
+    }
 }

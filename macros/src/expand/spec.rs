@@ -1,62 +1,21 @@
 //! The static description of the graph, and the values of its options.
 
-use super::api::args_pattern;
-use super::locals::{Local, at, rt, rt_at};
+use super::gate::find;
+use super::names::{Local, rt};
+use super::option::{Owner, Unit, none, option};
 use crate::graph::{Edge, Graph, NodeId};
 use crate::syntax::{FieldPath, Grouping, Value, Window, plain};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
-use std::time::Duration;
-
-/// The value of an option, as an expression of an `Option`.
-trait Setting {
-    fn tokens(&self, graph: &Graph) -> TokenStream;
-}
-
-impl Setting for Value<u32> {
-    fn tokens(&self, graph: &Graph) -> TokenStream {
-        let (rt, plan, args) = (rt_at(at(self.span())), Local::Plan.named(), args_pattern(graph));
-        match self {
-            Self::Literal(number, _) => option(Some(number)),
-            Self::Expr(expr) => quote!(#plan.option(|#args| #rt::number(#expr))),
-        }
-    }
-}
-
-impl Setting for Value<Duration> {
-    fn tokens(&self, graph: &Graph) -> TokenStream {
-        let (plan, args) = (Local::Plan.named(), args_pattern(graph));
-        match self {
-            Self::Literal(duration, _) => {
-                let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
-                option(Some(quote!(::core::time::Duration::new(#seconds, #nanos))))
-            }
-            Self::Expr(expr) => {
-                quote_spanned!(at(self.span())=> #plan.option::<::core::time::Duration>(|#args| #expr))
-            }
-        }
-    }
-}
-
-impl<S: Setting> Setting for Option<&S> {
-    fn tokens(&self, graph: &Graph) -> TokenStream {
-        self.map_or(option(None::<u32>), |setting| setting.tokens(graph))
-    }
-}
-
-fn option(value: Option<impl ToTokens>) -> TokenStream {
-    match value {
-        Some(value) => quote!(::core::option::Option::Some(#value)),
-        None => quote!(::core::option::Option::None),
-    }
-}
+use quote::quote;
 
 pub fn settings(graph: &Graph) -> TokenStream {
-    let (rt, semantics) = (rt(), &graph.semantics);
-    let [timeout, batch] =
-        [&semantics.timeout, &semantics.batch].map(|s| s.as_ref().map(|s| &s.value).tokens(graph));
-    let [max_pending, retries] = [&semantics.max_pending, &semantics.retries]
-        .map(|s| s.as_ref().map(|s| &s.value).tokens(graph));
+    let (rt, semantics, owner) =
+        (rt(), &graph.semantics, Owner { graph, name: &graph.header.name });
+    let [timeout, batch] = [("timeout", &semantics.timeout), ("batch", &semantics.batch)]
+        .map(|(name, setting)| owner.value(name, setting.as_ref().map(|s| &s.value)));
+    let [max_pending, retries] =
+        [("max_pending", &semantics.max_pending), ("retries", &semantics.retries)]
+            .map(|(name, setting)| owner.value(name, setting.as_ref().map(|s| &s.value)));
     quote!(#rt::Settings { timeout: #timeout, max_pending: #max_pending, retries: #retries, batch: #batch })
 }
 
@@ -94,23 +53,25 @@ fn grouping(edge: &Edge) -> String {
 /// `migrate` is the expression of a state's migration, if it has one.
 pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStream {
     let (rt, node, value) = (rt(), &graph.nodes[id], Local::Value.named());
-    let (name, options, none) = (plain(&node.name), &node.options, option(None::<u32>));
-    let (parallelism, tick) =
-        (options.parallelism.as_ref().tokens(graph), options.tick.as_ref().tokens(graph));
-    let concurrency = options.concurrency.as_ref().map_or(none.clone(), |concurrency| {
-        let (limit, timeout) =
-            (concurrency.limit.tokens(graph), concurrency.timeout.as_ref().tokens(graph));
+    let (name, options, owner) =
+        (plain(&node.name), &node.options, Owner { graph, name: &node.name });
+    let parallelism = owner.value("parallelism", options.parallelism.as_ref());
+    let tick = owner.value("tick", options.tick.as_ref());
+    let concurrency = options.concurrency.as_ref().map_or_else(none, |concurrency| {
+        let limit = owner.value("concurrency", Some(&concurrency.limit));
+        let timeout = owner.value("timeout", concurrency.timeout.as_ref());
         quote!(#limit.map(|#value| #rt::Concurrency { limit: #value, timeout: #timeout }))
     });
     let event_time = option(options.event_time.as_ref().map(|event_time| {
-        let [lag, idle] =
-            [&event_time.lag, &event_time.idle].map(|value| value.as_ref().tokens(graph));
-        let field = event_time.path.to_string();
+        let lag = owner.value("lag", event_time.lag.as_ref());
+        let (idle, field) =
+            (owner.value("idle", event_time.idle.as_ref()), event_time.path.to_string());
         quote!(#rt::EventTime { field: #field, lag: #lag, idle: #idle })
     }));
-    let window = options.window.as_ref().map_or(none.clone(), |window| self::window(graph, window));
-    let stored = options.stored.as_ref().map_or(none, |stored| {
-        let version = stored.version.as_ref().map_or(option(Some(1u32)), |version| version.tokens(graph));
+    let window = options.window.as_ref().map_or_else(none, |window| self::window(&owner, window));
+    let stored = options.stored.as_ref().map_or_else(none, |stored| {
+        let first = Value::Literal(1, stored.name.span());
+        let version = owner.value("version", Some(stored.version.as_ref().unwrap_or(&first)));
         let (name, migrate) = (&stored.name, option(migrate));
         quote!(#version.map(|#value| #rt::Stored { name: #name, version: #value, migrate: #migrate }))
     });
@@ -126,6 +87,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         ("window", &window),
         ("stored", &stored),
     ];
+    // Only an expression is evaluated through the plan.
     let plan = Local::Plan.named();
     let computed = attributes
         .iter()
@@ -140,30 +102,31 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     }
 }
 
-fn window(graph: &Graph, kind: &Window) -> TokenStream {
+fn window(owner: &Owner, window: &Window) -> TokenStream {
     let (rt, value) = (rt(), Local::Value.named());
-    let (size, every, variant) = match kind {
-        Window::Session { gap } => {
-            let gap = gap.tokens(graph);
-            return quote!(#gap.map(|#value| #rt::WindowSpec::Session { gap: #value }));
-        }
-        Window::Time { length, every } => {
-            let every = every.as_ref().unwrap_or(length).tokens(graph);
-            (length.tokens(graph), every, quote!(Time { length: #value.0, every: #value.1 }))
-        }
-        Window::Count { tuples, every } => {
-            let every = every.as_ref().unwrap_or(tuples).tokens(graph);
-            (tuples.tokens(graph), every, quote!(Count { tuples: #value.0, every: #value.1 }))
-        }
+    let (sizes, variant) = match window {
+        Window::Session { gap } => (owner.value("gap", Some(gap)), quote!(Session { gap: #value })),
+        Window::Time { length, every } => (
+            size_and_step(owner, ("window", length), every.as_ref()),
+            quote!(Time { length: #value.0, every: #value.1 }),
+        ),
+        Window::Count { tuples, every } => (
+            size_and_step(owner, ("tuples", tuples), every.as_ref()),
+            quote!(Count { tuples: #value.0, every: #value.1 }),
+        ),
     };
-    quote!(#size.zip(#every).map(|#value| #rt::WindowSpec::#variant))
+    quote!(#sizes.map(|#value| #rt::WindowSpec::#variant))
 }
 
-/// The first identifier spelt `name`, however deep.
-pub fn find(tokens: &TokenStream, name: &str) -> Option<syn::Ident> {
-    tokens.clone().into_iter().find_map(|tree| match tree {
-        proc_macro2::TokenTree::Ident(ident) if ident == name => Some(ident),
-        proc_macro2::TokenTree::Group(group) => find(&group.stream(), name),
-        _ => None,
-    })
+fn size_and_step<T: Unit>(
+    owner: &Owner,
+    (name, size): (&str, &Value<T>),
+    every: Option<&Value<T>>,
+) -> TokenStream {
+    let (value, size, step) =
+        (Local::Value.named(), owner.value(name, Some(size)), owner.value("every", every));
+    match every {
+        Some(_) => quote!(#size.zip(#step)),
+        None => quote!(#size.map(|#value| (#value, #value))),
+    }
 }

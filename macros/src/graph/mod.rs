@@ -133,6 +133,17 @@ impl Node {
     pub fn commits(&self) -> bool {
         matches!(self.kind, Kind::State | Kind::Sink)
     }
+
+    pub fn is_async(&self) -> bool {
+        self.options.concurrency.is_some()
+    }
+}
+
+impl Edge {
+    /// The grouping's name, or the edge if it has none.
+    pub fn grouping_place(&self) -> Range {
+        self.grouping_name.as_ref().map_or(self.range, |name| name.span().into())
+    }
 }
 
 impl Route<'_> {

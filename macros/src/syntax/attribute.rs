@@ -112,6 +112,8 @@ impl Attributes {
         let mut rest = Cursor::inside(&group);
         let name = rest.ident().ok_or_else(|| error(&group, "expected an attribute's name"))?;
         if name == "doc" {
+            syn::parse2::<syn::Meta>(group.stream())
+                .map_err(|_| error(&group, "this is no doc comment; write `/// text`"))?;
             self.docs.extend(quote_spanned!(group.span()=> # #group));
         } else {
             self.list.push(Attribute { name, rest });

@@ -1,7 +1,7 @@
 //! What follows `by` on an edge.
 
-use super::{FieldPath, cursor::Cursor};
-use crate::errors::error;
+use super::{FieldPath, bare, cursor::Cursor};
+use crate::errors::{Range, error};
 use crate::suggest;
 use proc_macro2::{Delimiter, Group};
 use syn::{Expr, Ident, Result};
@@ -51,7 +51,7 @@ impl Grouping {
                 let chooser = inside.rust("an expression")?;
                 inside.eat(",");
                 inside.end("`)`")?;
-                Self::Custom(chooser)
+                Self::Custom(refuse_other_arity(chooser)?)
             }
             other => {
                 let fix = suggest::fix(other, &NAMES);
@@ -71,6 +71,16 @@ impl Grouping {
             Self::Global => Some(&[]),
             _ => None,
         }
+    }
+}
+
+fn refuse_other_arity(chooser: Box<Expr>) -> Result<Box<Expr>> {
+    match bare(&chooser) {
+        Expr::Closure(closure) if closure.inputs.len() != 2 => Err(error(
+            Range(closure.or1_token.span, closure.or2_token.span),
+            "`custom` passes a tuple and the number of tasks; write `|tuple, tasks| ..`",
+        )),
+        _ => Ok(chooser),
     }
 }
 

@@ -27,8 +27,8 @@ pub use lint::Lint;
 pub use node::{Kind, Node, NodeOptions};
 pub use semantics::{Guarantee, Semantics};
 pub use statement::Gaps;
-pub use topology::{Header, Topology, parse};
-pub use value::Value;
+pub use topology::{Args, Header, Topology, parse};
+pub use value::{Value, bare};
 pub use window::Window;
 
 use syn::{Ident, ext::IdentExt};

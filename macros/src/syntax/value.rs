@@ -3,7 +3,7 @@
 use crate::errors::error;
 use proc_macro2::Span;
 use std::{fmt::Display, ops::RangeInclusive, time::Duration};
-use syn::{Expr, ExprLit, ExprUnary, Lit, Result, UnOp, spanned::Spanned};
+use syn::{Expr, ExprLit, ExprUnary, Lit, Result, UnOp};
 
 /// Ten years, as humantime counts them.
 const MAX_DURATION: Duration = Duration::from_secs(315_576_000);
@@ -13,15 +13,6 @@ pub enum Value<T> {
     Literal(T, Span),
     /// May use the topology's arguments.
     Expr(Box<Expr>),
-}
-
-impl<T> Value<T> {
-    pub fn span(&self) -> Span {
-        match self {
-            Self::Literal(_, span) => *span,
-            Self::Expr(expr) => expr.span(),
-        }
-    }
 }
 
 /// `expr` without the parentheses and invisible groups around it.

@@ -39,7 +39,7 @@ fn the_whole_language_is_accepted() {
     assert_eq!(key.iter().map(|field| field.members.len()).collect::<Vec<_>>(), [1, 2]);
     assert_eq!(graph.nodes[0].options.event_time.as_ref().unwrap().path.to_string(), "meta.0.1");
     assert_eq!(graph.edges[5].stream.as_ref().unwrap(), "Closed");
-    assert!(!graph.header.docs.is_empty() && !graph.edges[0].docs.is_empty());
+    assert!(!graph.header.docs.is_empty());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! One mistake gives one error, under the user's token.
 
-use super::{deviation, errors, lex, topology};
-use crate::{Outcome, analyze};
+use super::{analyze, deviation, errors, lex, topology};
+use crate::Outcome;
 
 const COUNT: &str = r#"#[semantics(at_least_once)] topology T(args: Args) {
     spout lines: Lines = Lines::new()?; bolt split: Split; state counts: Counts; sink log: Log;
@@ -238,4 +238,16 @@ fn the_node_limit_is_exact() {
     let spouts = |count| (0..count).map(|n| format!("spout s{n}: S;")).collect::<String>();
     assert_eq!(errors(&topology("at_most_once", &spouts(1024))), []);
     assert_eq!(deviation(&topology("at_most_once", &spouts(1030)), "s1024", "at most 1024"), None);
+}
+
+#[test]
+fn async_bolts_need_their_feature() {
+    let body =
+        "spout a: A; #[concurrency(2)] bolt b: B; #[concurrency(2)] bolt c: C; a -> b; b -> c;";
+    let tokens = super::lex(&topology("at_least_once", body));
+    assert!(crate::analyze(tokens.clone(), true).1.is_empty());
+    let said: Vec<_> = crate::analyze(tokens, false).1.iter().map(ToString::to_string).collect();
+    assert!(
+        matches!(&said[..], [only] if only.contains("`b` an async") && only.contains("features"))
+    );
 }

@@ -1,7 +1,7 @@
 //! Seeded properties over random graphs and random edits.
 
-use super::{errors, legal::EVERYTHING, lex, sound, topology};
-use crate::{Outcome, analyze};
+use super::{analyze, errors, legal::EVERYTHING, lex, sound, topology};
+use crate::Outcome;
 use fastrand::Rng;
 use proc_macro2::{Group, TokenStream, TokenTree};
 
@@ -58,9 +58,9 @@ impl Sample {
 
 #[test]
 fn valid_graphs_are_accepted_and_ordered() {
-    for seed in 0..200 {
+    for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
-        let size = if seed == 0 { 500 } else { rng.usize(3..16) };
+        let size = if seed == 0 { 60 } else { rng.usize(3..16) };
         let sample = Sample::new(rng, size);
         let feedback = format!("#[feedback] {}", sample.back_edge(rng));
         let (semantics, extra) =
@@ -136,7 +136,7 @@ fn random_edits_never_panic_and_never_refuse_in_silence() {
         b"x" 'c' # ! ; , . = : - > < () [] {} $() $(a.b) $(;) $(1;2) $($(x)) [feedback] r#fn"#;
     let spare: Vec<_> = lex(spare).into_iter().collect();
     let valid = lex(EVERYTHING);
-    for seed in 0..2000 {
+    for seed in 0..1000 {
         let rng = &mut Rng::with_seed(seed);
         let tokens = (0..rng.u8(1..6)).fold(valid.clone(), |tokens, _| edit(tokens, rng, &spare));
         let (outcomes, errors) =

@@ -14,19 +14,10 @@ use crate::OwnedKey;
 pub trait StateKind: 'static {
     type Key: OwnedKey;
     type Logic;
-    /// The kind alone, for the checks at compile time.
-    type Tag;
 
     const KIND: Kind;
 
     fn into_logic(self) -> Self::Logic;
-}
-
-/// The kinds without their key and logic.
-pub mod tag {
-    pub enum Transactional {}
-    pub enum Opaque {}
-    pub enum NonTransactional {}
 }
 
 macro_rules! kinds {
@@ -58,7 +49,6 @@ macro_rules! kinds {
         impl<K: OwnedKey, L: 'static> StateKind for $name<K, L> {
             type Key = K;
             type Logic = L;
-            type Tag = tag::$name;
 
             const KIND: Kind = Kind::$name;
 

@@ -1,12 +1,14 @@
 //! All that generated code names. It is no part of the API, and changes with the macro.
 
 mod crossing;
+mod ends;
+mod migration;
 mod nodes;
 mod outlets;
 mod rules;
 mod witness;
 
-pub use self::{crossing::*, nodes::*, outlets::*, rules::*, witness::*};
+pub use self::{crossing::*, ends::*, migration::*, nodes::*, outlets::*, rules::*, witness::*};
 #[cfg(feature = "cli")]
 pub use crate::cli::{CommandLine, Program, main};
 pub use crate::{

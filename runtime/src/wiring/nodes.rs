@@ -2,11 +2,9 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use serde::{Serialize, de::DeserializeOwned};
-
-use super::witness::{Declared, Of, of};
+use super::witness::{Declared, KeyShape, Of};
 use crate::{
-    Aggregate, Bolt, DeadLetter, Error, Key, PartitionedSpout, Result, Shape, Sink, SpoutKind,
+    Aggregate, Bolt, DeadLetter, Error, PartitionedSpout, Result, Shape, Sink, SpoutKind,
     engine::{
         operator::{
             Building, Operator, bolt::BoltTask, plain::PlainTask, reader::ReaderTask,
@@ -14,8 +12,8 @@ use crate::{
         },
         outlet::Outlet,
         plan::{
-            Build, EdgeSpec, Make, Migrate, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole,
-            SpoutRole, StateRole, Types,
+            Build, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
+            StateRole, Types,
         },
     },
     names,
@@ -23,14 +21,11 @@ use crate::{
     source::{Cutting, Partitioned, Reading, Source},
     state::{
         aggregate::Lend,
-        codec::{decode, encode},
         kind::StateKind,
         logic::{Logic, Machine},
     },
-    window::{Panes, Windows},
+    window::Windows,
 };
-
-type KeyShape<D> = <<D as StateKind>::Key as Key>::Shape;
 
 /// Gathers the nodes of a topology with the semantics `M` and the arguments `A`.
 pub struct Wiring<M, A> {
@@ -48,11 +43,6 @@ pub trait Outputs<A, O>:
 impl<A, O, F> Outputs<A, O> for F where
     F: Fn(&mut Building<'_>, &Arc<A>) -> Result<O> + Send + Sync + 'static
 {
-}
-
-/// A number from an expression. One that does not fit is refused with the other limits.
-pub fn number<N: TryInto<u32> + Default + PartialOrd>(number: N) -> u32 {
-    if number < N::default() { 0 } else { number.try_into().unwrap_or(u32::MAX) }
 }
 
 fn no_args() -> Error {
@@ -205,7 +195,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     pub fn state<D, How, O>(
         &mut self,
         spec: NodeSpec,
-        (node, _): (Declared<A, D>, Of<How>),
+        node: Declared<A, D>,
         outputs: impl Outputs<A, O>,
     ) where
         D: StateKind<Logic: Logic<How>>,
@@ -254,40 +244,4 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         let ends = ends.map(|name| Some(name).filter(|name| name != "dyn Anything"));
         self.add::<D>(spec, Role::State(role), ends, build);
     }
-}
-
-/// What the edges into a state need to know of it.
-pub fn machine<S: Shape, L: Logic<How>, How>(
-    _: Of<S>,
-    _: Of<L>,
-    _: Of<How>,
-) -> Of<(S, L::Machine<S>)> {
-    of()
-}
-
-pub fn windowed_machine<K: Key, A, T>(
-    _: Of<K>,
-    _: Of<A>,
-    _: Of<T>,
-) -> Of<(K::Shape, Windows<K, A, T>)> {
-    of()
-}
-
-/// The bound on the type of `from` in `#[stored]`.
-pub trait MigratesTo<New: ?Sized> {}
-
-impl<Old: DeserializeOwned + Into<New>, New> MigratesTo<New> for Old {}
-
-pub fn migration<Old: DeserializeOwned + Into<New>, New: Serialize>(
-    _: Of<Old>,
-    _: Of<New>,
-) -> Migrate {
-    |json| encode::<New>(&decode::<Old>(json)?.into())
-}
-
-pub fn windowed_migration<Old: DeserializeOwned + Into<New>, New: Serialize>(
-    _: Of<Old>,
-    _: Of<New>,
-) -> Migrate {
-    |json| encode::<Panes<New>>(&decode::<Panes<Old>>(json)?.map(Into::into))
 }

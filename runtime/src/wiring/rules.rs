@@ -1,9 +1,9 @@
 //! The bounds behind the checks on types. The messages are the macro's, since they name nodes.
 
-use super::witness::{Of, Parts, Passed, of};
+use std::time::Duration;
+
 use crate::{
-    Direct, NonTransactional, Opaque, OpaqueSpout, Time, Transactional, TransactionalSpout,
-    state::kind::tag,
+    Direct, Opaque, OpaqueSpout, PartitionedSpout, Time, Transactional, TransactionalSpout,
 };
 
 pub trait Same<Other: ?Sized> {}
@@ -22,48 +22,58 @@ pub trait IsTime: Copy + Into<Time> {}
 
 impl<T: Copy + Into<Time>> IsTime for T {}
 
-/// A kind of spout that puts every tuple in exactly one committed batch.
-pub trait Replays {
-    type Verdict;
+/// The function of a `custom` grouping.
+pub trait Picks<Tuple: ?Sized> {}
+
+impl<Tuple, F: FnMut(&Tuple, usize) -> usize> Picks<Tuple> for F {}
+
+/// The expression of an option that is a `T`.
+pub trait Amount<T> {
+    fn amount(self) -> T;
 }
 
-impl Replays for TransactionalSpout {
-    type Verdict = Passed;
+impl Amount<Duration> for Duration {
+    fn amount(self) -> Duration {
+        self
+    }
 }
 
-impl Replays for OpaqueSpout {
-    type Verdict = Passed;
-}
-
-/// The verdict on a kind that has been checked already.
-pub fn replays<K: Replays>(_: Of<K>) -> Of<K::Verdict> {
-    of()
-}
-
-/// A kind of state that can tell a replayed batch.
-pub trait KeepsTxid {}
-
-impl KeepsTxid for tag::Transactional {}
-impl KeepsTxid for tag::Opaque {}
-
-/// A kind of state that is exact behind this kind of spout.
-pub trait Follows<Spout: ?Sized> {}
-
-impl Follows<TransactionalSpout> for tag::Transactional {}
-impl<Spout: ?Sized> Follows<Spout> for tag::Opaque {}
-
-/// A kind of state that does not need the same inputs on a replay.
-pub trait TakesOtherReplays {}
-
-impl TakesOtherReplays for tag::Opaque {}
-
-macro_rules! parts {
-    ($($kind:ident),*) => {$(
-        impl<K, L> Parts for $kind<K, L> {
-            type Key = K;
-            type Logic = L;
+macro_rules! whole_numbers {
+    ($($number:ty),*) => {$(
+        impl Amount<u32> for $number {
+            /// One that does not fit is refused with the other limits.
+            fn amount(self) -> u32 {
+                u32::try_from(self.max(0)).unwrap_or(u32::MAX)
+            }
         }
     )*};
 }
 
-parts!(Transactional, Opaque, NonTransactional);
+whole_numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+
+/// A spout that puts every tuple in exactly one committed batch.
+pub trait Replays {}
+
+impl<S: PartitionedSpout<Kind: ReplaysAs>> Replays for S {}
+
+pub trait ReplaysAs {}
+
+impl ReplaysAs for TransactionalSpout {}
+impl ReplaysAs for OpaqueSpout {}
+
+/// A state that can tell when the spout replays a batch.
+pub trait KeepsTxid<Spout: ?Sized> {}
+
+impl<K, L, S: ?Sized> KeepsTxid<S> for Transactional<K, L> {}
+impl<K, L, S: ?Sized> KeepsTxid<S> for Opaque<K, L> {}
+
+/// A state that is exact behind the spout.
+pub trait Follows<Spout: ?Sized> {}
+
+impl<K, L, S: PartitionedSpout<Kind: Same<TransactionalSpout>>> Follows<S> for Transactional<K, L> {}
+impl<K, L, S: ?Sized> Follows<S> for Opaque<K, L> {}
+
+/// A state that does not need the same inputs on a replay.
+pub trait TakesOtherReplays {}
+
+impl<K, L> TakesOtherReplays for Opaque<K, L> {}

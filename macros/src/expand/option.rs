@@ -1,0 +1,95 @@
+//! The value of an option. One that is an expression needs the arguments, so each is an `Option`.
+
+use super::api::args_pattern;
+use super::gate::{Gate, after};
+use super::names::{Local, rt};
+use crate::errors::Range;
+use crate::graph::Graph;
+use crate::syntax::Value;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use std::time::Duration;
+use syn::Ident;
+
+/// The type of an option.
+pub trait Unit {
+    /// What an expression must be, in words, and how to make it so.
+    const WANTED: &str;
+    const FIX: &str;
+
+    /// The runtime's trait for the types that an expression may have.
+    fn bound() -> TokenStream;
+    fn literal(&self) -> TokenStream;
+}
+
+impl Unit for u32 {
+    const WANTED: &str = "a whole number";
+    const FIX: &str = "give it an integer, such as a `usize`";
+
+    fn bound() -> TokenStream {
+        let rt = rt();
+        quote!(#rt::Amount<::core::primitive::u32>)
+    }
+
+    fn literal(&self) -> TokenStream {
+        self.to_token_stream()
+    }
+}
+
+impl Unit for Duration {
+    const WANTED: &str = "a `Duration`";
+    const FIX: &str =
+        "convert it, as with `Duration::from_secs`, or write a literal such as \"30s\"";
+
+    fn bound() -> TokenStream {
+        let rt = rt();
+        quote!(#rt::Amount<::core::time::Duration>)
+    }
+
+    fn literal(&self) -> TokenStream {
+        let (seconds, nanos) = (self.as_secs(), self.subsec_nanos());
+        quote!(::core::time::Duration::new(#seconds, #nanos))
+    }
+}
+
+/// The options of a node or of the topology.
+pub struct Owner<'a> {
+    pub graph: &'a Graph,
+    pub name: &'a Ident,
+}
+
+impl Owner<'_> {
+    /// The expression of the option called `name`.
+    pub fn value<T: Unit>(&self, name: &str, value: Option<&Value<T>>) -> TokenStream {
+        let expr = match value {
+            None => return none(),
+            Some(Value::Literal(literal, _)) => return option(Some(literal.literal())),
+            Some(Value::Expr(expr)) => expr,
+        };
+        let fits = Gate {
+            name: format!("{name} of {}", self.name),
+            bound: T::bound(),
+            place: Range::of(expr),
+            message: format!("`{name}` takes {}, not `{{Self}}`", T::WANTED),
+            label: format!("not {}", T::WANTED),
+            fix: T::FIX.into(),
+        };
+        let (rt, args, bound) = (rt(), args_pattern(self.graph), T::bound());
+        let (plan, given) = (Local::Plan.named(), Local::Value.named());
+        let checked = after(fits.on(quote!(#rt::type_of(&#given))), &given);
+        quote! {
+            #plan.option(|#[allow(unused_variables)] #args| {
+                let #given = #expr;
+                <_ as #bound>::amount(#checked)
+            })
+        }
+    }
+}
+
+pub fn option(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or_else(none, |value| quote!(::core::option::Option::Some(#value)))
+}
+
+pub fn none() -> TokenStream {
+    quote!(::core::option::Option::None)
+}

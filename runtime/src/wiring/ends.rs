@@ -1,0 +1,124 @@
+//! From one type to another, at the ends of nodes and edges.
+
+use std::{marker::PhantomData, ops::Deref};
+
+use super::witness::{KeyShape, Of, Pair, of};
+use crate::{
+    Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional,
+    grouping::{Field, KeyOf},
+    state::{
+        kind::StateKind,
+        logic::{Logic, Machine},
+    },
+    window::{Windowed, Windows},
+};
+
+/// A state's type, taken apart without asking anything of its key.
+pub trait Parts {
+    type Key;
+    type Logic;
+}
+
+macro_rules! parts {
+    ($($kind:ident),*) => {$(
+        impl<K, L> Parts for $kind<K, L> {
+            type Key = K;
+            type Logic = L;
+        }
+    )*};
+}
+
+parts!(Transactional, Opaque, NonTransactional);
+
+/// The key and the logic.
+pub fn state_parts<S: Parts>(_: Of<S>) -> (Of<S::Key>, Of<S::Logic>) {
+    (of(), of())
+}
+
+pub fn key_shape<S: StateKind>(_: Of<S>) -> Of<KeyShape<S>> {
+    of()
+}
+
+pub fn aggregate_input<A: Aggregate>(_: Of<A>) -> Of<A::In> {
+    of()
+}
+
+/// What the edges into a state need to know of it: the shape of its key, and its machine.
+type Target<S, X> = Of<(KeyShape<S>, X)>;
+
+type MachineOf<S, How> = <<S as StateKind>::Logic as Logic<How>>::Machine<KeyShape<S>>;
+
+pub fn machine<S: StateKind<Logic: Logic<How>>, How>(_: Of<S>) -> Target<S, MachineOf<S, How>> {
+    of()
+}
+
+pub fn windowed_machine<S: StateKind, T>(
+    _: Of<S>,
+    _: Of<T>,
+) -> Target<S, Windows<S::Key, S::Logic, T>> {
+    of()
+}
+
+type WindowValue<S> = <<S as StateKind>::Logic as Aggregate>::Value;
+
+pub fn windowed_output<S: StateKind<Logic: Aggregate>, T>(
+    _: Of<S>,
+    _: Of<T>,
+) -> Of<Windowed<S::Key, WindowValue<S>, T>> {
+    of()
+}
+
+/// What a sender passes on to a state.
+pub fn item<S: Shape, X: Machine<S>>(_: Of<(S, X)>) -> Of<X::Item> {
+    of()
+}
+
+/// The field of the variant that `pick` matches.
+pub fn stream<T, P>(_: Of<T>, _pick: impl FnOnce(T) -> Of<P>) -> Of<P> {
+    of()
+}
+
+/// The field of the variant that `wrap` makes.
+pub fn input<P, In, F: Fn(P) -> In>(wrap: F) -> (Of<P>, F) {
+    (of(), wrap)
+}
+
+pub fn dead_letter<T>(_: Of<T>) -> Of<DeadLetter<T>> {
+    of()
+}
+
+pub fn addressed<T>(_: Of<Direct<T>>) -> Of<T> {
+    of()
+}
+
+/// The ends of an edge that only `direct` would make agree.
+impl<T> Pair<Direct<T>, T> {
+    pub fn address(&self) -> Of<Direct<T>> {
+        of()
+    }
+}
+
+/// Any other ends. rustc looks here only if the method above does not apply.
+pub struct Unaddressed;
+
+impl Unaddressed {
+    pub fn address(&self) -> Of<()> {
+        of()
+    }
+}
+
+impl<A: ?Sized, B: ?Sized> Deref for Pair<A, B> {
+    type Target = Unaddressed;
+
+    fn deref(&self) -> &Unaddressed {
+        &Unaddressed
+    }
+}
+
+pub fn field<P, K: ?Sized, F: Fn(&P) -> &K>(_: Of<P>, read: F) -> (Field<F, K>, Of<K>) {
+    (Field(read, PhantomData), of())
+}
+
+pub fn shape<P, K: KeyOf<P>>(_: Of<P>, _: &K) -> Of<K::Shape> {
+    of()
+}

@@ -1,0 +1,26 @@
+//! `#[stored(.., from = Old)]`.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::witness::Of;
+use crate::{
+    engine::plan::Migrate,
+    state::codec::{decode, encode},
+    window::Panes,
+};
+
+pub trait MigratesTo<New: ?Sized> {}
+
+impl<Old: DeserializeOwned + Into<New>, New> MigratesTo<New> for Old {}
+
+pub fn migration<Old: DeserializeOwned + Into<New>, New: Serialize>(
+    _: (Of<Old>, Of<New>),
+) -> Migrate {
+    |json| encode::<New>(&decode::<Old>(json)?.into())
+}
+
+pub fn windowed_migration<Old: DeserializeOwned + Into<New>, New: Serialize>(
+    _: (Of<Old>, Of<New>),
+) -> Migrate {
+    |json| encode::<Panes<New>>(&decode::<Panes<Old>>(json)?.map(Into::into))
+}
