@@ -1,0 +1,24 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        #[event_time(time, lag = "5s")]
+        bolt split: Parse;
+        #[window("1m")]
+        state counts: Opaque<String, Count>;
+
+        lines -> split;
+        split.God -> counts by fields(word);
+        split.Bad -> _;
+        counts -> _;
+        counts.Late -> _;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}

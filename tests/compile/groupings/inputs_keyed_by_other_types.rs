@@ -1,0 +1,22 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        bolt other: Split;
+        state counts: Opaque<String, Count>;
+
+        lines -> split;
+        lines -> other;
+        split -> counts by fields(word);
+        other -> counts by fields(length);
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|done| Ok(println!("{:?}", done.counts.get("the")?)))
+}

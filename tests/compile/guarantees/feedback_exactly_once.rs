@@ -1,0 +1,23 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        bolt stem: Stem;
+        bolt again: Stem;
+
+        lines -> split;
+        split -> stem;
+        stem -> again;
+        #[feedback]
+        again -> stem;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}

@@ -1,0 +1,25 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        spout socket: Socket;
+        bolt split: Split;
+        bolt stem: Stem;
+        state sizes: Opaque<(), Count>;
+        state counts: Transactional<String, Count>;
+
+        lines -> split;
+        socket -> split;
+        socket -> sizes by global;
+        split -> stem;
+        stem -> counts by fields(word);
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|done| Ok(println!("{:?}", done.counts.get("the")?)))
+}

@@ -1,0 +1,21 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Job(args: Args) {
+        spout lines: Stdin;
+        bolt split: Split;
+        bolt stem: Stem;
+        state counts: Transactional<String, Count>;
+
+        lines -> split;
+        split -> stem;
+        stem -> counts by fields(word);
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|done| Ok(println!("{:?}", done.counts.get("the")?)))
+}

@@ -1,0 +1,23 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+struct Paths {
+    files: Vec<String>,
+}
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Paths) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        state counts: Opaque<String, Count>;
+
+        lines -> split;
+        split -> counts by fields(word);
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|done| Ok(println!("{:?}", done.counts.get("the")?)))
+}

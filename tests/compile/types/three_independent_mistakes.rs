@@ -1,0 +1,23 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt parse: Parse;
+        bolt show: Show;
+        bolt log: Show;
+        bolt split: Word;
+
+        lines -> parse;
+        parse.Good -> show by fields(weight);
+        lines -> split;
+        parse.Bad -> log;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}

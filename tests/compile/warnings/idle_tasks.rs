@@ -1,0 +1,22 @@
+#![deny(deprecated)]
+
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        #[parallelism(8)]
+        bolt show: Show;
+
+        lines -> split;
+        split -> show by global;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}

@@ -1,0 +1,22 @@
+#![deny(deprecated)]
+
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        #[event_time(time)]
+        bolt split: Split;
+        bolt show: Show;
+
+        lines -> split;
+        split -> show;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}
