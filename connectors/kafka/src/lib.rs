@@ -24,6 +24,10 @@ mod record;
 mod sink;
 mod spout;
 
+#[cfg(all(doctest, feature = "examples"))]
+#[doc = include_str!("../../../docs/kafka.md")]
+mod manual {}
+
 pub use cluster::Kafka;
 pub use format::{Bytes, Decode, Encode, Json, Text};
 pub use record::{BadRecord, Consumed, Header, Message, Record};
