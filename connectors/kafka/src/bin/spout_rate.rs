@@ -26,7 +26,7 @@ struct Args {
     #[arg(long, default_value = "127.0.0.1:19092")]
     brokers: String,
     /// Records in the topic, of about 250 bytes each
-    #[arg(long, default_value = "4000000")]
+    #[arg(long, default_value = "2000000")]
     records: NonZeroUsize,
     /// Pairs of runs
     #[arg(long, default_value = "7")]
