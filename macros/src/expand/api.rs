@@ -43,6 +43,8 @@ pub fn methods(graph: &Graph) -> TokenStream {
     let [args_type, blueprint] = [Item::Args, Item::Blueprint].map(Item::named);
     // If a state's type is wrong, the code that reads the state has no error of its own.
     let states = checked(Item::Runnable.named(), states_name(name));
+    let (done, running) =
+        (quote!(::stormglass::Done<#states>), quote!(::stormglass::Running<#states>));
     let (parameter, given) = match &graph.header.args {
         Some(_) => (
             quote_spanned!(Span::mixed_site()=> args: #args_type,),
@@ -60,7 +62,7 @@ pub fn methods(graph: &Graph) -> TokenStream {
             ::stormglass::__with_cli! {
                 /// Reads the command line, runs to the end, and then calls `done`.
                 #vis fn main(
-                    done: impl ::core::ops::FnOnce(::stormglass::Done<#states>) -> ::stormglass::Result<()>,
+                    done: impl ::core::ops::FnOnce(#done) -> ::stormglass::Result<()>,
                 ) -> ::std::process::ExitCode
                 where
                     #parses,
@@ -75,7 +77,7 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// # Errors
             ///
             /// With whatever stopped the run.
-            #vis fn run(#parameter options: ::stormglass::Options) -> ::stormglass::Result<::stormglass::Done<#states>> {
+            #vis fn run(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#done> {
                 #planned.run(options)
             }
 
@@ -84,7 +86,7 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// # Errors
             ///
             /// If an option is out of range, or the store cannot be opened or does not suit the topology.
-            #vis fn start(#parameter options: ::stormglass::Options) -> ::stormglass::Result<::stormglass::Running<#states>> {
+            #vis fn start(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#running> {
                 #planned.start(options)
             }
 

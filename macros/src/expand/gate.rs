@@ -76,15 +76,16 @@ pub fn after(verdict: impl ToTokens, value: impl ToTokens) -> TokenStream {
     quote!((#verdict).then(#value))
 }
 
-/// `wrap`, which uses the variable `value`, if the verdict is good. Hiding the value alone is not enough where rustc could
-/// infer it back from the result.
+/// `wrap`, which uses the variable `value`, if the verdict is good. Hiding the value alone is
+/// not enough where rustc could infer it back from the result.
 pub fn wrapped_after(verdict: TokenStream, value: &Ident, wrap: TokenStream) -> TokenStream {
     let local = Local::Verdict.named();
     let (hidden, wrapped) = (after(&local, value), after(&local, wrap));
     quote!({ let #local = #verdict; let #value = #hidden; #wrapped })
 }
 
-/// `Clone`, between a type and itself, so that no reference meets it. rustc would otherwise suggest a `&` in the topology.
+/// `Clone`, between a type and itself, so that no reference meets it. rustc would otherwise
+/// suggest a `&` in the topology.
 pub fn clones() -> TokenStream {
     let rt = rt();
     quote!(::core::clone::Clone + #rt::Same<Other>)

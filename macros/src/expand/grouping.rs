@@ -70,7 +70,9 @@ fn key(edge: &Edge) -> TokenStream {
             place: path.range,
             message: format!("`{path}` has the type `{{Self}}`, which cannot be a key"),
             label: format!("the key of `{}`", edge.label),
-            fix: "group by text, integers or a type that implements `Key`; round a float to an integer, since equal floats can differ in their bits".into(),
+            fix: "group by text, integers or a type that implements `Key`; round a float \
+                  to an integer, since equal floats can differ in their bits"
+                .into(),
         };
         field(path, &is_key)
     });

@@ -60,6 +60,11 @@ pub fn state_parameters(ty: &Type) -> Option<[&GenericArgument; 2]> {
     list.args.iter().collect::<Vec<_>>().try_into().ok()
 }
 
+/// The name by which the user knows a state's kind.
+pub fn state_kind(ty: &Type) -> String {
+    last_segment(ty).map_or("Opaque".into(), |segment| segment.ident.to_string())
+}
+
 fn last_segment(ty: &Type) -> Option<&PathSegment> {
     match ty {
         Type::Group(group) => last_segment(&group.elem),

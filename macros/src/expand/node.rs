@@ -3,7 +3,7 @@
 use super::api::args_pattern;
 use super::gate::{Gate, after, find, passed, witness};
 use super::names::{Item, Local, at, rt, rt_at, shown};
-use super::{guarantees, mode, outputs, spec, types};
+use super::{guarantees, hints, mode, outputs, spec, types};
 use crate::errors::Range;
 use crate::graph::{Graph, Node, NodeId};
 use crate::syntax::{Kind, Value};
@@ -80,8 +80,8 @@ fn expression(graph: &Graph, id: NodeId, init: &Expr) -> TokenStream {
 fn default(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, args_type, Node { name, ty, kind, .. }) = (rt(), Item::Args.named(), &graph.nodes[id]);
     let (subject, example) = match kind {
-        Kind::State => (types::logic(id), "Kind::new(logic)"),
-        _ => (types::node(id), "expression"),
+        Kind::State => (types::logic(id), format!("{}::new(logic)", hints::state_kind(ty))),
+        _ => (types::node(id), "expression".into()),
     };
     let has_default = Gate {
         name: format!("default of {name}"),

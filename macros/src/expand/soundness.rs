@@ -128,7 +128,9 @@ fn key_gate(node: &Node) -> Gate {
         place: parameter(node, 0),
         message: format!("`{{Self}}` cannot be the key of the state `{}`", node.name),
         label: "not a key that a state can own".into(),
-        fix: "use `String`, an integer or a tuple of keys, or implement `Key` and `OwnedKey` for a type of your own".into(),
+        fix: "use `String`, an integer or a tuple of keys, or implement `Key` and \
+              `OwnedKey` for a type of your own"
+            .into(),
     }
 }
 

@@ -24,7 +24,8 @@ pub fn edges(graph: &Graph) -> TokenStream {
     let edges = graph.edges.iter().map(|edge| {
         let Edge { from, to, label, carries_event_time, .. } = edge;
         let [stream, input] = [&edge.stream, &edge.input].map(|name| option(name.as_ref().map(plain)));
-        let [unanchored, dead_letters, feedback] = [edge.unanchored, edge.dead_letters, edge.feedback].map(|mark| mark.is_some());
+        let [unanchored, dead_letters, feedback] =
+            [edge.unanchored, edge.dead_letters, edge.feedback].map(|mark| mark.is_some());
         let grouping = grouping(edge);
         quote! {
             #rt::EdgeSpec {

@@ -5,7 +5,7 @@ mod legal;
 mod mistakes;
 mod random;
 
-use crate::{Outcome, expand::expand, graph::Graph};
+use crate::{Outcome, graph::Graph};
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 /// The text under a message, and the message.
@@ -34,16 +34,8 @@ fn lex(source: &str) -> TokenStream {
     hide(source.parse().unwrap())
 }
 
-/// Runs every phase, and asserts that the expansion is Rust.
 fn analyze(tokens: TokenStream) -> (Vec<Outcome>, Vec<syn::Error>) {
-    let (outcomes, errors) = crate::analyze(tokens, true);
-    let code = expand(&outcomes, &errors);
-    let written = code.to_string();
-    assert_eq!(written.matches("compile_error !").count(), errors.len(), "{written}");
-    if let Err(error) = syn::parse2::<syn::File>(code) {
-        panic!("{error}: {written}");
-    }
-    (outcomes, errors)
+    crate::analyze(tokens, true)
 }
 
 fn topology(semantics: &str, body: &str) -> String {

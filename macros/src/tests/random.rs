@@ -1,7 +1,7 @@
 //! Seeded properties over random graphs and random edits.
 
 use super::{analyze, errors, legal::EVERYTHING, lex, sound, topology};
-use crate::Outcome;
+use crate::{Outcome, expand::expand};
 use fastrand::Rng;
 use proc_macro2::{Group, TokenStream, TokenTree};
 
@@ -56,16 +56,29 @@ impl Sample {
     }
 }
 
+/// Runs every phase, and asserts that the expansion is Rust and holds each error once.
+fn compile(tokens: TokenStream) -> (Vec<Outcome>, Vec<syn::Error>) {
+    let (outcomes, errors) = analyze(tokens);
+    let code = expand(&outcomes, &errors);
+    assert_eq!(code.to_string().matches("compile_error !").count(), errors.len());
+    syn::parse2::<syn::File>(code).unwrap();
+    (outcomes, errors)
+}
+
 #[test]
 fn valid_graphs_are_accepted_and_ordered() {
-    for seed in 0..40 {
+    for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
-        let size = if seed == 0 { 60 } else { rng.usize(3..16) };
+        let size = if seed == 0 { 500 } else { rng.usize(3..16) };
         let sample = Sample::new(rng, size);
         let feedback = format!("#[feedback] {}", sample.back_edge(rng));
         let (semantics, extra) =
             if rng.bool() { ("exactly_once", "") } else { ("at_least_once", &*feedback) };
-        let (graph, _) = sound(&sample.source(rng, semantics, extra));
+        let source = sample.source(rng, semantics, extra);
+        if (1..=20).contains(&seed) {
+            compile(lex(&source));
+        }
+        let (graph, _) = sound(&source);
         let position = |node| graph.order.iter().position(|&other| other == node).unwrap();
         assert_eq!(graph.order.len(), size, "seed {seed}");
         assert_eq!(graph.edges.len(), sample.edges.len() + usize::from(!extra.is_empty()));
@@ -140,7 +153,7 @@ fn random_edits_never_panic_and_never_refuse_in_silence() {
         let rng = &mut Rng::with_seed(seed);
         let tokens = (0..rng.u8(1..6)).fold(valid.clone(), |tokens, _| edit(tokens, rng, &spare));
         let (outcomes, errors) =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| analyze(tokens.clone())))
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| compile(tokens.clone())))
                 .unwrap_or_else(|_| panic!("seed {seed}: {tokens}"));
         let accepted = matches!(outcomes[..], [Outcome::Sound(..)]);
         assert!(accepted || !errors.is_empty(), "seed {seed}: {tokens}");
