@@ -53,7 +53,7 @@ fn main() -> Result<()> {
     let start = now()? - Duration::from_secs(args.past.unwrap_or(0).into());
     let time_of = |nth: u64| start + Duration::from_secs(nth) / args.rate;
     let total = args.past.map_or(u64::MAX, |seconds| u64::from(seconds) * rate);
-    let chunk = CHUNK.min(rate.div_ceil(10));
+    let chunk = if args.past.is_some() { CHUNK } else { CHUNK.min(rate.div_ceil(10)) };
     for first in (0..total).step_by(chunk as usize) {
         let end = total.min(first + chunk);
         thread::sleep(time_of(end).since(now()?));
