@@ -3,8 +3,12 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::io::ErrorKind;
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::rc::Rc;
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::{Error, Result};
 use clap::Parser;
@@ -12,6 +16,9 @@ use compact_str::CompactString;
 use foldhash::fast::FixedState;
 use stormglass_bench::blocks::for_each_block;
 use stormglass_bench::words::{self, Args, Counts};
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
+use timely::communication::{AllocatorBuilder, Hooks};
 use timely::container::{
     CapacityContainerBuilder, ContainerBuilder, LengthPreservingContainerBuilder, PushInto,
 };
@@ -24,6 +31,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 const MESSAGE_WORDS: usize = 1024;
 /// Timely's channels are unbounded, so this lead over the slowest worker is what bounds memory.
 const BLOCKS_AHEAD: u64 = 8;
+const REDIAL: Duration = Duration::from_millis(5);
 
 type Words = Vec<CompactString>;
 
@@ -108,13 +116,50 @@ fn count_share(worker: &mut Worker, file: &Path) -> Result<Counts> {
     Ok(counts.take())
 }
 
+/// Counts the words of a file. Each process of a cluster prints its own words.
+#[derive(Parser)]
+struct Options {
+    #[command(flatten)]
+    args: Args,
+    /// The addresses of two processes.
+    #[arg(long, value_delimiter = ',', requires = "process")]
+    hosts: Vec<String>,
+    /// Which of the two this is.
+    #[arg(long)]
+    process: Option<usize>,
+}
+
+/// Timely's own way to connect sleeps for whole seconds, which would count against it.
+fn connect(first_host: &str, process: usize) -> Result<Vec<Option<TcpStream>>> {
+    let socket = match process {
+        0 => TcpListener::bind(first_host)?.accept()?.0,
+        _ => loop {
+            match TcpStream::connect(first_host) {
+                Err(error) if error.kind() == ErrorKind::ConnectionRefused => sleep(REDIAL),
+                connected => break connected?,
+            }
+        },
+    };
+    socket.set_nodelay(true)?;
+    Ok(if process == 0 { vec![None, Some(socket)] } else { vec![Some(socket), None] })
+}
+
 fn main() -> Result<()> {
-    let Args { workers, file } = Args::parse();
-    let config = timely::Config::process(workers.get());
-    let guards =
-        timely::execute(config, move |worker| count_share(worker, &file)).map_err(Error::msg)?;
+    let Options { args: Args { workers, file }, hosts, process } = Options::parse();
+    let count = move |worker: &mut Worker| count_share(worker, &file);
+    let guards = match hosts.first().zip(process) {
+        None => timely::execute(timely::Config::process(workers.get()), count),
+        Some((first_host, process)) => {
+            let (sockets, hooks) = (connect(first_host, process)?, Hooks::default());
+            let local = ProcessBuilder::new_typed_vector(workers.get(), hooks.refill.clone(), None);
+            let (builders, network) =
+                initialize_networking_from_sockets(local, sockets, process, workers.get(), hooks)?;
+            let builders = builders.into_iter().map(AllocatorBuilder::Tcp).collect();
+            timely::execute::execute_from(builders, Box::new(network), Default::default(), count)
+        }
+    };
     let mut totals = Vec::new();
-    for counts in guards.join() {
+    for counts in guards.map_err(Error::msg)?.join() {
         totals.extend(counts.map_err(Error::msg)??);
     }
     Ok(words::print(totals)?)

@@ -37,6 +37,9 @@ pub struct Program {
 /// In a command line, stands for the path of a state file.
 pub const STATE: &str = "{state}";
 
+/// A command line that ends so runs as two processes, on loopback.
+pub const HOSTS: &str = "--hosts";
+
 pub enum Kind {
     /// The first program's time as a ratio of the second's.
     Pair(Program, Program),
@@ -62,6 +65,10 @@ impl Kind {
             Self::Scale(all) | Self::Sizes(all, _) | Self::Idle(all) => all.iter().any(is_example),
             Self::OnServer(..) | Self::RoundTrips(_) => true,
         }
+    }
+
+    pub fn needs_all_features(&self) -> bool {
+        self.needs_servers() || matches!(self, Self::Pair(a, _) if a.line.ends_with(HOSTS))
     }
 
     pub fn needs_servers(&self) -> bool {
@@ -96,6 +103,9 @@ const ON_SERVER: Program =
     words("server", Home::Examples, "word_count --semantics exactly-once --workers 2");
 const WORD_COUNTS: &[Program] = &[AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE];
 const TIMELY: Program = words("timely", Home::Bench, "timely_word_count --workers 2");
+const CLUSTER: Program = words("two processes", Home::Examples, "word_count --workers 1 --hosts");
+const TIMELY_CLUSTER: Program =
+    words("timely, two processes", Home::Bench, "timely_word_count --workers 1 --hosts");
 const HAND: Program = words("hand loop", Home::Bench, "hand_word_count --workers 2");
 const WINDOWS: Program =
     rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
@@ -113,6 +123,7 @@ pub const CASES: &[Case] = &[
     Case { name: "exactly-once", kind: Kind::Pair(EXACTLY_ONCE, TIMELY) },
     Case { name: "exactly-once-hand", kind: Kind::Pair(EXACTLY_ONCE, HAND) },
     Case { name: "timely-hand", kind: Kind::Pair(TIMELY, HAND) },
+    Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
     Case { name: "windows", kind: Kind::Pair(WINDOWS, HAND_WINDOWS) },
     Case { name: "scale", kind: Kind::Scale(WORD_COUNTS) },
     Case { name: "scale-windows", kind: Kind::Scale(&[WINDOWS]) },

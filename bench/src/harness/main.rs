@@ -4,6 +4,7 @@
 //! processes generate the data and sort the outputs.
 
 mod cases;
+mod cluster;
 mod measure;
 mod process;
 mod servers;

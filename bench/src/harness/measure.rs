@@ -8,7 +8,8 @@ use anyhow::Result;
 use stormglass_rig::{Kind as Store, Server};
 use tempfile::TempDir;
 
-use crate::cases::{Kind, Program};
+use crate::cases::{HOSTS, Kind, Program};
+use crate::cluster;
 use crate::process::{self, Usage};
 use crate::servers;
 use crate::setup::{Setup, output};
@@ -52,7 +53,10 @@ fn pair(setup: &Setup, a: &Program, b: &Program, store: Option<Store>) -> Result
             let mut command = setup.command([a, b][side], &input, &scratch[side])?;
             let server = store.filter(|_| side == 0).map(Server::start);
             command.args(server.iter().map(|server| format!("--state={}", server.url())));
-            runs[side].push(process::run(&mut command)?);
+            runs[side].push(match [a, b][side].line.ends_with(HOSTS) {
+                true => cluster::run_two(&command, &output(&scratch[side]))?,
+                false => process::run(&mut command)?,
+            });
         }
         process::ensure_same_lines(&output(&scratch[0]), &output(&scratch[1]))?;
     }

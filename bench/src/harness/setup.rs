@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::Options;
-use crate::cases::{Case, Home, Program, STATE, Workload};
+use crate::cases::{Case, HOSTS, Home, Program, STATE, Workload};
 use crate::process;
 
 pub struct Setup<'a> {
@@ -24,7 +24,8 @@ impl<'a> Setup<'a> {
         let bench = build(home, &["--bins"])?;
         let needs_examples = cases.iter().any(|case| case.kind.needs_examples());
         let mut selection = vec!["-p", "stormglass-examples"];
-        selection.extend(cases.iter().any(|c| c.kind.needs_servers()).then_some("--all-features"));
+        selection
+            .extend(cases.iter().any(|c| c.kind.needs_all_features()).then_some("--all-features"));
         let examples = match &options.examples_dir {
             Some(folder) => folder.clone(),
             None if needs_examples => build(&home.join(".."), &selection)?,
@@ -76,6 +77,7 @@ impl<'a> Setup<'a> {
         for word in words {
             match word {
                 STATE => command.arg(scratch.path().join("state.db")),
+                HOSTS => &mut command,
                 _ => command.arg(word),
             };
         }

@@ -83,6 +83,7 @@ pub(crate) struct Sim {
     pub steps: u64,
     /// The messages between processes, and their bytes.
     pub traffic: (usize, usize),
+    pub commits: usize,
     interrupted: bool,
 }
 
@@ -152,6 +153,7 @@ impl Sim {
             keeping,
             steps: 0,
             traffic: (0, 0),
+            commits: 0,
             interrupted: false,
         };
         sim.boot()?;
@@ -292,6 +294,7 @@ impl Sim {
             Duration::from_micros(rng.u64(1..=if stalls { 200_000 } else { latency }))
         };
         for (to, mut message) in outbox {
+            self.commits += usize::from(to == 0 && matches!(message, Message::Committed(_)));
             if process.hosts[id] != process.hosts[to] {
                 let bytes = wire::encode(&message)?;
                 self.traffic = (self.traffic.0 + 1, self.traffic.1 + bytes.len());

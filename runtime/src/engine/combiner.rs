@@ -1,7 +1,7 @@
 //! An edge into a state. Where the logic allows it, the sender combines each key's tuples, and
 //! keeps their trees open until the combined values have left.
 
-use std::hash::BuildHasher;
+use std::{collections::VecDeque, hash::BuildHasher, hint::black_box};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -14,14 +14,19 @@ use super::{
 use crate::{
     Semantics, Shape, View,
     grouping::KeyOf,
-    held::Root,
+    held::{Anchor, Root},
     key::{stable_hash, task_of},
     state::logic::{Machine, Takes},
+    unwind::{guard, halt},
 };
 
 /// A combiner with more keys than this waits for the barrier, even in a lull: a lull is then
 /// likely to be a moment without credits, and the table is worth keeping.
 const FEW_KEYS: usize = 1024;
+
+/// A table with more keys than that outgrows the processor's cache. Its items are then merged this
+/// many at a time, so that their misses overlap.
+const GROUP: usize = 128;
 
 pub struct ToState<K, F, S: Shape, X: Machine<S>> {
     key: K,
@@ -31,6 +36,8 @@ pub struct ToState<K, F, S: Shape, X: Machine<S>> {
     scratch: Vec<u8>,
     hasher: FixedState,
     combined: HashTable<(S::Owned, X::Item)>,
+    /// Items that are not yet in `combined`, with the hashes of their keys.
+    group: VecDeque<(u64, S::Owned, X::Item)>,
     limit: usize,
     /// An id in each tree that has a tuple in `combined`.
     open: Vec<(Root, u64)>,
@@ -53,6 +60,7 @@ impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
             scratch: Vec::new(),
             hasher: FixedState::with_seed(cx.rng.u64(..)),
             combined: HashTable::new(),
+            group: VecDeque::new(),
             limit: cx.job.sizes.combiner,
             open: Vec::new(),
             last_root: Root::NONE,
@@ -81,13 +89,31 @@ impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
         }
     }
 
+    /// Moves the group into the table, and sends the table on if it is full.
     #[inline(never)]
-    fn insert<M: Mode>(&mut self, hash: u64, entry: (S::Owned, X::Item), cx: &mut Context) {
-        let hasher = &self.hasher;
-        self.combined.insert_unique(hash, entry, |(key, _)| hasher.hash_one(S::lend(key)));
+    fn merge_group<M: Mode>(&mut self, cx: &mut Context) {
+        let fetch = |(hash, ..): &(u64, _, _)| self.combined.find(*hash, |_| true);
+        self.group.iter().filter_map(fetch).for_each(|(key, _)| _ = black_box(S::lend(key)));
+        // A panic spoils a value that many tuples have a part in, so all their trees fail.
+        while let Err((cause, error)) = guard(|| self.merge_rest()).unwrap_or_else(|e| halt(e)) {
+            let wholes = self.open.iter().map(|&(root, _)| Anchor { root, part: Anchor::WHOLE });
+            cx.fail_anchors(wholes.collect(), cause, error);
+        }
         if self.combined.len() >= self.limit {
             self.send_combined::<M>(cx);
         }
+    }
+
+    #[inline]
+    fn merge_rest(&mut self) -> crate::Result<()> {
+        let rehash = |(key, _): &(S::Owned, _)| self.hasher.hash_one(S::lend(key));
+        while let Some((hash, key, item)) = self.group.pop_front() {
+            match self.combined.find_mut(hash, |(other, _)| *other == key) {
+                Some((_, merged)) => X::merge(&self.combiner, merged, item),
+                None => _ = self.combined.insert_unique(hash, (key, item), rehash),
+            }
+        }
+        Ok(())
     }
 
     fn send_combined<M: Mode>(&mut self, cx: &mut Context) {
@@ -115,6 +141,7 @@ impl<K: 'static, F: 'static, S: Shape, X: Machine<S, Item: Send>> Flush for ToSt
             self.buffers.flush(cx);
             return;
         }
+        self.merge_group::<M>(cx);
         // Before the commit, only an ack gains from haste.
         let hastens_acks =
             M::SEMANTICS == Semantics::AtLeastOnce && self.combined.len() <= FEW_KEYS;
@@ -145,11 +172,16 @@ where
             self.keep_open(cx);
         }
         let hash = self.hasher.hash_one(view);
-        if let Some((_, item)) = self.combined.find_mut(hash, |(key, _)| S::matches(key, view)) {
-            X::merge(&self.combiner, item, X::item(&self.combiner, (self.convert)(tuple)));
-        } else {
-            let key = S::own(view);
-            self.insert::<M>(hash, (key, X::item(&self.combiner, (self.convert)(tuple))), cx);
+        let waits = self.combined.len() > FEW_KEYS && S::is_small(view);
+        if !waits
+            && let Some((_, item)) = self.combined.find_mut(hash, |(key, _)| S::matches(key, view))
+        {
+            return X::merge(&self.combiner, item, X::item(&self.combiner, (self.convert)(tuple)));
+        }
+        let key = S::own(view);
+        self.group.push_back((hash, key, X::item(&self.combiner, (self.convert)(tuple))));
+        if !waits || self.group.len() >= GROUP {
+            self.merge_group::<M>(cx);
         }
     }
 }

@@ -41,6 +41,8 @@ pub struct Context {
     pub(crate) deadline: Time,
     /// For a source: the store is down, or the rounds are behind.
     pub(crate) paused: bool,
+    /// Whether input had to wait in this round, for a pause or a retry.
+    pub(crate) held_up: bool,
     /// Whether the task's waker was woken before this step.
     pub(crate) woken: bool,
     warnings: Warnings,
@@ -68,6 +70,7 @@ impl Context {
             counters: Counters::default(),
             deadline: Time::MAX,
             paused: false,
+            held_up: false,
             woken: false,
             warnings: Warnings::default(),
             job,

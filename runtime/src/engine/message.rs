@@ -136,6 +136,8 @@ pub(crate) struct Report {
     pub fired: bool,
     pub wants_flush: bool,
     pub holds: bool,
+    /// Input had to wait, so a lane without tuples may not be idle.
+    pub held_up: bool,
     /// Tuples so far that it sent on feedback edges, and that it took from them.
     pub fed_back: (u64, u64),
     /// For a transactional cutter under exactly once: the ranges of this batch.

@@ -16,6 +16,8 @@ use crate::{grouping::Targets, unwind::halt};
 /// The most tuples that may wait for credits in one task, or be in flight on a feedback edge.
 pub(crate) const MAX_EXPANSION: usize = 1 << 24;
 
+const LARGEST_SPARE: usize = 4096;
+
 pub(crate) struct Ports {
     ports: Vec<Port>,
     attempt: u64,
@@ -161,7 +163,8 @@ impl Ports {
         let state = &mut self.ports[port];
         state.lanes[target].credits += 1;
         state.tuples_in_flight = state.tuples_in_flight.saturating_sub(tuples);
-        if state.spares.len() < 4 + state.lanes.len() {
+        // A combiner's batch may be huge, and comes but once a round.
+        if state.spares.len() < 4 + state.lanes.len() && tuples <= LARGEST_SPARE {
             state.spares.extend(spare);
         }
         self.release(port, target);
@@ -181,8 +184,9 @@ impl Ports {
             }
             let item = match item {
                 Item::Tuples(mut parcel) if *remote => {
+                    let is_kept = spares.is_empty() && parcel.len() <= LARGEST_SPARE;
                     let packed = Codec::pack(*codec, parcel.as_mut());
-                    spares.extend(spares.is_empty().then_some(parcel));
+                    spares.extend(is_kept.then_some(parcel));
                     Item::Packed(packed.unwrap_or_else(|error| halt(error)))
                 }
                 item => item,

@@ -83,7 +83,7 @@ impl Shell {
             ToTask::Credit { port, target, tuples, spare } => {
                 self.cx.ports.credit(port, target, tuples, spare);
             }
-            ToTask::Pause(paused) => self.cx.paused = paused,
+            ToTask::Pause(paused) => (self.cx.paused, self.cx.held_up) = (paused, true),
             ToTask::Notice(notice) => self.operator.notice(notice, &mut self.cx)?,
         }
         Ok(())
@@ -198,6 +198,7 @@ impl Shell {
         report.counters = mem::take(&mut cx.counters);
         report.holds = cx.holdings.live.get() > 0;
         report.fed_back = (cx.ports.fed_back, self.taken_back);
+        report.held_up = mem::take(&mut cx.held_up) || cx.paused;
         report.marks = cx.marks.end_round();
         cx.tell(ToCoordinator::Done(round.txid, Box::new(report)));
         cx.txid = round.txid + 1;

@@ -77,6 +77,13 @@ pub trait Shape: shapes::Sealed + 'static {
     #[doc(hidden)]
     fn write(view: Self::View<'_>, bytes: &mut Vec<u8>);
 
+    /// Whether `own` does without an allocation.
+    #[doc(hidden)]
+    #[inline]
+    fn is_small(_: Self::View<'_>) -> bool {
+        true
+    }
+
     /// Whether the key's JSON is always a string, so that a store can show it without quotes.
     #[doc(hidden)]
     const BARE: bool = false;

@@ -18,7 +18,7 @@ fn write_counted(content: &[u8], bytes: &mut Vec<u8>) {
 }
 
 macro_rules! sliced_shape {
-    ($type:ty, $view:ty, $owned:ty, $name:literal, $bare:literal) => {
+    ($type:ty, $view:ty, $owned:ty, $name:literal, $bare:literal, $inline:expr) => {
         impl Sealed for $type {}
 
         impl Shape for $type {
@@ -47,6 +47,11 @@ macro_rules! sliced_shape {
             }
 
             #[inline]
+            fn is_small(view: &$view) -> bool {
+                (0..=$inline).contains(&view.len())
+            }
+
+            #[inline]
             fn write(view: &$view, bytes: &mut Vec<u8>) {
                 write_counted(view.as_ref(), bytes);
             }
@@ -54,8 +59,8 @@ macro_rules! sliced_shape {
     };
 }
 
-sliced_shape!(String, str, CompactString, "text", true);
-sliced_shape!(Vec<u8>, [u8], Vec<u8>, "bytes", false);
+sliced_shape!(String, str, CompactString, "text", true, size_of::<CompactString>());
+sliced_shape!(Vec<u8>, [u8], Vec<u8>, "bytes", false, 0);
 
 macro_rules! copied_shapes {
     ($($type:ty, $bare:literal, |$key:pat_param| $bytes:expr;)*) => {$(
@@ -166,6 +171,10 @@ impl<S: Shape> Shape for Option<S> {
         }
     }
 
+    fn is_small(view: Self::View<'_>) -> bool {
+        view.is_none_or(S::is_small)
+    }
+
     fn write(view: Self::View<'_>, bytes: &mut Vec<u8>) {
         bytes.push(u8::from(view.is_some()));
         if let Some(view) = view {
@@ -199,6 +208,11 @@ macro_rules! tuple_shapes {
             #[inline]
             fn matches(owned: &Self::Owned, view: Self::View<'_>) -> bool {
                 $($part::matches(&owned.$at, view.$at))&&*
+            }
+
+            #[inline]
+            fn is_small(view: Self::View<'_>) -> bool {
+                $($part::is_small(view.$at))&&*
             }
 
             #[inline]

@@ -117,7 +117,8 @@ macro_rules! measuring {
 }
 
 measuring! {
-    /// Adds up the [`Measure`] of each tuple. An integer that overflows stops the run.
+    /// Adds up the [`Measure`] of each tuple. An integer that overflows stops the run. The last
+    /// digits of a sum of floats depend on the order in which the tuples come.
     Sum;
     /// The least [`Measure`] of any tuple.
     Min;

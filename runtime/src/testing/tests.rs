@@ -152,3 +152,41 @@ fn the_checker_fails_when_the_acker_hides_failures() {
     let message = test.check(0..50).unwrap_err().to_string();
     assert!(message.contains("`seen` has no value for the key"), "{message}");
 }
+
+/// Prints the table in the manual's page on clusters. Each worker is a process of its own.
+#[test]
+#[ignore = "a measurement, which takes a minute"]
+fn count_the_traffic_of_large_clusters() {
+    const TUPLES: u64 = 1 << 20;
+
+    topology! {
+        #[semantics(exactly_once, batch = "1h")]
+        #[distributed]
+        topology Shuffled {
+            spout blocks: Channel<u64> = channel(1).1;
+            bolt expand: FlatMap<u64, u64> = FlatMap::new(|block| block..block + TUPLES / 256);
+            bolt pass: Map<u64, u64> = Map::new(|n| n % 1000);
+            state counts: Opaque<u64, Count>;
+            blocks -> expand;
+            expand -> pass by shuffle;
+            pass -> counts by fields(self);
+        }
+    }
+    for workers in [4, 16, 64, 256] {
+        let [(empty, rounds), (full, _)] = [0, 256].map(|blocks| {
+            let mut test = Shuffled::test();
+            let starts = (0..blocks).map(|block| block * TUPLES / 256);
+            let mut run = test.feed("blocks", starts).workers(workers).start().unwrap();
+            let done = run.end().unwrap();
+            assert_eq!(done.counters("pass").unwrap().executed, blocks * TUPLES / 256);
+            (run.sim.traffic, run.sim.commits)
+        });
+        let per_tuple = |all: usize, empty: usize| (all - empty) as f64 / TUPLES as f64;
+        let (messages, bytes) = (per_tuple(full.0, empty.0), per_tuple(full.1, empty.1));
+        println!(
+            "| {workers} | {messages:.4} | {bytes:.1} | {} | {} |",
+            empty.0 / rounds,
+            empty.1 / rounds
+        );
+    }
+}

@@ -65,9 +65,27 @@ impl Process {
 
     /// Waits for an error, and returns stderr.
     #[track_caller]
-    pub fn fails(mut self) -> String {
-        assert_eq!(self.wait().code(), Some(1));
+    pub fn fails(self) -> String {
+        self.exits_with(1)
+    }
+
+    /// Waits for this status, and returns stderr.
+    #[track_caller]
+    pub fn exits_with(mut self, status: i32) -> String {
+        assert_eq!(self.wait().code(), Some(status));
         self.stderr()
+    }
+
+    /// Waits for the end. `None` means that a signal ended it.
+    pub fn status(mut self) -> Option<i32> {
+        self.wait().code()
+    }
+
+    /// Whether the name of one of its threads starts so.
+    pub fn has_thread(&self, name: &str) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let mut names = threads.flat_map(|thread| fs::read_to_string(thread.path().join("comm")));
+        names.any(|other| other.starts_with(name))
     }
 
     /// A number that Linux keeps in `/proc/PID/file`, such as `VmHWM` in `status`.

@@ -57,6 +57,7 @@ macro_rules! exact_pairs {
         fn $name() {
             topology! {
                 #[semantics(exactly_once)]
+                #[distributed]
                 topology Counting(numbers: Shards<u64, $spout>) {
                     spout numbers: Shards<u64, $spout> = Shards::clone(&numbers);
                     bolt split: FlatMap<u64, u64> = FlatMap::new(divisors);
@@ -97,6 +98,7 @@ topology! {
     }
 
     #[semantics(at_least_once)]
+    #[distributed]
     topology NoLoss(numbers: Shards<u64, OpaqueSpout>) {
         spout numbers: Shards<u64, OpaqueSpout> = Shards::clone(&numbers);
         bolt split: FlatMap<u64, (u64, u64)> = FlatMap::new(|n| divisors(n).map(move |d| (n, d)));

@@ -77,6 +77,7 @@ macro_rules! acyclic {
 
         topology! {
             #[semantics($semantics)]
+            #[distributed]
             topology Diamond {
                 spout numbers: Numbers = Numbers::below(60);
                 #[blocking]
@@ -142,6 +143,7 @@ macro_rules! cyclic {
 
         topology! {
             #[semantics($semantics)]
+            #[distributed]
             topology Cycle {
                 spout numbers: Script = Script::of(3..13);
                 bolt down: FlatMap<u64, Step> = FlatMap::new(count_down);

@@ -27,6 +27,7 @@ macro_rules! routed {
     ($numbers:expr, $tasks:literal tasks by $($grouping:tt)*) => {{
         topology! {
             #[semantics(at_least_once)]
+            #[distributed]
             topology Routed(args: Args) {
                 spout numbers: Script = args.script.clone();
                 #[allow(idle_tasks)]
@@ -98,6 +99,7 @@ fn custom_picks_the_task() {
 
 topology! {
     #[semantics(exactly_once)]
+    #[distributed]
     topology Addressed(args: Args) {
         spout numbers: Numbers = Numbers::below(9);
         bolt address: Map<u64, Direct<u64>> = Map::new(|n| Direct::to(n as usize / 3, n));
@@ -113,4 +115,27 @@ fn direct_goes_where_the_emit_says() {
     let args = Args::default();
     Addressed::test(args.clone()).workers(2).run().unwrap();
     assert_eq!(args.seen.sorted(), Vec::from_iter((0..9).map(|n| (n as usize / 3, n, 1))));
+}
+
+#[test]
+fn a_tuple_that_stays_in_its_process_need_not_be_serializable() {
+    struct Plain(u64);
+
+    topology! {
+        #[semantics(exactly_once)]
+        #[distributed]
+        topology Near {
+            spout numbers: Numbers = Numbers::below(20);
+            bolt wrap: Map<u64, Plain> = Map::new(Plain);
+            #[blocking]
+            bolt pass: Map<Plain, Plain> = Map::new(|plain| plain);
+            bolt pass_again: Map<Plain, Plain> = Map::new(|plain| plain);
+            state counts: Transactional<u64, Count>;
+            numbers -> wrap by shuffle;
+            wrap -> pass;
+            pass -> pass_again by local_or_shuffle;
+            pass_again -> counts by fields(0);
+        }
+    }
+    assert_eq!(Near::test().workers(4).run().unwrap().counts.iter().count(), 20);
 }

@@ -215,6 +215,45 @@ fn idle_input_lets_the_clock_close_a_window() {
     assert_eq!(ends_and_ids(&closed), [(60, vec![10])]);
 }
 
+/// Has a tuple of second 10 at once, and one of second 20 after an outage of some minutes.
+struct Interrupted(u64);
+
+impl Spout for Interrupted {
+    type Out = Event;
+    type Id = ();
+
+    fn next(&mut self, out: &mut Feed<(), Event>) -> Result<Next> {
+        self.0 += 1;
+        match self.0 {
+            1 | 50 => out.emit((), at(&[if self.0 == 1 { 10 } else { 20 }]).remove(0)),
+            2..50 => return Err(Error::unavailable("down")),
+            _ => return Ok(Next::Exhausted),
+        }
+        Ok(Next::More)
+    }
+}
+
+#[test]
+fn an_outage_is_not_idleness() {
+    topology! {
+        #[semantics(at_most_once)]
+        topology Patient {
+            #[event_time(time, idle = "30s")]
+            spout events: Interrupted = Interrupted(0);
+            #[window("60s")]
+            state windows: Opaque<u8, Ids>;
+            sink closed: JsonLinesSink<Closed>;
+            events -> windows by fields(key);
+            windows -> closed;
+            windows.Late -> _;
+        }
+    }
+    let mut test = Patient::test();
+    let closed = test.collect("closed");
+    test.run().unwrap();
+    assert_eq!(ends_and_ids(&closed), [(60, vec![10, 20])]);
+}
+
 #[test]
 fn count_windows_slide() {
     let mut test = ByCount::test();

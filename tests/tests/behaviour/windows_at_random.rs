@@ -100,6 +100,7 @@ macro_rules! windowed {
     ($name:ident, $semantics:ident, $case:ident, $($window:tt)*) => {
         topology! {
             #[semantics($semantics)]
+            #[distributed]
             topology $name($case: Case) {
                 #[event_time(time, lag = seconds($case.lag as u64))]
                 spout events: Events = $case.events.clone();

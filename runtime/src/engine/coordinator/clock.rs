@@ -138,6 +138,9 @@ impl Clock {
 impl Stamper {
     fn advance(&mut self, summary: &Summary) -> Standing {
         let now = summary.round.clock;
+        if summary.held_up {
+            self.heard.clear();
+        }
         for (&lane, &time) in summary.heard.get(&self.node).into_iter().flatten() {
             let mark = self.marks.entry(lane).or_insert(time);
             *mark = time.max(*mark);

@@ -26,6 +26,7 @@ pub(super) struct Summary {
     pub unfinished: bool,
     pub advanced: bool,
     pub fired: bool,
+    pub held_up: bool,
     pub wants_flush: bool,
     pub holders: Vec<usize>,
     pub fed_back: (u64, u64),
@@ -47,6 +48,7 @@ impl Summary {
             unfinished: false,
             advanced: false,
             fired: false,
+            held_up: false,
             wants_flush: false,
             holders: Vec::new(),
             fed_back: (0, 0),
@@ -66,6 +68,7 @@ impl Summary {
         self.unfinished |= report.unfinished;
         self.advanced |= report.advanced;
         self.fired |= report.fired;
+        self.held_up |= report.held_up;
         self.wants_flush |= report.wants_flush;
         if report.holds && !self.holders.contains(&node) {
             self.holders.push(node);

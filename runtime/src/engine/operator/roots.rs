@@ -121,6 +121,7 @@ pub(super) struct Patience {
 
 impl Patience {
     pub fn is_waiting(&self, cx: &mut Context) -> bool {
+        cx.held_up |= self.until.is_some();
         let until = self.until.filter(|until| *until > cx.now);
         until.inspect(|&until| cx.wake_at(until)).is_some()
     }

@@ -1,0 +1,50 @@
+//! A cluster gives what one process gives.
+
+use fastrand::Rng;
+use stormglass_rig::eventually;
+
+use crate::{Cluster, result, workloads};
+
+#[test]
+fn three_processes_count_words_under_each_semantics() {
+    let (cluster, text) = (Cluster::of(3), workloads::words(&mut Rng::with_seed(1), 30_000, 3000));
+    let text = text + &"é".repeat(5000);
+    cluster.append("words", &text);
+    for semantics in ["at-most-once", "at-least-once", "exactly-once"] {
+        let printed = cluster.run(&format!("word_count words --semantics {semantics} --workers 2"));
+        assert!(printed == workloads::counted(&text), "{semantics}");
+    }
+}
+
+#[test]
+fn three_processes_close_the_same_windows() {
+    let (cluster, mut rng) = (Cluster::of(3), Rng::with_seed(2));
+    let files = [(); 3].map(|()| workloads::readings(&mut rng, 0..8000));
+    for (name, readings) in ["a", "b", "c"].iter().zip(&files) {
+        cluster.append(name, &(workloads::READINGS.to_owned() + &workloads::as_csv(readings)));
+    }
+    let printed = cluster.run("window_stats a b c --window 60s --every 20s --lag 5s --workers 1");
+    assert!(printed == workloads::windowed(&files, [60, 20, 5]).0);
+}
+
+#[test]
+fn an_interrupt_of_any_process_drains_them_all() {
+    let cluster = Cluster::of(3);
+    cluster.append("words", "a b a\n");
+    let all = cluster.start("word_count words --follow --workers 1");
+    eventually("all have joined", || {
+        all.iter().all(|process| process.has_thread("stormglass-")).then_some(())
+    });
+    all[2].signal("TERM");
+    let printed = result(all);
+    assert!(["a\t2\nb\t1\n", ""].contains(&&*printed), "{printed}");
+}
+
+#[test]
+fn an_error_in_one_process_ends_all_with_its_cause() {
+    let cluster = Cluster::of(2);
+    std::fs::write(cluster.path("words"), b"fine\n\xff\n").unwrap();
+    for process in cluster.start("word_count words --workers 1") {
+        crate::assert_says(&process.fails(), &["`lines` failed", "words", "line 2"]);
+    }
+}
