@@ -59,3 +59,28 @@ pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.sort();
     items
 }
+
+/// Compiles and runs the Rust in the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path, ".md"))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "README",
+        checks: "docs/checks",
+        cluster: "docs/cluster",
+        examples: "docs/examples",
+        files: "docs/files",
+        language: "docs/language",
+        running: "docs/running",
+        state: "docs/state",
+        stores: "docs/stores",
+        testing: "docs/testing",
+        time: "docs/time",
+    }
+}
