@@ -27,6 +27,9 @@ struct Args {
     /// Keep reading as the files grow, until Ctrl-C
     #[arg(long)]
     follow: bool,
+    /// The guarantee when something fails
+    #[arg(long, default_value = "exactly-once")]
+    semantics: Semantics,
     /// Append the windows to this file
     #[arg(long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -61,29 +64,36 @@ impl Aggregate for CompensatedSum {
 
 type Stats = (Time, String, u64, String);
 
-/// Sorts the windows of a batch. Batches close windows in order, so the whole output is sorted.
+/// Sorts the windows of a batch. Exactly once, that sorts the whole output.
 #[derive(Default)]
-struct InOrder(Vec<Stats>);
+struct InOrder(Vec<(Stats, Held)>);
 
 impl Bolt for InOrder {
     type In = Window<String, (u64, (f64, f64))>;
     type Out = Stats;
 
-    fn execute(&mut self, window: Self::In, _: &mut impl Emit<Stats>) -> Result<()> {
+    fn execute(&mut self, window: Self::In, out: &mut impl Emit<Stats>) -> Result<()> {
         let Window { start, key, value: (count, (sum, error)), .. } = window;
         let mut sum = sum + error;
         if sum.fract() != 0.0 {
             // 15 digits, as in a spreadsheet, so that 0.1 and 0.2 make 0.3.
             sum = format!("{sum:.14e}").parse()?;
         }
-        self.0.push((start, key, count, sum.to_string()));
+        self.0.push(((start, key, count, sum.to_string()), out.hold()));
         Ok(())
     }
 
     fn flush(&mut self, out: &mut impl Emit<Stats>) -> Result<()> {
-        self.0.sort_unstable();
-        self.0.drain(..).for_each(|stats| out.emit(stats));
+        self.0.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        for (stats, window) in self.0.drain(..) {
+            out.emit_anchored([&window], stats);
+            window.ack();
+        }
         Ok(())
+    }
+
+    fn tick(&mut self, out: &mut impl Emit<Stats>) -> Result<()> {
+        self.flush(out)
     }
 }
 
@@ -92,30 +102,43 @@ fn late(row: Placed<Reading>) -> BadRow {
     BadRow::new(row.file(), row.line(), "late: its window has closed (see --lag)", &text)
 }
 
-topology! {
-    #[semantics(exactly_once)]
-    #[distributed]
-    topology WindowStats(args: Args) {
-        #[event_time(time, lag = args.lag)]
-        spout rows: Csv<Reading, Placed<Reading>> =
-            Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
-        #[window(args.window, every = args.every.unwrap_or(args.window))]
-        state windows: Opaque<String, (Count, CompensatedSum)>;
-        bolt stats: InOrder;
-        sink output: CsvSink<Stats> =
-            CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
-        bolt late: Map<Placed<Reading>, BadRow> = Map::new(late);
-        sink report: LineSink<BadRow> = LineSink::stderr();
+macro_rules! window_stats {
+    ($($semantics:ident),*) => {$(mod $semantics {
+        use super::*;
 
-        rows.Good -> windows by fields(key);
-        windows -> stats by global;
-        stats -> output;
-        windows.Late -> late;
-        late -> report;
-        rows.Bad -> report;
-    }
+        topology! {
+            #[semantics($semantics)]
+            #[distributed]
+            pub topology WindowStats(args: Args) {
+                #[event_time(time, lag = args.lag)]
+                spout rows: Csv<Reading, Placed<Reading>> =
+                    Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
+                #[window(args.window, every = args.every.unwrap_or(args.window))]
+                state windows: Opaque<String, (Count, CompensatedSum)>;
+                #[tick("1s")]
+                bolt stats: InOrder;
+                sink output: CsvSink<Stats> =
+                    CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
+                bolt late: Map<Placed<Reading>, BadRow> = Map::new(late);
+                sink report: LineSink<BadRow> = LineSink::stderr();
+
+                rows.Good -> windows by fields(key);
+                windows -> stats by global;
+                stats -> output;
+                windows.Late -> late;
+                late -> report;
+                rows.Bad -> report;
+            }
+        }
+    })*};
 }
 
+window_stats!(at_most_once, at_least_once, exactly_once);
+
 fn main() -> ExitCode {
-    WindowStats::main(|_| Ok(()))
+    match stormglass::args::<Args>().map(|args| args.semantics) {
+        Some(Semantics::AtMostOnce) => at_most_once::WindowStats::main(|_| Ok(())),
+        Some(Semantics::AtLeastOnce) => at_least_once::WindowStats::main(|_| Ok(())),
+        _ => exactly_once::WindowStats::main(|_| Ok(())),
+    }
 }

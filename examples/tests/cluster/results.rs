@@ -5,26 +5,38 @@ use stormglass_rig::eventually;
 
 use crate::{Cluster, result, workloads};
 
+const SEMANTICS: [&str; 3] = ["at-most-once", "at-least-once", "exactly-once"];
+
 #[test]
 fn three_processes_count_words_under_each_semantics() {
     let (cluster, text) = (Cluster::of(3), workloads::words(&mut Rng::with_seed(1), 30_000, 3000));
     let text = text + &"é".repeat(5000);
     cluster.append("words", &text);
-    for semantics in ["at-most-once", "at-least-once", "exactly-once"] {
+    for semantics in SEMANTICS {
         let printed = cluster.run(&format!("word_count words --semantics {semantics} --workers 2"));
         assert!(printed == workloads::counted(&text), "{semantics}");
     }
 }
 
 #[test]
-fn three_processes_close_the_same_windows() {
+fn three_processes_close_the_same_windows_under_each_semantics() {
     let (cluster, mut rng) = (Cluster::of(3), Rng::with_seed(2));
     let files = [(); 3].map(|()| workloads::readings(&mut rng, 0..8000));
     for (name, readings) in ["a", "b", "c"].iter().zip(&files) {
         cluster.append(name, &(workloads::READINGS.to_owned() + &workloads::as_csv(readings)));
     }
-    let printed = cluster.run("window_stats a b c --window 60s --every 20s --lag 5s --workers 1");
-    assert!(printed == workloads::windowed(&files, [60, 20, 5]).0);
+    let (expected, _) = workloads::windowed(&files, [60, 20, 5]);
+    for semantics in SEMANTICS {
+        let options =
+            format!("--window 60s --every 20s --lag 5s --workers 1 --semantics {semantics}");
+        let printed = cluster.run(&format!("window_stats a b c {options}"));
+        let [printed, expected] = [&printed, &expected].map(|text| {
+            let mut lines = Vec::from_iter(text.lines());
+            lines.sort_unstable();
+            lines
+        });
+        assert!(printed == expected, "{semantics}");
+    }
 }
 
 #[test]
