@@ -61,6 +61,13 @@ pub trait Emit<T>: sealed::Sealed {
 
     /// 64 random bits, seeded in a test. They are not fit for secrets.
     fn random(&mut self) -> u64;
+
+    /// Adds to a counter of this task's own, in its [metrics](crate::metrics). The first 64 names
+    /// are kept.
+    fn count(&mut self, name: &'static str, amount: u64);
+
+    /// Sets a gauge of this task's own. The first 64 names are kept.
+    fn gauge(&mut self, name: &'static str, value: f64);
 }
 
 /// Which of a node's tasks is being built. A node's expression sees it as `task`.

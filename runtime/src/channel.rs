@@ -11,7 +11,7 @@ use std::{
     task::Waker,
 };
 
-use crate::{Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result};
+use crate::{Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, metrics::Progress};
 
 const PARTITION: &str = "channel";
 const RANGE_TUPLES: u64 = 1024;
@@ -213,6 +213,12 @@ impl<T: Clone + 'static> PartitionedSpout for Channel<T> {
         queue.settled += count;
         self.shared.changed.notify_all();
         Ok(())
+    }
+
+    fn progress(&mut self, _: &str, &done: &u64) -> Option<Progress> {
+        let queue = self.shared.lock();
+        let end = queue.first_position() + queue.tuples.len() as u64;
+        Some(Progress { done, left: end.saturating_sub(done), endless: true })
     }
 
     fn fingerprint(&mut self) -> Result<String> {

@@ -32,10 +32,10 @@ extern crate self as stormglass;
 
 // What users implement.
 mod bolt;
-mod counters;
 mod error;
 mod held;
 mod key;
+pub mod metrics;
 mod partitioned;
 mod semantics;
 mod sink;
@@ -56,6 +56,8 @@ mod reactor;
 mod source;
 mod state;
 pub mod store;
+#[cfg(any(feature = "cli", feature = "files"))]
+mod terminal;
 mod unwind;
 mod window;
 
@@ -66,6 +68,10 @@ mod engine;
 // The front.
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "dashboard")]
+mod dashboard;
+#[cfg(feature = "cli")]
+mod describe;
 mod run;
 mod testing;
 
@@ -81,7 +87,7 @@ pub use channel::{Channel, Feeder, channel};
 pub use cli::args;
 pub use closures::{Filter, FlatMap, Map};
 pub use compact_str::CompactString;
-pub use counters::Counters;
+pub use metrics::Counters;
 pub use error::{Cause, DeadLetter, Error, Failure, Result};
 #[cfg(feature = "files")]
 pub use files::{

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range, task::Waker};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Result, Semantics, Spout, bolt::sealed::Sealed};
+use crate::{Result, Semantics, Spout, bolt::sealed::Sealed, metrics::Progress};
 
 /// A source of named partitions, each read in ranges. It serves all three semantics: the runtime
 /// keeps the positions, and replays by reading a range again.
@@ -62,6 +62,12 @@ pub trait PartitionedSpout: 'static {
     /// spout must that has accepted input which it cannot get again.
     fn drains_on_stop(&mut self) -> bool {
         false
+    }
+
+    /// How far `position` is in its partition, for the progress bar and the source's lag. The
+    /// cutter is asked up to four times a second, so answer from what is known.
+    fn progress(&mut self, _partition: &str, _position: &Self::Position) -> Option<Progress> {
+        None
     }
 
     /// Describes the input, for the processes of a cluster to compare before they start. It is

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time,
+    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time, metrics::{Custom, Progress},
 };
 
 /// A position as JSON. Null is the start of a partition.
@@ -40,6 +40,8 @@ pub trait PlainSource<T> {
     /// Calls `next` until it has no more, or `out` holds `limit` tuples.
     fn next(&mut self, now: Time, limit: usize, out: &mut VecDeque<Ticketed<T>>) -> Result<Next>;
     fn ack(&mut self, ticket: u64);
+    #[expect(private_interfaces, reason = "users cannot name this trait")]
+    fn custom(&mut self) -> &mut Custom;
     fn fail(
         &mut self,
         ticket: u64,
@@ -62,7 +64,7 @@ pub fn erase_plain<S: Spout>(
     waker: Waker,
 ) -> Box<dyn PlainSource<S::Out>> {
     let rng = fastrand::Rng::with_seed(seed);
-    let feed = Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker };
+    let feed = Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker, custom: Custom::default() };
     Box::new(Plain { spout, feed, ids: HashMap::default(), tickets: 0 })
 }
 
@@ -98,6 +100,10 @@ impl<S: Spout> PlainSource<S::Out> for Plain<S> {
         next
     }
 
+    fn custom(&mut self) -> &mut Custom {
+        &mut self.feed.custom
+    }
+
     fn ack(&mut self, ticket: u64) {
         if let Some(id) = self.ids.remove(&ticket) {
             self.spout.ack(id);
@@ -127,6 +133,7 @@ pub trait Cutting {
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
     fn drains_on_stop(&mut self) -> bool;
+    fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress>;
     #[cfg(feature = "cluster")]
     fn fingerprint(&mut self) -> Result<String>;
 }
@@ -183,6 +190,10 @@ impl<S: PartitionedSpout> Cutting for Partitioned<S> {
 
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()> {
         self.0.settled(partition, &decode(partition, position)?)
+    }
+
+    fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress> {
+        self.0.progress(partition, &decode(partition, position).ok()?)
     }
 
     fn drains_on_stop(&mut self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{task::Waker, time::Duration};
 
-use crate::{Error, Failure, Result, Time};
+use crate::{Error, Failure, Result, Time, metrics::Custom};
 
 /// A source that is told the fate of each tuple, and replays what fails.
 ///
@@ -59,6 +59,7 @@ pub struct Feed<Id, T> {
     pub(crate) now: Time,
     pub(crate) rng: fastrand::Rng,
     pub(crate) waker: Waker,
+    pub(crate) custom: Custom,
 }
 
 impl<Id, T> Feed<Id, T> {
@@ -80,6 +81,16 @@ impl<Id, T> Feed<Id, T> {
     /// 64 random bits, seeded in a test. They are not fit for secrets.
     pub fn random(&mut self) -> u64 {
         self.rng.u64(..)
+    }
+
+    /// As [`Emit::count`](crate::Emit::count).
+    pub fn count(&mut self, name: &'static str, amount: u64) {
+        self.custom.count(name, amount);
+    }
+
+    /// As [`Emit::gauge`](crate::Emit::gauge).
+    pub fn gauge(&mut self, name: &'static str, value: f64) {
+        self.custom.gauge(name, value);
     }
 
     /// Wakes this spout from any thread, so that an idle spout is asked again at once.

@@ -22,6 +22,8 @@ mod retry;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "dashboard")]
+pub(crate) use retry::LONGEST_BACKOFF;
 pub(crate) use retry::{History, backoff};
 
 /// What a task has to tell the owners of roots.

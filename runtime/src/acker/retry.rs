@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::{Failure, held::Anchor};
+use crate::{Failure, Time, held::Anchor};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 
 /// The wait after the `nth` failure in a row, counted from 1.
 pub(crate) fn backoff(nth: u32) -> Duration {
@@ -17,6 +17,8 @@ pub(crate) fn backoff(nth: u32) -> Duration {
 pub(crate) struct History {
     /// The round of the first emit.
     pub born: u64,
+    /// When the root was last emitted.
+    pub emitted: Time,
     /// The failures of each part that spent a retry.
     spent: BTreeMap<u32, u32>,
     setbacks: u32,
@@ -42,7 +44,7 @@ impl History {
 
     /// A history for the delivery of this root's dead letters, which has retries of its own.
     pub fn for_dead_letters(&self) -> Self {
-        Self { born: self.born, spent: BTreeMap::new(), setbacks: 1 }
+        Self { setbacks: 1, ..Self::new(self.born) }
     }
 
     pub fn judge(&mut self, failures: BTreeMap<u32, Failure>, retries: u32) -> Verdict {

@@ -5,10 +5,10 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use sha2::{Digest, Sha256};
 
-use super::{Flags, Program, explain::explain, process::Signals};
+use super::{Flags, Program, explain::explain, process::Signals, progress::Display};
 use crate::{
     Done, Error, Result, Task,
-    drivers::cluster::{self, Fingerprint, Membership},
+    drivers::{cluster::{self, Fingerprint, Membership}, threads::elapsed},
     engine::{
         job::{Choices, Job},
         ledger::SharedLedger,
@@ -144,7 +144,8 @@ pub(super) fn run<S>(
         )));
     }
     let (plan, options, secret) = (Arc::new(plan), flags.options(), secret(&hosts)?);
-    let choices = Choices { processes: hosts.len(), ..options.choices(false) };
+    // Process 0 may have a dashboard that looks keys up, whether or not this one has.
+    let choices = Choices { processes: hosts.len(), ..options.choices(true) };
     let (silence, patience) = (request.flags.heartbeat_limit, request.flags.join_timeout);
     let settings = [
         ("the version of Stormglass", env!("CARGO_PKG_VERSION").into()),
@@ -169,11 +170,18 @@ pub(super) fn run<S>(
     fingerprint.extend(request.arguments.iter().cloned());
 
     let membership = Membership { hosts, process, secret, fingerprint, silence, patience };
-    let (status, mut ledger) = (Arc::new(Status::new(&plan)), None);
-    let open =
-        || Ok(ledger.insert(SharedLedger::open(options.into_store()?, plan.clone())?).clone());
+    let (status, mut ledger, mut display) = (Arc::new(Status::new(&job, elapsed)), None, None);
+    #[cfg(feature = "dashboard")]
+    let dashboard = options.serve(&job, process, &status)?;
+    let open = || {
+        let ledger = ledger.insert(SharedLedger::open(options.into_store()?, plan.clone())?);
+        #[cfg(feature = "dashboard")]
+        dashboard.iter().for_each(|dashboard| dashboard.look_up_in(ledger));
+        Ok(ledger.clone())
+    };
     let interrupted = cluster::run(&job, membership, &status, open, |threads| {
-        signals.forward_to(threads.interrupter())
+        signals.forward_to(threads.interrupter());
+        display = Display::start(&status, flags.quiet);
     })?;
     Ok(ledger.map(|ledger| Done { states: states(&Views { plan, ledger }), status, interrupted }))
 }

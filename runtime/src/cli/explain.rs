@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use crate::{
     Semantics,
+    describe::{guarantee, marks},
     engine::{
         job::Job,
-        plan::{EdgeSpec, Node, Plan, Role},
+        plan::Node,
     },
 };
 
@@ -51,22 +52,9 @@ pub(super) fn explain(job: &Job) -> String {
     }));
     lines.push("\nguarantees".into());
     for (index, node) in plan.nodes.iter().enumerate() {
-        let is_last_bolt =
-            matches!(node.role, Role::Bolt) && plan.outputs(index).all(|edge| edge.feedback);
-        if node.state().is_some() || node.is_sink() || is_last_bolt {
-            lines.push(format!("  {}: {}", node.spec.name, guarantee(job, index)));
-        }
+        lines.extend(guarantee(job, index).map(|why| format!("  {}: {why}", node.spec.name)));
     }
     lines.join("\n") + "\n"
-}
-
-pub(super) fn marks(edge: &EdgeSpec) -> impl Iterator<Item = &'static str> {
-    let marks = [
-        (edge.unanchored, "unanchored"),
-        (edge.dead_letters, "dead letters"),
-        (edge.feedback, "feedback"),
-    ];
-    marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark))
 }
 
 fn human(duration: Duration) -> String {
@@ -112,50 +100,6 @@ fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
             .map(|stored| format!("stored: as \"{}\", version {}", stored.name, stored.version)),
     ];
     attributes.into_iter().flatten().collect()
-}
-
-fn guarantee(job: &Job, node: usize) -> String {
-    let plan = &job.plan;
-    if plan.semantics == Semantics::AtMostOnce {
-        return "at most once: the topology tracks no tuple".into();
-    }
-    let mut upstream = plan.upstream(node, |_| true);
-    upstream.insert(0, node);
-    let unanchored =
-        upstream.iter().find_map(|&node| plan.inputs(node).find(|edge| edge.unanchored));
-    match unanchored {
-        Some(edge) if !job.anchored[node] => {
-            format!("at most once: the edge {} is unanchored", edge.label)
-        }
-        Some(edge) => format!(
-            "{}; but at most once by the unanchored edge {}",
-            tracked(plan, node),
-            edge.label
-        ),
-        None => tracked(plan, node),
-    }
-}
-
-fn tracked(plan: &Plan, index: usize) -> String {
-    let spouts =
-        plan.upstream(index, |edge| !edge.unanchored).into_iter().map(|node| &plan.nodes[node]);
-    let spouts =
-        spouts.filter_map(|node| Some(format!("{} is {}", node.spec.name, node.spout()?.kind)));
-    let spouts = spouts.collect::<Vec<_>>().join(", ");
-    match (&plan.nodes[index].role, plan.semantics == Semantics::ExactlyOnce) {
-        (Role::State(state), true) => {
-            format!("exactly once: {spouts}, and the state is {:?}", state.kind)
-        }
-        (Role::Sink(_), true) => {
-            format!("exactly once: {spouts}, and a batch is published after its commit")
-        }
-        (_, true) => "at least once: a bolt's own effects repeat when a batch is replayed".into(),
-        (Role::State(_), false) => {
-            "at least once: a tuple is replayed until its effect is stored".into()
-        }
-        (Role::Sink(_), false) => "at least once: a tuple is replayed until it is published".into(),
-        (_, false) => "at least once: a tuple is replayed until its whole tree is acked".into(),
-    }
 }
 
 #[cfg(test)]

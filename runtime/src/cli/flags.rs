@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum, error::ErrorKind};
 
+use super::log::LogFormat;
 use crate::{Options, engine::job::MAX_WORKERS};
 
 /// The arguments of a topology that has a `main`.
@@ -51,6 +52,20 @@ pub(super) struct Flags {
     /// The keys of --state that each task keeps in memory [default: 1000000]
     #[arg(long, value_name = "KEYS", requires = "state")]
     cache: Option<usize>,
+    /// Serve a live page, /metrics and /healthz on this address, such as 127.0.0.1:8080
+    #[cfg(feature = "dashboard")]
+    #[arg(long, value_name = "ADDR")]
+    dashboard: Option<String>,
+    /// Fail /healthz when the job has work and makes no progress for this long [default: 30s]
+    #[cfg(feature = "dashboard")]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, requires = "dashboard")]
+    stall_limit: Option<Duration>,
+    /// Show no progress and no summary on a terminal
+    #[arg(long)]
+    pub quiet: bool,
+    /// The format of the log on stderr. RUST_LOG sets its level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
     /// Print the nodes, the edges and the guarantee at each end, and run nothing
     #[arg(long)]
     pub explain: bool,
@@ -69,6 +84,8 @@ impl Flags {
     pub fn options(&self) -> Options {
         let options = self.workers.into_iter().fold(Options::new(), |o, n| o.workers(n.into()));
         let options = self.state.iter().fold(options, Options::state);
+        #[cfg(feature = "dashboard")]
+        let options = self.stall_limit.into_iter().fold(self.dashboard.iter().fold(options, Options::dashboard), Options::stall_limit);
         self.cache
             .into_iter()
             .fold(self.batch.into_iter().fold(options, Options::batch), Options::cache)

@@ -1,7 +1,6 @@
 //! `--graph`: the topology as a diagram. Nodes are numbered, so that no name is taken for a keyword.
 
-use super::explain::marks;
-use crate::engine::plan::{EdgeSpec, Plan, Role};
+use crate::{describe::label, engine::plan::{Plan, Role}};
 
 pub(super) fn mermaid(plan: &Plan) -> String {
     let text = |text: String| {
@@ -52,12 +51,4 @@ pub(super) fn dot(plan: &Plan) -> String {
         plan.name,
         nodes.chain(edges).collect::<String>()
     )
-}
-
-fn label(edge: &EdgeSpec) -> Option<String> {
-    let input = edge.input.map(|input| format!("as {input}"));
-    let grouping = Some(edge.grouping).filter(|grouping| *grouping != "none");
-    let parts = edge.stream.into_iter().chain(input.as_deref()).chain(grouping);
-    let parts: Vec<&str> = parts.chain(marks(edge).map(|mark| -> &str { mark })).collect();
-    (!parts.is_empty()).then(|| parts.join(", "))
 }

@@ -5,7 +5,9 @@ mod cluster;
 mod explain;
 mod flags;
 mod graph;
+mod log;
 mod process;
+mod progress;
 
 use std::{io::Write, process::ExitCode, sync::Arc};
 
@@ -13,6 +15,7 @@ pub use self::flags::{CommandLine, Program, args};
 use self::{
     flags::{Diagram, Flags, Parsed},
     process::Signals,
+    progress::Display,
 };
 use crate::{Done, Error, Result, engine::job::Job, run::Blueprint, unwind::guard};
 
@@ -26,8 +29,9 @@ pub fn main<A: CommandLine, S>(
     done: impl FnOnce(Done<S>) -> Result<()>,
 ) -> ExitCode {
     let mut parsed = flags::parse::<A>(program, blueprint(None).plan.codecs.is_some());
-    process::log_to_stderr();
+    process::quieten_panics();
     let outcome = guard(|| {
+        log::start(parsed.flags.log_format)?;
         let blueprint = blueprint(parsed.args.take());
         if parsed.flags.explain || parsed.flags.graph.is_some() {
             return describe(blueprint, &parsed.flags);
@@ -39,8 +43,7 @@ pub fn main<A: CommandLine, S>(
     });
     match outcome.and_then(|outcome| outcome.map_err(|(_, error)| error)) {
         Err(error) if !error.is_stdout_closed() => {
-            // With stderr closed too, the status is all that can be said.
-            drop(writeln!(std::io::stderr(), "error: {error}"));
+            log::fatal(parsed.flags.log_format, &error);
             if error.is_peer_lost() { PEER_LOST.into() } else { ExitCode::FAILURE }
         }
         _ => ExitCode::SUCCESS,
@@ -63,6 +66,7 @@ fn run<A, S>(
     }
     let running = blueprint.launch(parsed.flags.options(), false)?;
     signals.forward_to(running.interrupter());
+    let _display = Display::start(&running.status, parsed.flags.quiet);
     running.wait().map(Some)
 }
 

@@ -1,23 +1,16 @@
-//! What only a whole program may set: the log, the panic hook and the signal handler.
+//! What only a whole program may set: the panic hook and the signal handler.
 
 use std::{
-    io::Write,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use tracing::Level;
-
-use crate::unwind::{GUARDED, PANICKED_AT};
+use crate::{terminal::PROGRESS, unwind::{GUARDED, PANICKED_AT}};
 
 /// The status after a second signal, as a shell gives it for Ctrl-C.
 const ABANDONED: i32 = 130;
 
-/// Sends warnings to stderr, unless the program has a subscriber. A panic that the runtime will
-/// report as a failure is not printed as well.
-pub(super) fn log_to_stderr() {
-    let subscriber =
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(Level::WARN);
-    drop(subscriber.without_time().with_target(false).try_init());
+/// A panic that the runtime will report as a failure is not printed as well.
+pub(super) fn quieten_panics() {
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| match GUARDED.get() {
         true => PANICKED_AT.set(panic.location().map(ToString::to_string)),
@@ -43,12 +36,12 @@ impl Signals {
             let mut heard = handler.lock();
             match (std::mem::replace(&mut heard.once, true), &heard.interrupt) {
                 (false, Some(interrupt)) => interrupt(),
-                _ => std::process::exit(ABANDONED),
+                _ => {
+                    PROGRESS.get().into_iter().for_each(|bar| bar.finish_and_clear());
+                    std::process::exit(ABANDONED)
+                }
             }
-            drop(writeln!(
-                std::io::stderr(),
-                "stopping after what was read; interrupt again to exit at once"
-            ));
+            tracing::warn!("stopping after what was read; interrupt again to exit at once");
         }));
         signals
     }

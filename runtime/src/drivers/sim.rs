@@ -137,8 +137,9 @@ impl Sim {
         }
         let store = scenario.store.clone().unwrap_or(fresh);
         let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone())?;
+        let unstarted = Job::new(plan.clone(), Choices::default())?;
         let mut sim = Self {
-            process: Process::new(ledger, &plan),
+            process: Process::new(ledger, &unstarted),
             crashes: Arc::new(Crashes {
                 left: scenario.crashes.unwrap_or(0).into(),
                 struck: false.into(),
@@ -208,7 +209,7 @@ impl Sim {
             }
         });
         let ledger = SharedLedger::open(Box::new(store), self.plan.clone())?;
-        self.process = Process::new(ledger, &self.plan);
+        self.process = Process::new(ledger, &job);
         for id in 0..=job.layout.coordinator {
             self.process.hosts.push(job.layout.process_of(id));
             let (job, nudged) = (job.clone(), Arc::new(AtomicBool::new(false)));
@@ -221,7 +222,7 @@ impl Sim {
                     self.process.status.clone(),
                 ))
             } else {
-                Box::new(Worker::new(job, id, self.rng.u64(..), &nudge))
+                Box::new(Worker::new(job, id, self.process.status.clone(), self.rng.u64(..), &nudge))
             };
             self.process.units.push(Slot { unit, due: Time::MIN, nudged, done: false });
         }
@@ -320,9 +321,9 @@ impl Crashes {
 }
 
 impl Process {
-    fn new(ledger: SharedLedger, plan: &Plan) -> Self {
+    fn new(ledger: SharedLedger, job: &Job) -> Self {
         let (units, hosts, in_flight, arrivals) = Default::default();
-        let status = Arc::new(Status::new(plan));
+        let status = Arc::new(Status::new(job, || Duration::ZERO));
         Self {
             units,
             hosts,

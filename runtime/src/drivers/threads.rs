@@ -3,7 +3,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -35,6 +35,12 @@ pub(crate) struct Threads {
     status: Arc<Status>,
     /// Each thread sends on it as it ends.
     ended: Receiver<()>,
+}
+
+/// The stopwatch of every run on threads.
+pub(crate) fn elapsed() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed()
 }
 
 /// Delivers messages to units.
@@ -105,7 +111,7 @@ impl Threads {
                 let drove = guard(|| {
                     let unit: Box<dyn Unit> = match ledger {
                         Some(ledger) => Box::new(Coordinator::new(job, ledger, status.clone())),
-                        None => Box::new(worker(job, id, post.clone())),
+                        None => Box::new(worker(job, id, status.clone(), post.clone())),
                     };
                     drive(unit, &inbox, &post, clock);
                     Ok(())
@@ -146,9 +152,9 @@ impl Threads {
     }
 }
 
-fn worker(job: Arc<Job>, id: UnitId, post: Post) -> Worker {
+fn worker(job: Arc<Job>, id: UnitId, status: Arc<Status>, post: Post) -> Worker {
     let nudge: Nudge = Arc::new(move || post.send(id, Message::Wake));
-    Worker::new(job, id, RandomState::new().hash_one(id), &nudge)
+    Worker::new(job, id, status, RandomState::new().hash_one(id), &nudge)
 }
 
 fn drive(mut unit: Box<dyn Unit>, inbox: &Receiver<Message>, post: &Post, clock: Clock) {

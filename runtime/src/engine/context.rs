@@ -7,6 +7,7 @@ use super::{
     job::Job,
     marks::Marks,
     message::{Message, Notice, Start, TaskId, ToCoordinator, ToTask},
+    meter::Tally,
     plan::Node,
     ports::Ports,
     status::Warnings,
@@ -15,6 +16,7 @@ use crate::{
     Cause, Counters, Error, Failure, Held, Semantics, Time,
     acker::{Acks, Event},
     held::{Anchor, Claims, Holdings, Release, Root, Stamp},
+    metrics::{RecentFailure, remember},
 };
 
 pub struct Context {
@@ -37,6 +39,7 @@ pub struct Context {
     pub(crate) withheld: Option<Acks>,
     pub(crate) holdings: Rc<Holdings>,
     pub(crate) counters: Counters,
+    pub(crate) tally: Tally,
     /// When the task wants its next step.
     pub(crate) deadline: Time,
     /// For a source: the store is down, or the rounds are behind.
@@ -68,6 +71,7 @@ impl Context {
             withheld: None,
             holdings: Rc::default(),
             counters: Counters::default(),
+            tally: Tally::default(),
             deadline: Time::MAX,
             paused: false,
             held_up: false,
@@ -151,8 +155,8 @@ impl Context {
     }
 
     pub(crate) fn fail_anchors(&mut self, anchors: Vec<Anchor>, cause: Cause, error: Error) {
-        self.counters.failed += 1;
         let failure = self.failure(cause, error);
+        self.count_failures(&failure, 1);
         #[cfg(test)]
         if self.job.chaos.as_ref().is_some_and(|chaos| chaos.hides_failures) {
             return;
@@ -172,6 +176,17 @@ impl Context {
             let failed = |anchor| (anchor, Event::Failed(failure.clone()));
             self.acks.events.extend(anchors.into_iter().map(failed));
         }
+    }
+
+    pub(crate) fn count_failures(&mut self, failure: &Failure, count: u64) {
+        self.counters.fail(failure.cause(), count);
+        remember(&mut self.tally.failures, RecentFailure { failure: failure.clone(), count, at: self.now });
+    }
+
+    /// Counts a root of a spout as done.
+    pub(crate) fn count_ack(&mut self, emitted: Time) {
+        self.counters.acked += 1;
+        self.tally.complete.record(self.now.since(emitted), 1);
     }
 
     pub(crate) fn warn(&mut self, failure: &Failure, outcome: &str) {

@@ -18,7 +18,7 @@ const DURATIONS: RangeInclusive<Duration> =
 
 pub(crate) struct Job {
     pub plan: Arc<Plan>,
-    pub layout: Layout,
+    pub layout: Arc<Layout>,
     pub sizes: Sizes,
     pub keeping: Keeping,
     /// The time between barriers.
@@ -76,6 +76,13 @@ pub(crate) struct Choices {
     pub chaos: Option<Arc<Chaos>>,
 }
 
+impl Default for Choices {
+    fn default() -> Self {
+        let (keeping, sizes) = (Keeping::InTasks, Sizes::default());
+        Self { workers: 1, processes: 1, batch: None, keeping, sizes, chaos: None }
+    }
+}
+
 impl Job {
     pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
         let Choices { workers, processes, batch, mut keeping, mut sizes, chaos } = choices;
@@ -110,7 +117,7 @@ impl Job {
         }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
         Ok(Self {
-            layout: Layout::new(&plan, workers, processes, sizes),
+            layout: Arc::new(Layout::new(&plan, workers, processes, sizes)),
             anchored: plan.anchored(),
             retries: settings
                 .retries

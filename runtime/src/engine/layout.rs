@@ -125,12 +125,26 @@ impl Layout {
         }
     }
 
+    pub fn host_of(&self, task: TaskId) -> usize {
+        self.process_of(self.placed(task).unit)
+    }
+
     pub fn placed(&self, task: TaskId) -> &Placed {
         &self.tasks[task as usize]
     }
 
     pub fn stage_of(&self, task: TaskId) -> &Stage {
         &self.stages[self.placed(task).stage]
+    }
+
+    pub fn cutter_of(&self, node: usize) -> Option<TaskId> {
+        let feeder = &self.stages[self.links[*self.stages[node].inputs.first()?].from];
+        feeder.is_cutter.then_some(feeder.tasks.start)
+    }
+
+    /// What tells a task from the others of its node.
+    pub fn label(&self, task: TaskId) -> String {
+        if self.stage_of(task).is_cutter { "cutter".into() } else { self.placed(task).task.index.to_string() }
     }
 
     /// The tasks that take their barriers from the coordinator.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{batch::Parcel, marks::LaneTimes};
 use crate::{
-    Counters, Error, Failure, Time,
+    Error, Failure, Time,
     acker::Acks,
     source::{Position, Positions},
     store::{Changes, Record},
@@ -123,7 +123,6 @@ pub(crate) struct Committed {
 /// What one task says of a round.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Report {
-    pub counters: Counters,
     /// Roots that it owns and that are not yet settled.
     pub pending: usize,
     /// The round in which the oldest of them was first emitted.

@@ -251,6 +251,16 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
         self.cx.now
     }
 
+    #[inline]
+    fn count(&mut self, name: &'static str, amount: u64) {
+        self.cx.tally.custom.count(name, amount);
+    }
+
+    #[inline]
+    fn gauge(&mut self, name: &'static str, value: f64) {
+        self.cx.tally.custom.gauge(name, value);
+    }
+
     fn random(&mut self) -> u64 {
         self.cx.rng.u64(..)
     }

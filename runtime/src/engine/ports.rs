@@ -36,8 +36,9 @@ pub(crate) struct Ports {
 struct Port {
     feedback: bool,
     codec: Option<Codec>,
-    /// On a feedback edge.
     tuples_in_flight: usize,
+    /// Tuples since the meter was last written.
+    sent: u64,
     inlet: usize,
     lanes: Vec<Lane>,
     spares: Vec<Box<dyn Parcel>>,
@@ -58,7 +59,7 @@ impl Ports {
         let lane = |to| Lane {
             to,
             unit: layout.placed(to).unit,
-            remote: layout.process_of(layout.placed(to).unit) != layout.process_of(placed.unit),
+            remote: layout.host_of(to) != layout.host_of(task),
             credits: job.sizes.credits,
             waiting: VecDeque::new(),
         };
@@ -68,6 +69,7 @@ impl Ports {
                 codec,
                 feedback: link.feedback,
                 tuples_in_flight: 0,
+                sent: 0,
                 inlet: link.first_inlet + placed.task.index,
                 lanes: layout.stages[link.to].tasks.clone().map(lane).collect(),
                 spares: Vec::new(),
@@ -123,9 +125,10 @@ impl Ports {
 
     pub fn ship(&mut self, port: usize, target: usize, parcel: Box<dyn Parcel>) {
         let tuples = parcel.len();
+        self.ports[port].sent += tuples as u64;
+        self.ports[port].tuples_in_flight += tuples;
         if self.ports[port].feedback {
             self.fed_back += tuples as u64;
-            self.ports[port].tuples_in_flight += tuples;
             if self.ports[port].tuples_in_flight > MAX_EXPANSION {
                 halt(format_args!(
                     "its feedback edge has more than {MAX_EXPANSION} tuples in flight"
@@ -195,6 +198,15 @@ impl Ports {
             self.outbox.push((*unit, Message::Task { to: *to, attempt: self.attempt, body }));
         }
         self.blocked = self.halted || self.waiting > 0;
+    }
+
+    pub fn has_sent(&self) -> bool {
+        self.ports.iter().any(|port| port.sent > 0)
+    }
+
+    /// For each output: the tuples sent since the last call, and those that are unfinished.
+    pub fn take_traffic(&mut self) -> impl Iterator<Item = (u64, u64)> {
+        self.ports.iter_mut().map(|port| (std::mem::take(&mut port.sent), port.tuples_in_flight as u64))
     }
 
     pub fn halt(&mut self) {

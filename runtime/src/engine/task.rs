@@ -8,11 +8,12 @@ use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 use super::{
     context::Context,
     message::{Item, Report, Round, TaskId, ToCoordinator, ToTask},
+    meter::Activity,
     operator::{Flow, Operator},
     outlet::Occasion,
     wire::Codec,
 };
-use crate::{Result, Semantics, Time, time::micros};
+use crate::{Counters, Result, Semantics, Time, time::micros};
 
 /// Batches that a task takes in one step, before the worker's other tasks get their turn.
 const BATCHES_PER_STEP: usize = 4;
@@ -31,6 +32,8 @@ pub(super) struct Shell {
     /// The barrier that is being passed.
     passing: Option<(Arc<Round>, Report)>,
     taken_back: u64,
+    /// Whether it has input that the operator cannot take yet.
+    waits: bool,
     next_tick: Option<Time>,
     /// Since when the task has worked without flushing.
     unflushed: Option<Time>,
@@ -69,6 +72,7 @@ impl Shell {
             unfinished: None,
             passing: None,
             taken_back: 0,
+            waits: false,
             unflushed: None,
         }
     }
@@ -119,7 +123,22 @@ impl Shell {
         Ok(worked)
     }
 
+    /// What it does until its next step.
+    pub fn activity(&self) -> Activity {
+        match (self.cx.ports.blocked, self.waits) {
+            (true, _) => Activity::Blocked,
+            (false, true) => Activity::Busy,
+            (false, false) => Activity::Idle,
+        }
+    }
+
+    /// Whether it has counted anything since its meter was written.
+    pub fn has_news(&self) -> bool {
+        self.cx.counters != Counters::default() || self.cx.ports.has_sent()
+    }
+
     fn take_next(&mut self) -> Result<bool> {
+        self.waits = false;
         if self.passing.is_none() && self.unfinished.is_none() {
             self.start_barrier()?;
         }
@@ -143,7 +162,8 @@ impl Shell {
             let target = self.cx.task().index;
             self.cx.send(sender, ToTask::Credit { port, target, tuples, spare: Some(spare) });
         }
-        Ok(flow != Flow::Waiting)
+        self.waits = flow == Flow::Waiting;
+        Ok(!self.waits)
     }
 
     fn next_inlet(&self) -> Option<usize> {
@@ -189,13 +209,13 @@ impl Shell {
         self.cx.settle_handles();
         if flow != Flow::Done || self.cx.ports.is_halted() {
             self.passing = Some((round, report));
-            return Ok(flow != Flow::Waiting);
+            self.waits = flow == Flow::Waiting;
+            return Ok(!self.waits);
         }
         self.operator.flush(Occasion::Barrier, &mut self.cx);
         let cx = &mut self.cx;
         cx.send_acks();
         cx.ports.forward(&round);
-        report.counters = mem::take(&mut cx.counters);
         report.holds = cx.holdings.live.get() > 0;
         report.fed_back = (cx.ports.fed_back, self.taken_back);
         report.held_up = mem::take(&mut cx.held_up) || cx.paused;

@@ -19,7 +19,7 @@ use super::{
     pipe::Pipe,
     position::{Bytes, HEAD, Identity, Position, hash_head},
 };
-use crate::{Cut, Error, Opening, Result};
+use crate::{Cut, Error, Opening, Result, metrics::Progress};
 
 pub(super) struct Source {
     inputs: Inputs,
@@ -77,6 +77,14 @@ impl Source {
     pub fn open(&mut self, start: &Opening<Position>) -> Result<()> {
         self.catalog = Catalog::open(&self.inputs, start)?;
         Ok(())
+    }
+
+    pub fn progress(&self, partition: &str, position: &Position) -> Option<Progress> {
+        let (size, endless) = match self.catalog.entries.get(partition)? {
+            Entry::File(entry) => (fs::metadata(&entry.path).ok()?.len(), self.follow),
+            Entry::Pipe(..) => (0, true),
+        };
+        Some(Progress { done: position.offset, left: size.saturating_sub(position.offset), endless })
     }
 
     pub fn fingerprint(&self) -> Result<String> {
@@ -225,6 +233,10 @@ macro_rules! delegate_to_source {
 
         fn partitions(&mut self) -> $crate::Result<Vec<String>> {
             self.source.partitions()
+        }
+
+        fn progress(&mut self, partition: &str, position: &Self::Position) -> Option<$crate::metrics::Progress> {
+            self.source.progress(partition, position)
         }
 
         fn fingerprint(&mut self) -> $crate::Result<String> {

@@ -11,8 +11,9 @@ pub use self::{
 };
 use crate::{
     Counters, Result,
-    drivers::threads::{Post, Threads},
+    drivers::threads::{Post, Threads, elapsed},
     engine::{job::Job, ledger::SharedLedger, plan::Plan, status::Status},
+    metrics::Metrics,
 };
 
 /// A topology with its arguments, and the way to its states.
@@ -35,10 +36,20 @@ impl<S> Blueprint<S> {
     pub(crate) fn launch(self, options: Options, queried: bool) -> Result<Running<S>> {
         let plan = Arc::new(self.plan);
         let job = Arc::new(Job::new(plan.clone(), options.choices(queried))?);
+        let status = Arc::new(Status::new(&job, elapsed));
+        #[cfg(feature = "dashboard")]
+        let dashboard = options.serve(&job, 0, &status)?;
         let ledger = SharedLedger::open(options.into_store()?, plan.clone())?;
-        let status = Arc::new(Status::new(&plan));
+        #[cfg(feature = "dashboard")]
+        dashboard.iter().for_each(|dashboard| dashboard.look_up_in(&ledger));
         let threads = StopOnDrop(Threads::start(&job, Some(&ledger), &status, Post::new(&job, 0))?);
-        Ok(Running { states: (self.states)(&Views { plan, ledger }), status, threads })
+        Ok(Running {
+            states: (self.states)(&Views { plan, ledger }),
+            status,
+            threads,
+            #[cfg(feature = "dashboard")]
+            dashboard,
+        })
     }
 }
 
@@ -49,8 +60,10 @@ impl<S> Blueprint<S> {
 #[must_use = "the run stops when this is dropped"]
 pub struct Running<S> {
     states: S,
-    status: Arc<Status>,
+    pub(crate) status: Arc<Status>,
     threads: StopOnDrop,
+    #[cfg(feature = "dashboard")]
+    dashboard: Option<crate::dashboard::Dashboard>,
 }
 
 struct StopOnDrop(Threads);
@@ -68,6 +81,17 @@ impl<S> Running<S> {
     /// What this node has done, or `None` if the topology has no such node.
     pub fn counters(&self, node: &str) -> Option<Counters> {
         self.status.counters(node)
+    }
+
+    /// All its figures, as they are now.
+    pub fn metrics(&self) -> Metrics {
+        self.status.metrics()
+    }
+
+    /// Where the dashboard listens, if the options asked for one.
+    #[cfg(feature = "dashboard")]
+    pub fn dashboard_address(&self) -> Option<std::net::SocketAddr> {
+        self.dashboard.as_ref().map(|dashboard| dashboard.address)
     }
 
     /// Whether the run has ended, so that [`wait`](Self::wait) gives its outcome at once.
@@ -132,6 +156,11 @@ impl<S> Done<S> {
     /// What this node did, or `None` if the topology has no such node.
     pub fn counters(&self, node: &str) -> Option<Counters> {
         self.status.counters(node)
+    }
+
+    /// All its figures, as they were at the end.
+    pub fn metrics(&self) -> Metrics {
+        self.status.metrics()
     }
 
     /// Whether it was stopped before the end of its input.

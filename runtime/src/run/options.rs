@@ -2,6 +2,9 @@
 
 use std::{fmt, num::NonZero, time::Duration};
 
+#[cfg(feature = "dashboard")]
+use {crate::{dashboard::Dashboard, engine::{job::Job, status::Status}}, std::sync::Arc};
+
 use crate::{
     Result,
     engine::job::{Choices, Keeping, MAX_WORKERS, Sizes},
@@ -16,6 +19,10 @@ pub struct Options {
     batch: Option<Duration>,
     cache: Option<usize>,
     place: Option<Place>,
+    #[cfg(feature = "dashboard")]
+    dashboard: Option<String>,
+    #[cfg(feature = "dashboard")]
+    stall_limit: Option<Duration>,
 }
 
 enum Place {
@@ -54,7 +61,29 @@ impl Options {
         Self { place: Some(Place::Store(Box::new(store))), ..self }
     }
 
+    /// Serves the dashboard on this address, such as `127.0.0.1:8080`. Off loopback, the variable
+    /// `STORMGLASS_DASHBOARD_TOKEN` must be set.
+    #[cfg(feature = "dashboard")]
+    pub fn dashboard(self, address: impl Into<String>) -> Self {
+        Self { dashboard: Some(address.into()), ..self }
+    }
+
+    /// Fails the dashboard's `/healthz` once the job has had work, and made no progress, for this
+    /// long. The default is 30 s.
+    #[cfg(feature = "dashboard")]
+    pub fn stall_limit(self, limit: Duration) -> Self {
+        Self { stall_limit: Some(limit), ..self }
+    }
+
+    #[cfg(feature = "dashboard")]
+    pub(crate) fn serve(&self, job: &Job, process: usize, status: &Arc<Status>) -> Result<Option<Dashboard>> {
+        let limit = self.stall_limit.unwrap_or(Duration::from_secs(30));
+        self.dashboard.as_ref().map(|address| Dashboard::start(address, limit, job, process, status)).transpose()
+    }
+
     pub(crate) fn choices(&self, queried: bool) -> Choices {
+        #[cfg(feature = "dashboard")]
+        let queried = queried || self.dashboard.is_some();
         let cores =
             || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
         let (keeping, cache) = match self.place {

@@ -27,10 +27,11 @@ use crate::{
     drivers::threads::Post,
     engine::{
         job::Job,
-        message::{Message, UnitId},
+        message::{Message, TaskId, UnitId},
         status::Status,
         wire,
     },
+    metrics::TaskMetrics,
 };
 
 /// The longest wait for the others' answers at the end.
@@ -40,6 +41,8 @@ const FAREWELL: Duration = Duration::from_secs(2);
 enum Frame {
     For(UnitId, Message),
     Heartbeat,
+    /// To process 0: the figures of the sender's tasks.
+    Figures(Vec<(TaskId, TaskMetrics)>),
     End { from: usize, outcome: Result<bool> },
 }
 
@@ -172,6 +175,7 @@ fn carry(
             match wire::decode(&bytes) {
                 Ok(Frame::For(to, message)) => post.send(to, message),
                 Ok(Frame::Heartbeat) => {}
+                Ok(Frame::Figures(all)) => all.into_iter().for_each(|(task, its)| status.meter(task).replace(its)),
                 Ok(Frame::End { from, outcome }) => {
                     knows[from] = true;
                     status.end(outcome);
@@ -190,8 +194,14 @@ fn carry(
             status.end(Err(Error::peer_lost(format_args!("{} {what}; {advice}", us.name(peer)))));
         }
 
-        let now = Instant::now();
-        if let Some(outcome) = status.outcome().filter(|_| leaves_at.is_none()) {
+        let (now, outcome) = (Instant::now(), status.outcome().filter(|_| leaves_at.is_none()));
+        if us.process > 0
+            && (outcome.is_some() || now >= next_beat)
+            && let Ok(bytes) = wire::encode(&Frame::Figures(status.figures_of(us.process)))
+        {
+            peers[0].send(Encoded(bytes));
+        }
+        if let Some(outcome) = outcome {
             broadcast(&mut peers, &Frame::End { from: us.process, outcome });
             leaves_at = Some(now + FAREWELL);
         }

@@ -180,6 +180,7 @@ impl Coordinator {
         if *failures == 1 {
             tracing::warn!("{error}; the job is paused until the store answers again");
         }
+        self.status.committing().commits.store_error = Some(error.to_string());
         self.resumes_at = now + backoff(*failures);
         Ok(())
     }
@@ -197,6 +198,7 @@ impl Coordinator {
                 Ok(made) => {
                     if std::mem::take(&mut self.store_failures).0 > 0 {
                         tracing::warn!("the store answers again, and the job goes on");
+                        self.status.committing().commits.store_error = None;
                         self.waiting_since = now;
                     }
                     progress = made;

@@ -81,10 +81,15 @@ impl Coordinator {
                 self.committing.insert(ledger.begin(mem::take(&mut summary.delta))?)
             }
         };
+        let began = self.status.elapsed();
         ledger.write(commit)?;
         drop(ledger);
+        let mut shown = self.status.committing();
+        shown.commits.duration.record(self.status.elapsed().saturating_sub(began), 1);
+        (shown.commits.txid, shown.commits.at) = (summary.round.txid, Some(now));
+        shown.watermark_lags = self.clock.iter().flat_map(|clock| clock.lags(now)).collect();
+        drop(shown);
         if let Some((commit, summary)) = self.committing.take().zip(self.rounds.pop_front()) {
-            self.count(&summary);
             for prepared in commit.prepared {
                 let tasks = &self.job.layout.stages[prepared.key.node].tasks;
                 let to = tasks.start + prepared.key.index as u32;
@@ -134,7 +139,11 @@ impl Coordinator {
         let culprit = (0..nodes.len()).filter(is_late).find(is_first).unwrap_or(0);
         let timeout = humantime::format_duration(timeout);
         let error = Error::new(format_args!("it did not finish a batch within {timeout}"));
-        self.fail(oldest.round.txid, Failure::new(nodes[culprit].spec.name, Cause::Timeout, error));
+        let failure = Failure::new(nodes[culprit].spec.name, Cause::Timeout, error);
+        if self.failed.is_none() {
+            self.status.fail(self.job.layout.stages[culprit].tasks.start, &failure, now);
+        }
+        self.fail(oldest.round.txid, failure);
         Time::MAX
     }
 
@@ -156,21 +165,14 @@ impl Coordinator {
         self.warnings.warn(&failure, "replaying the batch");
         self.tell_sources(outbox, || ToTask::Pause(true));
         for summary in mem::take(&mut self.rounds) {
-            self.count(&summary);
             for (node, spans) in summary.delta.spans {
                 self.replays.entry(node).or_default().insert(summary.round.txid, spans);
             }
         }
-        if let Some(node) = self.job.plan.nodes.iter().position(|n| n.spec.name == failure.node()) {
-            self.status.add(node, crate::Counters { failed: 1, ..crate::Counters::default() });
-        }
+        self.status.committing().commits.aborts += 1;
         self.loads.clear();
         (self.attempt, self.clean_commits) = (self.attempt + 1, 0);
         (self.clock, self.resumes_at) = (None, now + wait);
         Ok(())
-    }
-
-    fn count(&self, summary: &Summary) {
-        summary.counters.iter().for_each(|(&node, &counters)| self.status.add(node, counters));
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Counters, Time,
+    Time,
     engine::{
         job::Job,
         ledger::Delta,
@@ -20,7 +20,6 @@ pub(super) struct Summary {
     /// By stage: how many have.
     pub passed: Vec<usize>,
     pub delta: Delta,
-    pub counters: BTreeMap<usize, Counters>,
     pub pending: usize,
     pub oldest: Option<u64>,
     pub unfinished: bool,
@@ -42,7 +41,6 @@ impl Summary {
             passed: vec![0; job.layout.stages.len()],
             delta: Delta { txid: round.txid, ..Delta::default() },
             round,
-            counters: BTreeMap::new(),
             pending: 0,
             oldest: None,
             unfinished: false,
@@ -62,7 +60,6 @@ impl Summary {
         let node = job.layout.stage_of(from).node;
         self.missing -= 1;
         self.passed[job.layout.placed(from).stage] += 1;
-        *self.counters.entry(node).or_default() += report.counters;
         self.pending += report.pending;
         self.oldest = self.oldest.into_iter().chain(report.oldest).min();
         self.unfinished |= report.unfinished;

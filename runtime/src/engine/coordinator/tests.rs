@@ -32,7 +32,8 @@ fn a_late_failure_of_an_old_attempt_does_not_cancel_the_current_one() {
     let plan = Arc::new(Idle::__blueprint(Some(())).plan);
     let job = Job::new(plan.clone(), Options::new().workers(1).choices(false)).unwrap();
     let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone()).unwrap();
-    let coordinator = &mut Coordinator::new(Arc::new(job), ledger, Arc::new(Status::new(&plan)));
+    let status = Arc::new(Status::new(&job, || Duration::ZERO));
+    let coordinator = &mut Coordinator::new(Arc::new(job), ledger, status);
     let failed = |attempt| {
         let failure = Failure::new("input", Cause::Error, Error::new("late"));
         Message::Coordinator { from: 0, attempt, body: ToCoordinator::Failed(1, failure) }

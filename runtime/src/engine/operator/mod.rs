@@ -47,6 +47,11 @@ pub(crate) trait Operator {
     /// Sends the unfinished batches of its outputs.
     fn flush(&mut self, _occasion: Occasion, _cx: &mut Context) {}
 
+    /// The roots that it owns and that are not yet acked.
+    fn pending(&self) -> usize {
+        0
+    }
+
     /// What its successor needs after an abort.
     fn salvage(self: Box<Self>) -> Option<Box<dyn Any>> {
         None

@@ -42,8 +42,8 @@ pub(crate) struct PlainTask<M, T, O, D> {
 /// What outlives an abort.
 struct Kept<T> {
     source: Box<dyn PlainSource<T>>,
-    /// Exactly once: each ticket, with its batch.
-    uncommitted: VecDeque<(u64, u64)>,
+    /// Exactly once: the batch, the ticket and the time of each emit.
+    uncommitted: VecDeque<(u64, u64, Time)>,
     exhausted: bool,
 }
 
@@ -63,9 +63,10 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
                 Kept { source, uncommitted: VecDeque::new(), exhausted: false }
             }
         };
-        let (cx, mut roots) = (&*building.cx, Roots::new(Acker::of_tuples()));
+        let (cx, mut roots) = (&mut *building.cx, Roots::new(Acker::of_tuples()));
         if let Some(failure) = &building.start.failure {
-            for (_, ticket) in kept.uncommitted.drain(..) {
+            for (_, ticket, _) in kept.uncommitted.drain(..) {
+                cx.counters.replayed += 1;
                 let replay = (Sent { ticket, letter: None }, failure.clone());
                 roots.replay_at(cx.now, replay, History::new(cx.txid));
             }
@@ -103,26 +104,27 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
                 }
                 Some(ticket) if M::SEMANTICS == Semantics::ExactlyOnce => {
                     send(cx);
-                    self.kept.uncommitted.push_back((cx.txid, ticket));
+                    self.kept.uncommitted.push_back((cx.txid, ticket, cx.now));
                 }
                 Some(ticket) => {
                     send(cx);
-                    self.ack(ticket, cx);
+                    cx.counters.acked += 1;
+                    self.kept.source.ack(ticket);
                 }
                 None => send(cx),
             }
         }
     }
 
-    fn ack(&mut self, ticket: u64, cx: &mut Context) {
-        cx.counters.acked += 1;
+    fn ack(&mut self, ticket: u64, emitted: Time, cx: &mut Context) {
+        cx.count_ack(emitted);
         self.kept.source.ack(ticket);
     }
 
     fn judge(&mut self, tree: Tree<Sent>, cx: &mut Context) -> Result<()> {
         let Tree { payload: mut sent, mut history, failures, .. } = tree;
         if failures.is_empty() {
-            self.ack(sent.ticket, cx);
+            self.ack(sent.ticket, history.emitted, cx);
             return Ok(());
         }
         let mut verdict = history.judge(failures, cx.job.retries);
@@ -209,7 +211,9 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
             self.emit_all(&history, sent.letter.as_ref(), cx);
             worked = true;
         }
-        Ok(!cx.ports.blocked && self.read(cx)? || worked)
+        worked |= !cx.ports.blocked && self.read(cx)?;
+        self.kept.source.custom().move_to(&mut cx.tally.custom);
+        Ok(worked)
     }
 
     fn barrier(&mut self, _: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
@@ -229,10 +233,10 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
             Notice::Stop => self.stopping = true,
             Notice::Committed(committed) => {
                 self.roots.time_out(&committed, cx);
-                while let Some((_, ticket)) =
-                    self.kept.uncommitted.pop_front_if(|(txid, _)| *txid <= committed.txid)
+                while let Some((_, ticket, emitted)) =
+                    self.kept.uncommitted.pop_front_if(|(txid, ..)| *txid <= committed.txid)
                 {
-                    self.ack(ticket, cx);
+                    self.ack(ticket, emitted, cx);
                 }
             }
             Notice::Loaded(_) | Notice::Publish(_) => {}
@@ -244,8 +248,12 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
         self.outlets.flush::<M>(occasion, cx);
     }
 
+    fn pending(&self) -> usize {
+        self.roots.pending() + self.kept.uncommitted.len()
+    }
+
     fn salvage(mut self: Box<Self>) -> Option<Box<dyn Any>> {
-        self.kept.uncommitted.extend(self.roots.replays().map(|(sent, _)| (0, sent.ticket)));
+        self.kept.uncommitted.extend(self.roots.replays().map(|(sent, _)| (0, sent.ticket, Time::MIN)));
         Some(Box::new(self.kept))
     }
 }

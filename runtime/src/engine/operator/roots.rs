@@ -27,10 +27,11 @@ impl<P, R> Roots<P, R> {
     /// Starts a tree, and anchors all that `emit` sends to it.
     pub fn track<T>(
         &mut self,
-        (payload, history): (P, History),
+        (payload, mut history): (P, History),
         cx: &mut Context,
         emit: impl FnOnce(&mut Context) -> T,
     ) -> T {
+        history.emitted = cx.now;
         let guard = cx.new_id();
         let root = Root { owner: cx.id, serial: self.acker.open(payload, history, cx.txid, guard) };
         cx.anchor_to([Anchor { root, part: Anchor::WHOLE }].into_iter());
@@ -69,19 +70,21 @@ impl<P, R> Roots<P, R> {
     }
 
     pub fn time_out(&mut self, committed: &Committed, cx: &mut Context) {
-        let ended = self.acker.ended();
-        self.acker.age(committed.txid, cx.now, cx.job.timeout, || {
+        let why = || {
             let timeout = humantime::format_duration(cx.job.timeout);
             let mut why = format!("a tuple was not done within {timeout}");
             if !committed.holders.is_empty() {
                 let name = |&node: &usize| cx.job.plan.nodes[node].spec.name;
                 let holders = Vec::from_iter(committed.holders.iter().map(name)).join("` and `");
-                why +=
-                    &format!(", while `{holders}` held tuples without `ack`, `fail` or `extend`");
+                why += &format!(", while `{holders}` held tuples without `ack`, `fail` or `extend`");
             }
             cx.failure(Cause::Timeout, Error::new(why))
-        });
-        cx.counters.failed += (self.acker.ended() - ended) as u64;
+        };
+        let ended = self.acker.ended();
+        self.acker.age(committed.txid, cx.now, cx.job.timeout, why);
+        if self.acker.ended() > ended {
+            cx.count_failures(&why(), (self.acker.ended() - ended) as u64);
+        }
     }
 }
 
@@ -138,6 +141,7 @@ impl Patience {
             return Err(error);
         }
         let failure = cx.failure(cause, error);
+        cx.count_failures(&failure, 1);
         let until = cx.now + self.history.judge_call(failure.clone(), cx.job.retries)?;
         cx.warn(&failure, "trying again");
         cx.wake_at(until);

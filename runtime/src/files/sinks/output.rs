@@ -13,7 +13,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
+use crate::{terminal, 
     Error, Result,
     files::{io_error, position::Bytes, row::Excerpt},
 };
@@ -163,9 +163,9 @@ impl Output {
                     .and_then(|device| show(&self.target, self.device.insert(device), batch));
                 shown.map_err(|error| unwritable(path, error))
             }
-            Target::Stdout => show(&self.target, io::stdout().lock(), batch)
+            Target::Stdout => terminal::beside_progress(|| show(&self.target, io::stdout().lock(), batch))
                 .map_err(|error| error.on_stdout().context("cannot write stdout")),
-            Target::Stderr => show(&self.target, io::stderr().lock(), batch),
+            Target::Stderr => terminal::beside_progress(|| show(&self.target, io::stderr().lock(), batch)),
         }
     }
 }

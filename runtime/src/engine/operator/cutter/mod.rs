@@ -33,6 +33,7 @@ use crate::{
     source::{Cutting, Position, Positions},
 };
 
+const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);
 /// At most once with a store: the most ranges that a crash can lose before they are read.
 const GATED_RANGES: usize = 256;
@@ -58,12 +59,15 @@ pub(crate) struct Cutter {
     /// The positions before which nothing is read again, once this round has committed.
     read: Positions,
     unsettled: VecDeque<(u64, Positions)>,
+    /// Unless at least once: the round and the time in which each range was sent.
+    uncommitted: VecDeque<(u64, Time)>,
     committed: u64,
     cuts: usize,
     stop: Stop,
     /// Whether the spout has said that it is at its limit.
     full: bool,
     next_listing: Time,
+    next_survey: Time,
     next_rousing: Time,
     patience: Patience,
     urge: Urge,
@@ -121,11 +125,13 @@ impl Cutter {
             moved: Positions::new(),
             read: Positions::new(),
             unsettled: VecDeque::new(),
+            uncommitted: VecDeque::new(),
             committed: 0,
             cuts: 0,
             stop: if building.start.stopping { Stop::Asked } else { Stop::No },
             full: false,
             next_listing: Time::MIN,
+            next_survey: Time::MIN,
             next_rousing: Time::MIN,
             patience: Patience::default(),
             urge: Urge::new(),
@@ -149,6 +155,7 @@ impl Cutter {
 
     fn send_untracked(&mut self, reader: usize, slice: Slice, cx: &mut Context) {
         self.read.insert(slice.partition.to_string(), slice.to.clone());
+        self.uncommitted.push_back((cx.txid, cx.now));
         self.readers.push::<AtMostOnce<false>>(reader, slice, cx);
     }
 
@@ -196,6 +203,7 @@ impl Cutter {
             && let Some(reader) = self.reader_for(partition, cx)
         {
             self.replays.entry(cx.txid).or_default().pop_front();
+            cx.counters.replayed += 1;
             self.take_range(partition, to, reader, cx);
         }
         cx.ports.outbox.len() > sent
@@ -229,6 +237,10 @@ impl Cutter {
             self.next_listing = cx.now + LISTING_INTERVAL;
         }
         cx.wake_at(self.next_listing);
+        if cx.now >= self.next_survey || self.partitions.are_exhausted() {
+            cx.tally.progress = self.partitions.survey(self.source.as_mut());
+            self.next_survey = cx.now + SURVEY_INTERVAL;
+        }
         if self.partitions.are_exhausted() && (self.stop != Stop::No || !self.source.is_endless()) {
             self.stop = Stop::Ended;
             Urge::new().ask(false, cx);
@@ -331,11 +343,18 @@ impl Operator for Cutter {
             Notice::Stop if self.stop == Stop::No => self.stop = Stop::Asked,
             Notice::Committed(committed) => {
                 self.committed = committed.txid;
+                while let Some((_, sent)) = self.uncommitted.pop_front_if(|u| u.0 <= committed.txid) {
+                    cx.count_ack(sent);
+                }
                 self.roots.time_out(&committed, cx);
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn pending(&self) -> usize {
+        self.roots.pending() + self.uncommitted.len() + self.gated.len()
     }
 
     fn salvage(self: Box<Self>) -> Option<Box<dyn Any>> {

@@ -9,7 +9,8 @@ use foldhash::fast::FixedState;
 
 use crate::{
     engine::{marks::lane, operator::reader::Slice},
-    source::{Position, Positions},
+    metrics::Progress,
+    source::{Cutting, Position, Positions},
 };
 
 pub(super) struct Partition {
@@ -19,6 +20,8 @@ pub(super) struct Partition {
     pub at: Position,
     pub exhausted: bool,
     listed: bool,
+    /// Its progress when it was exhausted.
+    last_progress: Option<Progress>,
     /// At least once: from the first range that is not acked, each one's end and open trees.
     unacked: VecDeque<(Position, u32)>,
     acked: u64,
@@ -52,6 +55,7 @@ impl Partitions {
             at: self.saved.remove(name).unwrap_or_default(),
             exhausted: false,
             listed: false,
+            last_progress: None,
             unacked: VecDeque::new(),
             acked: 0,
         });
@@ -73,6 +77,16 @@ impl Partitions {
 
     pub fn are_exhausted(&self) -> bool {
         self.ready.is_empty() && self.resting.is_empty()
+    }
+
+    /// The progress of all partitions that know theirs.
+    pub fn survey(&mut self, source: &mut dyn Cutting) -> Option<Progress> {
+        let each = self.all.iter_mut().filter(|partition| partition.listed).filter_map(|partition| {
+            let progress = partition.last_progress.or_else(|| source.progress(&partition.name, &partition.at));
+            partition.last_progress = progress.filter(|_| partition.exhausted);
+            progress
+        });
+        each.reduce(Progress::plus)
     }
 
     /// The lanes that may have more.

@@ -19,7 +19,9 @@ impl Cutter {
         if failures.contains_key(&Anchor::WHOLE) {
             failures = failures.split_off(&Anchor::WHOLE);
         }
-        cx.counters.acked += u64::from(failures.is_empty());
+        if failures.is_empty() {
+            cx.count_ack(history.emitted);
+        }
         let verdict = history.judge(failures, cx.job.retries);
         if let Some((_, failure, tries)) = verdict.dead.first()
             && (were_letters || !cx.node().spec.takes_dead_letters)

@@ -137,6 +137,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
     ) -> Result<()> {
         if M::TRACKED {
             let failure = cx.failure(cause, error);
+            cx.count_failures(&failure, 1);
             let history = self.failing_timers.entry(key.clone()).or_default();
             history.judge_call(failure.clone(), cx.job.retries)?;
             cx.warn(&failure, "the timer will fire again");

@@ -150,6 +150,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
         }
         // By the clock, a tuple goes to the first window that is still open.
         let arrival = if X::WINDOWED { cx.now.max(self.floor) } else { cx.now };
+        let emitted = cx.counters.emitted;
         let fed = batch.each::<M>(cx, |(key, item), cx| {
             let (time, horizon) = match M::TIMED && self.has_event_time {
                 true => (cx.stamp.time, cx.stamp.mark.max(self.floor)),
@@ -160,6 +161,9 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
                 self.machine.apply(item, slot, &mut Emitter::<M, O>::new(&mut self.outlet, cx))
             })
         })?;
+        if X::WINDOWED {
+            cx.counters.late += cx.counters.emitted - emitted;
+        }
         if fed == Fed::Panicked {
             self.rebuild(cx)?;
         }
@@ -208,6 +212,10 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
             Notice::Publish(_) | Notice::Stop => {}
         }
         Ok(())
+    }
+
+    fn pending(&self) -> usize {
+        self.firings.pending()
     }
 
     fn flush(&mut self, occasion: Occasion, cx: &mut Context) {

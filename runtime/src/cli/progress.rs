@@ -1,0 +1,96 @@
+//! The progress display on a terminal: a bar for finite input, counters for endless input, and a
+//! summary at the end.
+
+use std::{
+    io::IsTerminal,
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use crossbeam_channel::{RecvTimeoutError, Sender};
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::{
+    Counters,
+    engine::status::Status,
+    metrics::Metrics,
+    terminal::PROGRESS,
+};
+
+const REFRESH: Duration = Duration::from_millis(200);
+/// How far back the rate looks, in refreshes.
+const RATE_SPAN: usize = 15;
+const BAR: &str = "{bar:24} {percent:>3}%  {eta} left  {wide_msg}";
+const COUNTERS: &str = "{spinner} {elapsed}  {wide_msg}";
+
+/// Dropping it takes the display away, and prints the summary.
+pub(super) struct Display {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Display {
+    pub fn start(status: &Arc<Status>, quiet: bool) -> Option<Self> {
+        if quiet || !std::io::stderr().is_terminal() {
+            return None;
+        }
+        let ((stop, stopped), status) = (crossbeam_channel::bounded(1), status.clone());
+        let thread = thread::Builder::new().spawn(move || {
+            let bar = PROGRESS.get_or_init(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()));
+            let (began, mut recent) = (Instant::now(), vec![(Instant::now(), 0)]);
+            while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
+                let metrics = status.metrics();
+                let (read, all) = totals(&metrics);
+                let rate = (read - recent[0].1) as f64 / recent[0].0.elapsed().as_secs_f64();
+                recent.drain(..recent.len().saturating_sub(RATE_SPAN));
+                recent.push((Instant::now(), read));
+                show(bar, &metrics, format!("{} read, {}/s{}", HumanCount(read), HumanCount(rate as u64), troubles(all)));
+            }
+            bar.finish_and_clear();
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+            if let Some(Ok(interrupted)) = status.outcome() {
+                let (read, all) = totals(&status.metrics());
+                let (seconds, word) = (began.elapsed().as_secs_f64(), if interrupted { "stopped" } else { "done" });
+                let rate = HumanCount((read as f64 / seconds) as u64);
+                eprintln!("{word}: {} read in {seconds:.1} s, {rate}/s{}", HumanCount(read), troubles(all));
+            }
+        });
+        Some(Self { stop, thread: Some(thread.ok()?) })
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}
+
+/// The tuples that spouts have emitted, and the sum of all counters.
+fn totals(metrics: &Metrics) -> (u64, Counters) {
+    let (mut read, mut all) = (0, Counters::default());
+    for node in &metrics.nodes {
+        read += if node.is_spout { node.total.counters.emitted } else { 0 };
+        all += node.total.counters;
+    }
+    (read, all)
+}
+
+fn troubles(all: Counters) -> String {
+    let counts = [(all.failed, "failed"), (all.dead_letters, "given up"), (all.late, "late")];
+    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {} {what}", HumanCount(*count))).collect()
+}
+
+fn show(bar: &ProgressBar, metrics: &Metrics, message: String) {
+    let finite = metrics.progress().filter(|progress| !progress.endless);
+    bar.update(|state| {
+        finite.inspect(|progress| state.set_len(progress.done + progress.left));
+        state.set_pos(finite.map_or(0, |progress| progress.done));
+    });
+    if let Ok(style) = ProgressStyle::with_template(if finite.is_some() { BAR } else { COUNTERS }) {
+        bar.set_style(style);
+    }
+    let waiting = metrics.commits.store_error.as_ref().map_or("", |_| "waiting for the store; ");
+    bar.set_message(format!("{waiting}{message}"));
+}
