@@ -1,6 +1,12 @@
 //! Words for a topology's edges and guarantees, as `--explain`, `--graph` and the dashboard show them.
 
-use crate::{Semantics, engine::{job::Job, plan::{EdgeSpec, Plan, Role}}};
+use crate::{
+    Semantics,
+    engine::{
+        job::Job,
+        plan::{EdgeSpec, Plan, Role},
+    },
+};
 
 pub(crate) fn marks(edge: &EdgeSpec) -> impl Iterator<Item = &'static str> {
     let marks = [

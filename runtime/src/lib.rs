@@ -87,7 +87,6 @@ pub use channel::{Channel, Feeder, channel};
 pub use cli::args;
 pub use closures::{Filter, FlatMap, Map};
 pub use compact_str::CompactString;
-pub use metrics::Counters;
 pub use error::{Cause, DeadLetter, Error, Failure, Result};
 #[cfg(feature = "files")]
 pub use files::{
@@ -96,6 +95,7 @@ pub use files::{
 };
 pub use held::Held;
 pub use key::{Key, OwnedKey, Shape, View};
+pub use metrics::Counters;
 pub use partitioned::{
     Cut, NonTransactionalSpout, OpaqueSpout, Opening, PartitionedSpout, SpoutKind,
     TransactionalSpout,

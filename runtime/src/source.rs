@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time, metrics::{Custom, Progress},
+    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time,
+    metrics::{Custom, Progress},
 };
 
 /// A position as JSON. Null is the start of a partition.
@@ -64,7 +65,8 @@ pub fn erase_plain<S: Spout>(
     waker: Waker,
 ) -> Box<dyn PlainSource<S::Out>> {
     let rng = fastrand::Rng::with_seed(seed);
-    let feed = Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker, custom: Custom::default() };
+    let feed =
+        Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker, custom: Custom::default() };
     Box::new(Plain { spout, feed, ids: HashMap::default(), tickets: 0 })
 }
 

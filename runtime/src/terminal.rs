@@ -1,7 +1,8 @@
 //! The terminal that a progress display shares with the log and the sinks.
 
 #[cfg(feature = "cli")]
-pub(crate) static PROGRESS: std::sync::OnceLock<indicatif::ProgressBar> = std::sync::OnceLock::new();
+pub(crate) static PROGRESS: std::sync::OnceLock<indicatif::ProgressBar> =
+    std::sync::OnceLock::new();
 
 /// Takes the progress display away while `write` writes whole lines.
 pub(crate) fn beside_progress<T>(write: impl FnOnce() -> T) -> T {

@@ -10,5 +10,6 @@ mod resuming;
 mod samples;
 mod signals;
 mod store;
+mod terminal;
 mod windows;
 mod workloads;

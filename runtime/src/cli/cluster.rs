@@ -8,7 +8,10 @@ use sha2::{Digest, Sha256};
 use super::{Flags, Program, explain::explain, process::Signals, progress::Display};
 use crate::{
     Done, Error, Result, Task,
-    drivers::{cluster::{self, Fingerprint, Membership}, threads::elapsed},
+    drivers::{
+        cluster::{self, Fingerprint, Membership},
+        threads::elapsed,
+    },
     engine::{
         job::{Choices, Job},
         ledger::SharedLedger,

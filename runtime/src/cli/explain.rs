@@ -5,10 +5,7 @@ use std::time::Duration;
 use crate::{
     Semantics,
     describe::{guarantee, marks},
-    engine::{
-        job::Job,
-        plan::Node,
-    },
+    engine::{job::Job, plan::Node},
 };
 
 pub(super) fn explain(job: &Job) -> String {

@@ -85,7 +85,10 @@ impl Flags {
         let options = self.workers.into_iter().fold(Options::new(), |o, n| o.workers(n.into()));
         let options = self.state.iter().fold(options, Options::state);
         #[cfg(feature = "dashboard")]
-        let options = self.stall_limit.into_iter().fold(self.dashboard.iter().fold(options, Options::dashboard), Options::stall_limit);
+        let options = self
+            .stall_limit
+            .into_iter()
+            .fold(self.dashboard.iter().fold(options, Options::dashboard), Options::stall_limit);
         self.cache
             .into_iter()
             .fold(self.batch.into_iter().fold(options, Options::batch), Options::cache)

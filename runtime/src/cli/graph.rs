@@ -1,6 +1,9 @@
 //! `--graph`: the topology as a diagram. Nodes are numbered, so that no name is taken for a keyword.
 
-use crate::{describe::label, engine::plan::{Plan, Role}};
+use crate::{
+    describe::label,
+    engine::plan::{Plan, Role},
+};
 
 pub(super) fn mermaid(plan: &Plan) -> String {
     let text = |text: String| {

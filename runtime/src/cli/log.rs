@@ -40,7 +40,9 @@ pub(super) fn start(format: LogFormat) -> Result<()> {
     let lines = fmt::layer().with_writer(|| Stderr);
     drop(match format {
         LogFormat::Text => log.with(lines.with_target(false)).try_init(),
-        LogFormat::Json => log.with(lines.json().flatten_event(true).with_span_list(false)).try_init(),
+        LogFormat::Json => {
+            log.with(lines.json().flatten_event(true).with_span_list(false)).try_init()
+        }
     });
     Ok(())
 }
@@ -51,7 +53,8 @@ pub(super) fn fatal(format: LogFormat, error: &Error) {
         LogFormat::Text => format!("error: {error}"),
         LogFormat::Json => {
             let now = crate::Time::from(std::time::SystemTime::now());
-            serde_json::json!({ "timestamp": now, "level": "ERROR", "message": error.to_string() }).to_string()
+            serde_json::json!({ "timestamp": now, "level": "ERROR", "message": error.to_string() })
+                .to_string()
         }
     };
     // With stderr closed too, the status is all that can be said.

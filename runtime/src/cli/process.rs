@@ -1,10 +1,11 @@
 //! What only a whole program may set: the panic hook and the signal handler.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{terminal::PROGRESS, unwind::{GUARDED, PANICKED_AT}};
+use crate::{
+    terminal::PROGRESS,
+    unwind::{GUARDED, PANICKED_AT},
+};
 
 /// The status after a second signal, as a shell gives it for Ctrl-C.
 const ABANDONED: i32 = 130;

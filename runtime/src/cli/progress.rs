@@ -11,12 +11,7 @@ use std::{
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::{
-    Counters,
-    engine::status::Status,
-    metrics::Metrics,
-    terminal::PROGRESS,
-};
+use crate::{Counters, engine::status::Status, metrics::Metrics, terminal::PROGRESS};
 
 const REFRESH: Duration = Duration::from_millis(200);
 /// How far back the rate looks, in refreshes.
@@ -37,7 +32,8 @@ impl Display {
         }
         let ((stop, stopped), status) = (crossbeam_channel::bounded(1), status.clone());
         let thread = thread::Builder::new().spawn(move || {
-            let bar = PROGRESS.get_or_init(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()));
+            let bar = PROGRESS
+                .get_or_init(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()));
             let (began, mut recent) = (Instant::now(), vec![(Instant::now(), 0)]);
             while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                 let metrics = status.metrics();
@@ -45,15 +41,29 @@ impl Display {
                 let rate = (read - recent[0].1) as f64 / recent[0].0.elapsed().as_secs_f64();
                 recent.drain(..recent.len().saturating_sub(RATE_SPAN));
                 recent.push((Instant::now(), read));
-                show(bar, &metrics, format!("{} read, {}/s{}", HumanCount(read), HumanCount(rate as u64), troubles(all)));
+                show(
+                    bar,
+                    &metrics,
+                    format!(
+                        "{} read, {}/s{}",
+                        HumanCount(read),
+                        HumanCount(rate as u64),
+                        troubles(all)
+                    ),
+                );
             }
             bar.finish_and_clear();
             bar.set_draw_target(ProgressDrawTarget::hidden());
             if let Some(Ok(interrupted)) = status.outcome() {
                 let (read, all) = totals(&status.metrics());
-                let (seconds, word) = (began.elapsed().as_secs_f64(), if interrupted { "stopped" } else { "done" });
+                let (seconds, word) =
+                    (began.elapsed().as_secs_f64(), if interrupted { "stopped" } else { "done" });
                 let rate = HumanCount((read as f64 / seconds) as u64);
-                eprintln!("{word}: {} read in {seconds:.1} s, {rate}/s{}", HumanCount(read), troubles(all));
+                eprintln!(
+                    "{word}: {} read in {seconds:.1} s, {rate}/s{}",
+                    HumanCount(read),
+                    troubles(all)
+                );
             }
         });
         Some(Self { stop, thread: Some(thread.ok()?) })
@@ -79,7 +89,11 @@ fn totals(metrics: &Metrics) -> (u64, Counters) {
 
 fn troubles(all: Counters) -> String {
     let counts = [(all.failed, "failed"), (all.dead_letters, "given up"), (all.late, "late")];
-    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {} {what}", HumanCount(*count))).collect()
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!(", {} {what}", HumanCount(*count)))
+        .collect()
 }
 
 fn show(bar: &ProgressBar, metrics: &Metrics, message: String) {

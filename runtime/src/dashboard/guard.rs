@@ -18,7 +18,9 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn new(address: &str, on_loopback: bool) -> Result<Self> {
-        let token = std::env::var_os(TOKEN).map(|token| token.into_encoded_bytes()).filter(|t| !t.is_empty());
+        let token = std::env::var_os(TOKEN)
+            .map(|token| token.into_encoded_bytes())
+            .filter(|t| !t.is_empty());
         if !on_loopback && token.as_ref().is_none_or(|token| token.len() < SHORTEST_TOKEN) {
             return Err(Error::permanent(format_args!(
                 "the dashboard shows the job's data, and {address} is not on loopback; set {TOKEN} \
@@ -28,7 +30,11 @@ impl Guard {
         Ok(Self { on_loopback, token })
     }
 
-    pub fn refusal(&self, headers: &HeaderMap, is_open: bool) -> Option<(StatusCode, &'static str)> {
+    pub fn refusal(
+        &self,
+        headers: &HeaderMap,
+        is_open: bool,
+    ) -> Option<(StatusCode, &'static str)> {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         // Another site's page can reach loopback under a name of its own.
         if self.on_loopback && !text(header::HOST).is_some_and(is_loopback) {
@@ -44,7 +50,8 @@ impl Guard {
 fn is_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        host.eq_ignore_ascii_case("localhost")
+            || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     })
 }
 
@@ -54,6 +61,7 @@ fn credential(authorization: &str) -> Option<Vec<u8>> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.into());
     }
-    let pair = BASE64_STANDARD.decode(value).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair =
+        BASE64_STANDARD.decode(value).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
     Some(pair.splitn(2, |&byte| byte == b':').nth(1)?.into())
 }

@@ -67,10 +67,19 @@ impl Site {
 
 impl Dashboard {
     /// A job that has work and makes no progress for `stall_limit` is unhealthy.
-    pub fn start(address: &str, stall_limit: Duration, job: &Job, process: usize, status: &Arc<Status>) -> Result<Self> {
-        let refuse = |error: std::io::Error| Error::permanent(format_args!("cannot serve the dashboard on {address}: {error}"));
+    pub fn start(
+        address: &str,
+        stall_limit: Duration,
+        job: &Job,
+        process: usize,
+        status: &Arc<Status>,
+    ) -> Result<Self> {
+        let refuse = |error: std::io::Error| {
+            Error::permanent(format_args!("cannot serve the dashboard on {address}: {error}"))
+        };
         let addresses: Vec<_> = address.to_socket_addrs().map_err(refuse)?.collect();
-        let guard = Guard::new(address, addresses.iter().all(|address| address.ip().is_loopback()))?;
+        let guard =
+            Guard::new(address, addresses.iter().all(|address| address.ip().is_loopback()))?;
         let listener = TcpListener::bind(&addresses[..]).map_err(refuse)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
@@ -122,7 +131,8 @@ async fn sample(site: &Site) {
 }
 
 async fn serve(listener: TcpListener, site: &Arc<Site>) -> Result<()> {
-    let (listener, router) = (tokio::net::TcpListener::from_std(listener)?, routes::router(site.clone()));
+    let (listener, router) =
+        (tokio::net::TcpListener::from_std(listener)?, routes::router(site.clone()));
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let place = places.clone().acquire_owned().await?;
@@ -134,7 +144,8 @@ async fn serve(listener: TcpListener, site: &Arc<Site>) -> Result<()> {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         http.max_buf_size(MAX_REQUEST_BYTES).keep_alive(false);
-        let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+        let connection =
+            http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {
             drop(tokio::time::timeout(CONNECTION_TIMEOUT, connection).await);
             drop(place);

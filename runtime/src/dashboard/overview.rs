@@ -60,15 +60,27 @@ impl Outline {
             table: node.table(),
         });
         let edges = job.plan.edges.iter().map(|edge| EdgeOutline {
-            name: format!("{}{}", edge.label, if edge.dead_letters { " (dead letters)" } else { "" }),
+            name: format!(
+                "{}{}",
+                edge.label,
+                if edge.dead_letters { " (dead letters)" } else { "" }
+            ),
             from: edge.from,
             to: edge.to,
             label: describe::label(edge),
             unanchored: edge.unanchored,
             feedback: edge.feedback,
         });
-        let (topology, semantics, processes) = (job.plan.name, job.plan.semantics.to_string(), job.layout.processes);
-        Self { topology, semantics, process, processes, nodes: nodes.collect(), edges: edges.collect() }
+        let (topology, semantics, processes) =
+            (job.plan.name, job.plan.semantics.to_string(), job.layout.processes);
+        Self {
+            topology,
+            semantics,
+            process,
+            processes,
+            nodes: nodes.collect(),
+            edges: edges.collect(),
+        }
     }
 
     /// A state's table, and whether its keys are text.
@@ -100,11 +112,17 @@ fn rates(old: &TaskMetrics, new: &TaskMetrics, seconds: f64) -> Rates {
 
 /// A node's shares are those of its busiest and its most blocked task.
 fn node(old: &NodeMetrics, new: &NodeMetrics, span: f64) -> (Rates, Value) {
-    let tasks = Vec::from_iter(old.tasks.iter().zip(&new.tasks).map(|(old, new)| rates(old, new, span)));
+    let tasks =
+        Vec::from_iter(old.tasks.iter().zip(&new.tasks).map(|(old, new)| rates(old, new, span)));
     let most = |of: fn(&Rates) -> f64| tasks.iter().map(of).fold(0.0, f64::max);
-    let all = Rates { busy: most(|task| task.busy), blocked: most(|task| task.blocked), ..rates(&old.total, &new.total, span) };
+    let all = Rates {
+        busy: most(|task| task.busy),
+        blocked: most(|task| task.blocked),
+        ..rates(&old.total, &new.total, span)
+    };
     let load = |rates: &Rates| if all.executed > 0.0 { rates.executed } else { rates.emitted };
-    let skew = (load(&all) > 0.0).then(|| tasks.iter().map(load).fold(0.0, f64::max) * tasks.len() as f64 / load(&all));
+    let skew = (load(&all) > 0.0)
+        .then(|| tasks.iter().map(load).fold(0.0, f64::max) * tasks.len() as f64 / load(&all));
     let (total, execute) = (&new.total, new.total.execute.since(&old.total.execute));
     let figures = json!({
         "rates": all,
@@ -125,8 +143,13 @@ fn node(old: &NodeMetrics, new: &NodeMetrics, span: f64) -> (Rates, Value) {
 
 pub(super) fn overview(outline: &Outline, watch: &Watch) -> Value {
     let (old, new, span) = watch.span();
-    let (rates, nodes): (Vec<_>, Vec<_>) = old.nodes.iter().zip(&new.nodes).map(|(old, new)| node(old, new, span)).unzip();
-    let least = if rates.iter().any(|node| node.blocked >= SATURATED) { SATURATED / 5.0 } else { SATURATED };
+    let (rates, nodes): (Vec<_>, Vec<_>) =
+        old.nodes.iter().zip(&new.nodes).map(|(old, new)| node(old, new, span)).unzip();
+    let least = if rates.iter().any(|node| node.blocked >= SATURATED) {
+        SATURATED / 5.0
+    } else {
+        SATURATED
+    };
     let busiest = (0..rates.len()).max_by(|&a, &b| rates[a].busy.total_cmp(&rates[b].busy));
     let edges = old.edges.iter().zip(&new.edges).map(|(old, new)| {
         json!({ "rate": new.sent.saturating_sub(old.sent) as f64 / span, "sent": new.sent, "queued": new.queued })

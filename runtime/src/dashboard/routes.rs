@@ -25,7 +25,12 @@ type Refusal = (StatusCode, Json<Value>);
 pub(super) fn router(site: Arc<Site>) -> Router {
     macro_rules! asset {
         ($file:literal, $type:literal) => {
-            get(async || ([(header::CONTENT_TYPE, concat!($type, "; charset=utf-8"))], include_str!(concat!("assets/", $file))))
+            get(async || {
+                (
+                    [(header::CONTENT_TYPE, concat!($type, "; charset=utf-8"))],
+                    include_str!(concat!("assets/", $file)),
+                )
+            })
         };
     }
     Router::new()
@@ -37,19 +42,30 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .route("/show.js", asset!("show.js", "text/javascript"))
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
-        .route("/api/job", get(async |State(site): Shared| Json(overview(&site.outline, &site.watch()))))
+        .route(
+            "/api/job",
+            get(async |State(site): Shared| Json(overview(&site.outline, &site.watch()))),
+        )
         .route("/api/state", get(look_up))
         .layer(middleware::from_fn_with_state(site.clone(), admit))
         .with_state(site)
 }
 
 async fn admit(State(site): Shared, request: Request, next: Next) -> Response {
-    let mut response = match site.guard.refusal(request.headers(), request.uri().path() == "/healthz") {
-        Some(refusal) => ([(header::WWW_AUTHENTICATE, "Basic realm=\"Stormglass\"")], refusal).into_response(),
-        None => next.run(request).await,
-    };
-    let headers = [(header::CONTENT_SECURITY_POLICY, POLICY), (header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::CACHE_CONTROL, "no-store")];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let mut response =
+        match site.guard.refusal(request.headers(), request.uri().path() == "/healthz") {
+            Some(refusal) => ([(header::WWW_AUTHENTICATE, "Basic realm=\"Stormglass\"")], refusal)
+                .into_response(),
+            None => next.run(request).await,
+        };
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -80,12 +96,21 @@ struct Found {
     timer: Option<String>,
 }
 
-async fn look_up(State(site): Shared, Query(Lookup { node, key }): Query<Lookup>) -> Result<Json<Found>, Refusal> {
-    let refuse = |status, error: &dyn std::fmt::Display| (status, Json(serde_json::json!({ "error": error.to_string() })));
+async fn look_up(
+    State(site): Shared,
+    Query(Lookup { node, key }): Query<Lookup>,
+) -> Result<Json<Found>, Refusal> {
+    let refuse = |status, error: &dyn std::fmt::Display| {
+        (status, Json(serde_json::json!({ "error": error.to_string() })))
+    };
     let state = site.outline.state(&node);
-    let (table, is_text) = state.ok_or_else(|| refuse(StatusCode::NOT_FOUND, &format_args!("there is no state `{node}`")))?;
+    let (table, is_text) = state.ok_or_else(|| {
+        refuse(StatusCode::NOT_FOUND, &format_args!("there is no state `{node}`"))
+    })?;
     let ledger = site.ledger.get().cloned();
-    let ledger = ledger.ok_or_else(|| refuse(StatusCode::SERVICE_UNAVAILABLE, &"ask process 0, once the job has started"))?;
+    let ledger = ledger.ok_or_else(|| {
+        refuse(StatusCode::SERVICE_UNAVAILABLE, &"ask process 0, once the job has started")
+    })?;
     let key = match is_text {
         true => key,
         false => serde_json::from_str::<Value>(&key).map_or(key, |json| json.to_string()),

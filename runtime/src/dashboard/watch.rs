@@ -78,22 +78,39 @@ impl Watch {
             emitted += new.total.counters.emitted.saturating_sub(old.total.counters.emitted);
             complete += &new.total.complete.since(&old.total.complete);
         }
-        let (at, throughput) = (Time::from(SystemTime::now()).as_millis(), emitted as f64 / (now - *before).as_secs_f64());
-        let (committed, progressed) = (new.commits.txid != old.commits.txid, has_progressed(old, &new));
+        let (at, throughput) = (
+            Time::from(SystemTime::now()).as_millis(),
+            emitted as f64 / (now - *before).as_secs_f64(),
+        );
+        let (committed, progressed) =
+            (new.commits.txid != old.commits.txid, has_progressed(old, &new));
         self.history.drain(..(self.history.len() + 1).saturating_sub(CHART_SAMPLES));
-        self.history.push_back(Point { at, throughput, p50: seconds(&complete, 0.5), p99: seconds(&complete, 0.99) });
+        self.history.push_back(Point {
+            at,
+            throughput,
+            p50: seconds(&complete, 0.5),
+            p99: seconds(&complete, 0.99),
+        });
 
         if committed {
             self.last_commit = now;
         }
         let is_overdue = self.commit_limit.is_some_and(|limit| now - self.last_commit > limit);
-        let has_backlog = |progress: crate::metrics::Progress| progress.left > 0 && !progress.endless;
-        let has_work = is_overdue || new.nodes.iter().any(|node| {
-            let (total, recent) = (&node.total, at - 2 * LONGEST_BACKOFF.as_millis() as i64);
-            // A spout that cannot reach its source has nothing pending, but fails again and again.
-            let is_retrying = total.failures.iter().any(|f| f.failure.error().is_unavailable() && f.at.as_millis() > recent);
-            node.queued > 0 || total.pending > 0 || total.progress.is_some_and(has_backlog) || is_retrying
-        });
+        let has_backlog =
+            |progress: crate::metrics::Progress| progress.left > 0 && !progress.endless;
+        let has_work = is_overdue
+            || new.nodes.iter().any(|node| {
+                let (total, recent) = (&node.total, at - 2 * LONGEST_BACKOFF.as_millis() as i64);
+                // A spout that cannot reach its source has nothing pending, but fails again and again.
+                let is_retrying = total
+                    .failures
+                    .iter()
+                    .any(|f| f.failure.error().is_unavailable() && f.at.as_millis() > recent);
+                node.queued > 0
+                    || total.pending > 0
+                    || total.progress.is_some_and(has_backlog)
+                    || is_retrying
+            });
         if progressed || !has_work {
             self.last_well = now;
         }
@@ -111,6 +128,7 @@ fn has_progressed(old: &Metrics, new: &Metrics) -> bool {
     };
     let (before, after) = (sums(old), sums(new));
     let is_undone = after.replayed > before.replayed || new.commits.aborts > old.commits.aborts;
-    let worked = after.executed.saturating_sub(before.executed) > after.failed.saturating_sub(before.failed);
+    let worked =
+        after.executed.saturating_sub(before.executed) > after.failed.saturating_sub(before.failed);
     after.acked > before.acked || worked && !is_undone
 }

@@ -222,7 +222,13 @@ impl Sim {
                     self.process.status.clone(),
                 ))
             } else {
-                Box::new(Worker::new(job, id, self.process.status.clone(), self.rng.u64(..), &nudge))
+                Box::new(Worker::new(
+                    job,
+                    id,
+                    self.process.status.clone(),
+                    self.rng.u64(..),
+                    &nudge,
+                ))
             };
             self.process.units.push(Slot { unit, due: Time::MIN, nudged, done: false });
         }

@@ -180,7 +180,10 @@ impl Context {
 
     pub(crate) fn count_failures(&mut self, failure: &Failure, count: u64) {
         self.counters.fail(failure.cause(), count);
-        remember(&mut self.tally.failures, RecentFailure { failure: failure.clone(), count, at: self.now });
+        remember(
+            &mut self.tally.failures,
+            RecentFailure { failure: failure.clone(), count, at: self.now },
+        );
     }
 
     /// Counts a root of a spout as done.

@@ -60,7 +60,8 @@ impl Wake for Alarm {
 impl Hosted {
     pub fn new(job: &Job, id: TaskId, status: Arc<Status>, nudge: Nudge) -> Self {
         let node = job.plan.nodes[job.layout.stage_of(id).node].spec.name;
-        let span = tracing::error_span!(target: SPAN_TARGET, "task", %node, task = %job.layout.label(id));
+        let span =
+            tracing::error_span!(target: SPAN_TARGET, "task", %node, task = %job.layout.label(id));
         let alarm = Arc::new(Alarm { rung: AtomicBool::new(false), nudge });
         let between = (Activity::Idle, Duration::ZERO);
         Self { id, shell: None, salvage: None, alarm, span, status, between, told: false }
@@ -110,7 +111,11 @@ impl Hosted {
         });
         let (worked, deadline) = stepped.unwrap_or((false, Time::MAX));
         let activity = self.shell.as_ref().map_or(Activity::Idle, Shell::activity);
-        if worked || self.told || activity != self.between.0 || self.shell.as_ref().is_some_and(Shell::has_news) {
+        if worked
+            || self.told
+            || activity != self.between.0
+            || self.shell.as_ref().is_some_and(Shell::has_news)
+        {
             let began = std::mem::replace(elapsed, self.status.elapsed());
             self.publish(began, *elapsed);
             self.between = (activity, *elapsed);
@@ -126,12 +131,22 @@ impl Hosted {
         let (activity, since) = self.between;
         let spent = |on| if activity == on { began.saturating_sub(since) } else { Duration::ZERO };
         let times = [ended.saturating_sub(began), spent(Activity::Busy), spent(Activity::Blocked)];
-        let entry = Entry { counters: &mut cx.counters, tally: &mut cx.tally, pending: operator.pending(), times };
+        let entry = Entry {
+            counters: &mut cx.counters,
+            tally: &mut cx.tally,
+            pending: operator.pending(),
+            times,
+        };
         self.status.meter(self.id).write(entry, cx.ports.take_traffic());
     }
 
     /// An error or a panic that gets this far stops the run.
-    fn run<T>(&mut self, now: Time, outbox: &mut Outbox, work: impl FnOnce(&mut Shell) -> Result<T>) -> Option<T> {
+    fn run<T>(
+        &mut self,
+        now: Time,
+        outbox: &mut Outbox,
+        work: impl FnOnce(&mut Shell) -> Result<T>,
+    ) -> Option<T> {
         let (shell, _span) = (self.shell.as_mut()?, self.span.enter());
         shell.cx.now = now;
         let result = guard(|| work(shell)).unwrap_or_else(|error| Err((Cause::Error, error)));

@@ -144,7 +144,11 @@ impl Layout {
 
     /// What tells a task from the others of its node.
     pub fn label(&self, task: TaskId) -> String {
-        if self.stage_of(task).is_cutter { "cutter".into() } else { self.placed(task).task.index.to_string() }
+        if self.stage_of(task).is_cutter {
+            "cutter".into()
+        } else {
+            self.placed(task).task.index.to_string()
+        }
     }
 
     /// The tasks that take their barriers from the coordinator.

@@ -206,7 +206,9 @@ impl Ports {
 
     /// For each output: the tuples sent since the last call, and those that are unfinished.
     pub fn take_traffic(&mut self) -> impl Iterator<Item = (u64, u64)> {
-        self.ports.iter_mut().map(|port| (std::mem::take(&mut port.sent), port.tuples_in_flight as u64))
+        self.ports
+            .iter_mut()
+            .map(|port| (std::mem::take(&mut port.sent), port.tuples_in_flight as u64))
     }
 
     pub fn halt(&mut self) {

@@ -43,7 +43,12 @@ impl Status {
     pub fn new(job: &Job, stopwatch: Stopwatch) -> Self {
         Self {
             layout: job.layout.clone(),
-            nodes: job.plan.nodes.iter().map(|node| (node.spec.name, node.spout().is_some())).collect(),
+            nodes: job
+                .plan
+                .nodes
+                .iter()
+                .map(|node| (node.spec.name, node.spout().is_some()))
+                .collect(),
             edges: job.plan.edges.iter().map(|edge| edge.label).collect(),
             stopwatch,
             meters: job.layout.tasks.iter().map(|_| Meter::default()).collect(),
@@ -79,7 +84,8 @@ impl Status {
     /// The tasks that are not `counted` show zeros.
     pub fn metrics_of(&self, counted: impl Fn(TaskId) -> bool) -> Metrics {
         let (now, layout, committing) = (self.elapsed(), &self.layout, self.committing());
-        let read = |task| if counted(task) { self.meter(task).read(now) } else { TaskMetrics::default() };
+        let read =
+            |task| if counted(task) { self.meter(task).read(now) } else { TaskMetrics::default() };
         let nodes = self.nodes.iter().enumerate().map(|(node, &(name, is_spout))| {
             let tasks: Vec<_> = layout.stages[node].tasks.clone().map(read).collect();
             let (cutter, mut total) = (layout.cutter_of(node).map(read), TaskMetrics::default());
@@ -89,8 +95,10 @@ impl Status {
         });
         let mut nodes: Vec<_> = nodes.collect();
         let edges = self.edges.iter().zip(&layout.links).map(|(label, link)| {
-            let outputs = nodes[link.from].tasks.iter().filter_map(|task| task.outputs.get(link.port));
-            let (sent, queued) = outputs.fold((0, 0), |sum, output| (sum.0 + output.0, sum.1 + output.1));
+            let outputs =
+                nodes[link.from].tasks.iter().filter_map(|task| task.outputs.get(link.port));
+            let (sent, queued) =
+                outputs.fold((0, 0), |sum, output| (sum.0 + output.0, sum.1 + output.1));
             nodes[link.to].queued += queued;
             EdgeMetrics { label, sent, queued }
         });
@@ -99,7 +107,8 @@ impl Status {
 
     #[cfg(feature = "cluster")]
     pub fn figures_of(&self, process: usize) -> Vec<(TaskId, TaskMetrics)> {
-        let own = (0..self.meters.len() as TaskId).filter(|&task| self.layout.host_of(task) == process);
+        let own =
+            (0..self.meters.len() as TaskId).filter(|&task| self.layout.host_of(task) == process);
         own.map(|task| (task, self.meter(task).read(self.elapsed()))).collect()
     }
 

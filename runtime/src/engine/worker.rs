@@ -34,7 +34,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub fn new(job: Arc<Job>, id: UnitId, status: Arc<Status>, seed: u64, nudge: &Nudge) -> Self {
         let tasks = (0..).zip(&job.layout.tasks).filter(|(_, placed)| placed.unit == id);
-        let hosted = tasks.map(|(task, _)| (task, Hosted::new(&job, task, status.clone(), nudge.clone())));
+        let hosted =
+            tasks.map(|(task, _)| (task, Hosted::new(&job, task, status.clone(), nudge.clone())));
         Self {
             hosted: hosted.collect(),
             job,
@@ -51,7 +52,11 @@ impl Worker {
     fn start(&mut self, start: &Start, now: Time, outbox: &mut Vec<(UnitId, Message)>) {
         self.attempt = start.attempt;
         for (&id, hosted) in &mut self.hosted {
-            hosted.build(Context::new(self.job.clone(), id, start, now, self.rng.u64(..)), start, outbox);
+            hosted.build(
+                Context::new(self.job.clone(), id, start, now, self.rng.u64(..)),
+                start,
+                outbox,
+            );
         }
         self.early.drain(..).rev().for_each(|message| self.inbox.push_front(message));
     }
@@ -67,7 +72,11 @@ impl Worker {
             Message::Start(start) => self.start(&start, now, outbox),
             Message::Committed(committed) => {
                 for hosted in self.hosted.values_mut() {
-                    hosted.receive(ToTask::Notice(Notice::Committed(committed.clone())), now, outbox);
+                    hosted.receive(
+                        ToTask::Notice(Notice::Committed(committed.clone())),
+                        now,
+                        outbox,
+                    );
                 }
             }
             Message::Halt => self.halted = true,

@@ -84,7 +84,11 @@ impl Source {
             Entry::File(entry) => (fs::metadata(&entry.path).ok()?.len(), self.follow),
             Entry::Pipe(..) => (0, true),
         };
-        Some(Progress { done: position.offset, left: size.saturating_sub(position.offset), endless })
+        Some(Progress {
+            done: position.offset,
+            left: size.saturating_sub(position.offset),
+            endless,
+        })
     }
 
     pub fn fingerprint(&self) -> Result<String> {
@@ -235,7 +239,11 @@ macro_rules! delegate_to_source {
             self.source.partitions()
         }
 
-        fn progress(&mut self, partition: &str, position: &Self::Position) -> Option<$crate::metrics::Progress> {
+        fn progress(
+            &mut self,
+            partition: &str,
+            position: &Self::Position,
+        ) -> Option<$crate::metrics::Progress> {
             self.source.progress(partition, position)
         }
 

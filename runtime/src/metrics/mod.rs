@@ -140,7 +140,8 @@ impl Metrics {
 
 impl Progress {
     pub(crate) fn plus(self, other: Self) -> Self {
-        let (done, left) = (self.done.saturating_add(other.done), self.left.saturating_add(other.left));
+        let (done, left) =
+            (self.done.saturating_add(other.done), self.left.saturating_add(other.left));
         Self { done, left, endless: self.endless || other.endless }
     }
 }
@@ -184,7 +185,9 @@ pub(crate) struct Custom {
 impl Custom {
     #[inline]
     pub fn count(&mut self, name: &'static str, amount: u64) {
-        slot(&mut self.counts, name).into_iter().for_each(|count| *count = count.saturating_add(amount));
+        slot(&mut self.counts, name)
+            .into_iter()
+            .for_each(|count| *count = count.saturating_add(amount));
     }
 
     #[inline]
@@ -204,7 +207,10 @@ impl Custom {
 }
 
 #[inline]
-fn slot<'a, T: Default>(all: &'a mut Vec<(&'static str, T)>, name: &'static str) -> Option<&'a mut T> {
+fn slot<'a, T: Default>(
+    all: &'a mut Vec<(&'static str, T)>,
+    name: &'static str,
+) -> Option<&'a mut T> {
     let index = all.iter().position(|(other, _)| *other == name).unwrap_or(all.len());
     all.extend((index == all.len() && index < MAX_CUSTOM).then(|| (name, T::default())));
     all.get_mut(index).map(|(_, value)| value)

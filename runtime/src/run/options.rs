@@ -3,7 +3,13 @@
 use std::{fmt, num::NonZero, time::Duration};
 
 #[cfg(feature = "dashboard")]
-use {crate::{dashboard::Dashboard, engine::{job::Job, status::Status}}, std::sync::Arc};
+use {
+    crate::{
+        dashboard::Dashboard,
+        engine::{job::Job, status::Status},
+    },
+    std::sync::Arc,
+};
 
 use crate::{
     Result,
@@ -76,9 +82,17 @@ impl Options {
     }
 
     #[cfg(feature = "dashboard")]
-    pub(crate) fn serve(&self, job: &Job, process: usize, status: &Arc<Status>) -> Result<Option<Dashboard>> {
+    pub(crate) fn serve(
+        &self,
+        job: &Job,
+        process: usize,
+        status: &Arc<Status>,
+    ) -> Result<Option<Dashboard>> {
         let limit = self.stall_limit.unwrap_or(Duration::from_secs(30));
-        self.dashboard.as_ref().map(|address| Dashboard::start(address, limit, job, process, status)).transpose()
+        self.dashboard
+            .as_ref()
+            .map(|address| Dashboard::start(address, limit, job, process, status))
+            .transpose()
     }
 
     pub(crate) fn choices(&self, queried: bool) -> Choices {

@@ -43,7 +43,10 @@ enum Frame {
     Heartbeat,
     /// To process 0: the figures of the sender's tasks.
     Figures(Vec<(TaskId, TaskMetrics)>),
-    End { from: usize, outcome: Result<bool> },
+    End {
+        from: usize,
+        outcome: Result<bool>,
+    },
 }
 
 /// An encoded [`Frame`].
@@ -175,7 +178,9 @@ fn carry(
             match wire::decode(&bytes) {
                 Ok(Frame::For(to, message)) => post.send(to, message),
                 Ok(Frame::Heartbeat) => {}
-                Ok(Frame::Figures(all)) => all.into_iter().for_each(|(task, its)| status.meter(task).replace(its)),
+                Ok(Frame::Figures(all)) => {
+                    all.into_iter().for_each(|(task, its)| status.meter(task).replace(its))
+                }
                 Ok(Frame::End { from, outcome }) => {
                     knows[from] = true;
                     status.end(outcome);

@@ -125,7 +125,9 @@ impl Clock {
 
     /// By node: how far its watermark is behind `now`, if it has one.
     pub fn lags(&self, now: Time) -> impl Iterator<Item = Option<Duration>> {
-        self.watermarks.iter().map(move |&watermark| (watermark > Time::MIN).then(|| now.since(watermark)))
+        self.watermarks
+            .iter()
+            .map(move |&watermark| (watermark > Time::MIN).then(|| now.since(watermark)))
     }
 
     /// The watermarks for the next barrier. At the end of the input, they go as far as they may.

@@ -253,7 +253,9 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
     }
 
     fn salvage(mut self: Box<Self>) -> Option<Box<dyn Any>> {
-        self.kept.uncommitted.extend(self.roots.replays().map(|(sent, _)| (0, sent.ticket, Time::MIN)));
+        self.kept
+            .uncommitted
+            .extend(self.roots.replays().map(|(sent, _)| (0, sent.ticket, Time::MIN)));
         Some(Box::new(self.kept))
     }
 }

@@ -76,7 +76,8 @@ impl<P, R> Roots<P, R> {
             if !committed.holders.is_empty() {
                 let name = |&node: &usize| cx.job.plan.nodes[node].spec.name;
                 let holders = Vec::from_iter(committed.holders.iter().map(name)).join("` and `");
-                why += &format!(", while `{holders}` held tuples without `ack`, `fail` or `extend`");
+                why +=
+                    &format!(", while `{holders}` held tuples without `ack`, `fail` or `extend`");
             }
             cx.failure(Cause::Timeout, Error::new(why))
         };

@@ -13,9 +13,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{terminal, 
+use crate::{
     Error, Result,
     files::{io_error, position::Bytes, row::Excerpt},
+    terminal,
 };
 
 /// The header that each stream was last given. A sink that is built again must not repeat it.
@@ -163,9 +164,13 @@ impl Output {
                     .and_then(|device| show(&self.target, self.device.insert(device), batch));
                 shown.map_err(|error| unwritable(path, error))
             }
-            Target::Stdout => terminal::beside_progress(|| show(&self.target, io::stdout().lock(), batch))
-                .map_err(|error| error.on_stdout().context("cannot write stdout")),
-            Target::Stderr => terminal::beside_progress(|| show(&self.target, io::stderr().lock(), batch)),
+            Target::Stdout => {
+                terminal::beside_progress(|| show(&self.target, io::stdout().lock(), batch))
+                    .map_err(|error| error.on_stdout().context("cannot write stdout"))
+            }
+            Target::Stderr => {
+                terminal::beside_progress(|| show(&self.target, io::stderr().lock(), batch))
+            }
         }
     }
 }

@@ -343,7 +343,8 @@ impl Operator for Cutter {
             Notice::Stop if self.stop == Stop::No => self.stop = Stop::Asked,
             Notice::Committed(committed) => {
                 self.committed = committed.txid;
-                while let Some((_, sent)) = self.uncommitted.pop_front_if(|u| u.0 <= committed.txid) {
+                while let Some((_, sent)) = self.uncommitted.pop_front_if(|u| u.0 <= committed.txid)
+                {
                     cx.count_ack(sent);
                 }
                 self.roots.time_out(&committed, cx);

@@ -81,11 +81,14 @@ impl Partitions {
 
     /// The progress of all partitions that know theirs.
     pub fn survey(&mut self, source: &mut dyn Cutting) -> Option<Progress> {
-        let each = self.all.iter_mut().filter(|partition| partition.listed).filter_map(|partition| {
-            let progress = partition.last_progress.or_else(|| source.progress(&partition.name, &partition.at));
-            partition.last_progress = progress.filter(|_| partition.exhausted);
-            progress
-        });
+        let each =
+            self.all.iter_mut().filter(|partition| partition.listed).filter_map(|partition| {
+                let progress = partition
+                    .last_progress
+                    .or_else(|| source.progress(&partition.name, &partition.at));
+                partition.last_progress = progress.filter(|_| partition.exhausted);
+                progress
+            });
         each.reduce(Progress::plus)
     }
 

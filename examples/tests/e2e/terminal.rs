@@ -1,0 +1,50 @@
+//! The log, and the progress display on a terminal, which util-linux's `script` provides.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::{Scratch, binary};
+
+/// All that the terminal gets.
+#[cfg(target_os = "linux")]
+fn on_terminal(scratch: &Scratch, flags: &str) -> String {
+    let line = format!(r#""$PROGRAM" harbour.txt {flags} >/dev/null"#);
+    let mut script = Command::new("script");
+    script
+        .args(["-qec", &line, "/dev/null"])
+        .env("PROGRAM", binary("word_count"))
+        .env("TERM", "xterm");
+    scratch.spawn(&mut script, |command| command).finish().quiet()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terminal_gets_a_summary_unless_it_is_to_be_quiet() {
+    let scratch = Scratch::new();
+    let lines = scratch.read("harbour.txt").lines().count();
+    assert!(on_terminal(&scratch, "").contains(&format!("done: {lines} read in ")));
+    assert_eq!(on_terminal(&scratch, "--quiet"), "");
+}
+
+#[test]
+fn the_log_names_node_and_task_and_sums_up_repeats() {
+    let scratch = Scratch::new();
+    let (_, log) = scratch.run("sentences --log-format json").ok();
+    let lines =
+        Vec::from_iter(log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    assert!((1..=4).contains(&lines.len()), "{log}");
+    for line in lines {
+        assert_eq!(
+            (&line["level"], &line["span"]["task"]),
+            (&"WARN".into(), &"0".into()),
+            "{line}"
+        );
+        assert_eq!(line["span"]["node"], "sentences");
+    }
+    let with = |filter: &'static str| {
+        scratch.start_with("sentences", move |c: &mut Command| c.env("RUST_LOG", filter)).finish()
+    };
+    with("error").quiet();
+    with("stormglass=loud").refused(&["RUST_LOG"]);
+}
