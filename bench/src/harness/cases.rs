@@ -40,6 +40,9 @@ pub const STATE: &str = "{state}";
 /// A command line that ends so runs as two processes, on loopback.
 pub const HOSTS: &str = "--hosts";
 
+/// A command line that ends so gets an address, and a scrape each second.
+pub const DASHBOARD: &str = "--dashboard";
+
 pub enum Kind {
     /// The first program's time as a ratio of the second's.
     Pair(Program, Program),
@@ -68,7 +71,8 @@ impl Kind {
     }
 
     pub fn needs_all_features(&self) -> bool {
-        self.needs_servers() || matches!(self, Self::Pair(a, _) if a.line.ends_with(HOSTS))
+        self.needs_servers()
+            || matches!(self, Self::Pair(a, _) if a.line.ends_with(HOSTS) || a.line.ends_with(DASHBOARD))
     }
 
     pub fn needs_servers(&self) -> bool {
@@ -106,6 +110,8 @@ const TIMELY: Program = words("timely", Home::Bench, "timely_word_count --worker
 const CLUSTER: Program = words("two processes", Home::Examples, "word_count --workers 1 --hosts");
 const TIMELY_CLUSTER: Program =
     words("timely, two processes", Home::Bench, "timely_word_count --workers 1 --hosts");
+const SCRAPED: Program = words("scraped", Home::Examples, "word_count --workers 2 --dashboard");
+const UNSCRAPED: Program = words("no dashboard", Home::Examples, "word_count --workers 2");
 const HAND: Program = words("hand loop", Home::Bench, "hand_word_count --workers 2");
 const WINDOWS: Program =
     rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
@@ -124,6 +130,7 @@ pub const CASES: &[Case] = &[
     Case { name: "exactly-once-hand", kind: Kind::Pair(EXACTLY_ONCE, HAND) },
     Case { name: "timely-hand", kind: Kind::Pair(TIMELY, HAND) },
     Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
+    Case { name: "metrics", kind: Kind::Pair(SCRAPED, UNSCRAPED) },
     Case { name: "windows", kind: Kind::Pair(WINDOWS, HAND_WINDOWS) },
     Case { name: "scale", kind: Kind::Scale(WORD_COUNTS) },
     Case { name: "scale-windows", kind: Kind::Scale(&[WINDOWS]) },

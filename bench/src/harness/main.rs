@@ -7,6 +7,7 @@ mod cases;
 mod cluster;
 mod measure;
 mod process;
+mod scraper;
 mod servers;
 mod setup;
 

@@ -8,11 +8,11 @@ use anyhow::Result;
 use stormglass_rig::{Kind as Store, Server};
 use tempfile::TempDir;
 
-use crate::cases::{HOSTS, Kind, Program};
-use crate::cluster;
+use crate::cases::{DASHBOARD, HOSTS, Kind, Program};
 use crate::process::{self, Usage};
 use crate::servers;
 use crate::setup::{Setup, output};
+use crate::{cluster, scraper};
 
 const IDLE_WORDS: u64 = 10_000;
 
@@ -53,9 +53,10 @@ fn pair(setup: &Setup, a: &Program, b: &Program, store: Option<Store>) -> Result
             let mut command = setup.command([a, b][side], &input, &scratch[side])?;
             let server = store.filter(|_| side == 0).map(Server::start);
             command.args(server.iter().map(|server| format!("--state={}", server.url())));
-            runs[side].push(match [a, b][side].line.ends_with(HOSTS) {
-                true => cluster::run_two(&command, &output(&scratch[side]))?,
-                false => process::run(&mut command)?,
+            runs[side].push(match [a, b][side].line.rsplit(' ').next() {
+                Some(HOSTS) => cluster::run_two(&command, &output(&scratch[side]))?,
+                Some(DASHBOARD) => scraper::run_scraped(&mut command)?,
+                _ => process::run(&mut command)?,
             });
         }
         process::ensure_same_lines(&output(&scratch[0]), &output(&scratch[1]))?;

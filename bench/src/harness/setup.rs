@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::Options;
-use crate::cases::{Case, HOSTS, Home, Program, STATE, Workload};
+use crate::cases::{Case, DASHBOARD, HOSTS, Home, Program, STATE, Workload};
 use crate::process;
 
 pub struct Setup<'a> {
@@ -77,7 +77,7 @@ impl<'a> Setup<'a> {
         for word in words {
             match word {
                 STATE => command.arg(scratch.path().join("state.db")),
-                HOSTS => &mut command,
+                DASHBOARD | HOSTS => &mut command,
                 _ => command.arg(word),
             };
         }
