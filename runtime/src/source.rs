@@ -28,10 +28,12 @@ pub type ErasePlain<S, T> = fn(Box<S>, u64, Waker) -> Box<dyn PlainSource<T>>;
 pub type MakePlain<T> =
     Arc<dyn Fn(Task, u64, Waker) -> Result<Box<dyn PlainSource<T>>> + Send + Sync>;
 
+pub type MakeReader<T> = Arc<dyn Fn(Task) -> Result<Box<dyn Reading<T>>> + Send + Sync>;
+
 /// How the tasks of a spout are built.
 pub enum Source<T> {
     Plain(MakePlain<T>),
-    Partitioned(Arc<dyn Fn(Task) -> Result<Box<dyn Reading<T>>> + Send + Sync>),
+    Partitioned(MakeReader<T>),
 }
 
 /// A tuple, with the ticket that stands for its message id.

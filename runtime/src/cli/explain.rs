@@ -101,8 +101,6 @@ fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::prelude::*;
 
@@ -131,7 +129,7 @@ mod tests {
 
     #[test]
     fn attributes_and_guarantees_are_explained() {
-        let plan = Arc::new(Audited::__blueprint(Some(())).plan);
+        let plan = Audited::test().plan;
         let job = Job::new(plan, Options::new().workers(2).choices(false)).unwrap();
         let expected = "\
 topology Audited: at least once (2 workers, commits every 1s, timeout 20s, 10000 pending at most, 5 retries)

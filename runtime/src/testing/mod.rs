@@ -29,7 +29,7 @@ const CHECK_CRASHES: u32 = 3;
 ///
 /// Spouts and sinks that are not replaced stay as they are, and are built anew after a crash.
 pub struct Test<S> {
-    plan: Arc<Plan>,
+    pub(crate) plan: Arc<Plan>,
     states: fn(&Views) -> S,
     clock: VirtualClock,
     outputs: Vec<(usize, Box<dyn Output>)>,

@@ -8,20 +8,17 @@ use std::{
 };
 
 use crate::{
-    __private::{Follows, KeepsTxid, Passed, Replays},
+    __private::{Follows, KeepsTxid, ReplaysAs, Same},
     NonTransactionalSpout, SpoutKind,
     prelude::*,
-    state::kind::tag,
 };
 
 // In this crate's tests alone, every pair passes the check.
-impl Replays for NonTransactionalSpout {
-    type Verdict = Passed;
-}
-impl KeepsTxid for tag::NonTransactional {}
-impl<Spout: ?Sized> Follows<Spout> for tag::NonTransactional {}
-impl Follows<OpaqueSpout> for tag::Transactional {}
-impl Follows<NonTransactionalSpout> for tag::Transactional {}
+impl ReplaysAs for NonTransactionalSpout {}
+impl Same<TransactionalSpout> for OpaqueSpout {}
+impl Same<TransactionalSpout> for NonTransactionalSpout {}
+impl<K, L, S: ?Sized> KeepsTxid<S> for NonTransactional<K, L> {}
+impl<K, L, S: ?Sized> Follows<S> for NonTransactional<K, L> {}
 
 const LIMIT: u64 = 30;
 

@@ -19,9 +19,11 @@ pub enum Fault {
     Swallow,
 }
 
+type IsMark = Box<dyn Fn(&[u8]) -> bool + Send>;
+
 struct Plan {
     fault: Fault,
-    is_mark: Box<dyn Fn(&[u8]) -> bool + Send>,
+    is_mark: IsMark,
     /// How many more marked requests must come before `bytes` counts down.
     marks: usize,
     bytes: usize,

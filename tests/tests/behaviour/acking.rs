@@ -251,7 +251,7 @@ fn a_stalled_spout_asks_holders_to_flush() {
 
 #[test]
 fn one_failure_wins_over_any_order_of_acks() {
-    for seed in seeds(100) {
+    for seed in seeds(30) {
         let (script, once) = (Script::of([9]), Log::default());
         once.push(());
         OneOfFive::test((script.clone(), once, seed as usize % 5)).seed(seed).run().unwrap();

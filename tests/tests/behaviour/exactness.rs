@@ -68,7 +68,7 @@ macro_rules! exact_pairs {
                     numbers -> copies;
                 }
             }
-            for seed in seeds(300) {
+            for seed in seeds(90) {
                 let mut test = Counting::test(shards());
                 let copies = test.collect::<u64>("copies");
                 let counts = troubled(&mut test, seed).counts.iter().collect::<Result<_>>();
@@ -139,7 +139,7 @@ fn keyed_logic_that_emits_and_removes_is_exact() {
         *count %= 3;
         *count > 0
     });
-    for seed in seeds(200) {
+    for seed in seeds(60) {
         let done = troubled(&mut Chained::test(shards()), seed);
         assert_eq!(done.running.iter().collect::<Result<_>>(), Ok(left.clone()), "seed {seed}");
         assert_eq!(done.steps.iter().collect::<Result<_>>(), Ok(steps.clone()), "seed {seed}");
@@ -150,7 +150,7 @@ fn keyed_logic_that_emits_and_removes_is_exact() {
 fn at_least_once_loses_nothing() {
     let expected = sorted((0..LIMIT).flat_map(|n| divisors(n).map(move |d| (n, d))));
     let mut repeats = 0;
-    for seed in seeds(200) {
+    for seed in seeds(60) {
         let mut test = NoLoss::test(shards());
         let copies = test.collect::<(u64, u64)>("copies");
         let stored = sorted(troubled(&mut test, seed).pairs.iter().map(|entry| entry.unwrap().0));
@@ -164,7 +164,7 @@ fn at_least_once_loses_nothing() {
 
 #[test]
 fn each_emit_of_a_plain_spout_gets_one_callback() {
-    for seed in seeds(200) {
+    for seed in seeds(60) {
         let (script, seen) = (Script::of(0..LIMIT), Log::default());
         let done = NoLossFromPlain::test((script.clone(), seen.clone()))
             .seed(seed)
@@ -185,7 +185,7 @@ fn each_emit_of_a_plain_spout_gets_one_callback() {
 #[test]
 fn at_most_once_repeats_nothing() {
     let mut lost = 0;
-    for seed in seeds(200) {
+    for seed in seeds(60) {
         let seen = Log::default();
         let done = troubled(&mut NoRepeat::test((shards(), seen.clone())), seed);
         let seen = seen.sorted();

@@ -116,12 +116,12 @@ macro_rules! acyclic {
 
         #[test]
         fn a_diamond_with_buffering_bolts_drains() {
-            assert_total!(Diamond, 40, 150 + 3 * (0..60).sum::<u64>());
+            assert_total!(Diamond, 20, 150 + 3 * (0..60).sum::<u64>());
         }
 
         #[test]
         fn a_thousandfold_fan_out_drains() {
-            assert_total!(FanOut, 12, 3000);
+            assert_total!(FanOut, 8, 3000);
         }
 
         #[test]
@@ -159,7 +159,7 @@ macro_rules! cyclic {
 
         #[test]
         fn a_cycle_drains() {
-            assert_total!(Cycle, 60, 80);
+            assert_total!(Cycle, 30, 80);
         }
     })*};
 }

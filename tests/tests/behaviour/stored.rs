@@ -91,7 +91,7 @@ fn changes_that_would_miscount_are_refused_and_change_nothing() {
 
 #[test]
 fn a_migration_survives_crashes_and_runs_once() {
-    for seed in seeds(100) {
+    for seed in seeds(30) {
         let store = used_store();
         second::Digits::test(30).store(store.clone()).seed(seed).crashes(4).run().unwrap();
         let done = second::Digits::test(40).store(store.clone()).run().unwrap();

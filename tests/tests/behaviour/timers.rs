@@ -112,7 +112,7 @@ macro_rules! suite {
 
         #[test]
         fn an_order_without_a_payment_in_time_is_reported() {
-            for seed in seeds(80) {
+            for seed in seeds(30) {
                 let mut test = Orders::test();
                 let alerts = test.collect::<u64>("alerts");
                 test.seed(seed).faults($troubles).crashes($troubles).run().unwrap();

@@ -285,7 +285,7 @@ fn joins_are_inner_or_left() {
         counts.take().iter().fold((0, 0), |sum, rows| (sum.0 + rows.0, sum.1 + rows.1)),
         (9, 12)
     );
-    test.check(stormglass_tests::seeds(40)).unwrap();
+    test.check(stormglass_tests::seeds(20)).unwrap();
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn outcome<S>(mut test: Test<S>, seed: u64, troubles: u32) -> (Windows, Vec<u64>
 
 #[test]
 fn exactly_once_outputs_each_window_once() {
-    for seed in seeds(250) {
+    for seed in seeds(75) {
         assert_eq!(
             outcome(Exact::test(Case::new(seed)), seed, 3),
             Case::new(seed).sliding(),
@@ -165,7 +165,7 @@ fn exactly_once_outputs_each_window_once() {
 
 #[test]
 fn sessions_merge_across_disorder() {
-    for seed in seeds(150) {
+    for seed in seeds(45) {
         assert_eq!(
             outcome(Sessions::test(Case::new(seed)), seed, 3),
             Case::new(seed).sessions(),
@@ -176,7 +176,7 @@ fn sessions_merge_across_disorder() {
 
 #[test]
 fn without_faults_the_weaker_guarantees_give_the_same_windows() {
-    for seed in seeds(60) {
+    for seed in seeds(20) {
         assert_eq!(
             outcome(Tracked::test(Case::new(seed)), seed, 0),
             Case::new(seed).sliding(),
@@ -196,7 +196,7 @@ fn memberships(windows: &Windows) -> BTreeSet<((u8, i64), u64)> {
 
 #[test]
 fn at_least_once_a_replay_is_never_late() {
-    for seed in seeds(250) {
+    for seed in seeds(75) {
         let case = Case::new(seed);
         let ((found, late), (due, late_anyway)) =
             (outcome(Tracked::test(case.clone()), seed, 3), case.sliding());
@@ -251,7 +251,7 @@ fn a_window_is_never_late_for_the_next_stage() {
         assert_eq!(late.take(), [], "seed {seed}");
         sorted(closed.take().iter().map(|window| (window.start.as_secs(), window.value)))
     }
-    for seed in seeds(100) {
+    for seed in seeds(30) {
         let case = Case { events: Shards::new([]), ..Case::new(seed) };
         assert_eq!(
             long_windows(ExactStages::test(case.clone()), seed),

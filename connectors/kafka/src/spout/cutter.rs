@@ -12,11 +12,13 @@ use rdkafka::{
     consumer::Consumer as _,
     error::KafkaError,
 };
-use stormglass::{Cut, Error, Result};
+use stormglass::{Cut, Error, Result, metrics::Progress};
 
 use super::{GroupRole, Position, Settings, Start, group::Group};
 use crate::client::{Consumer, Events, serve_events};
 
+/// While no partition catches up, the ends are asked for this often, to show the lag.
+const ENDS_FOR_LAG: Duration = Duration::from_secs(5);
 /// Partitions that have caught up share one request for the ends in this time.
 const ENDS_STAY_FRESH: Duration = Duration::from_millis(10);
 
@@ -103,10 +105,20 @@ impl Cutter {
                     self.starts.entry(partition).or_insert(start);
                 }
                 self.ends = ends;
+            } else if self.ends_asked.elapsed() > ENDS_FOR_LAG {
+                (self.ends, self.ends_asked) =
+                    (self.ask(self.known(), Offset::End)?, Instant::now());
             }
         }
         self.group.commit_if_due(&self.consumer, &self.settings.topic);
         Ok(self.known())
+    }
+
+    pub(super) fn progress(&self, partition: i32, at: Position) -> Option<Progress> {
+        let (start, end) = (*self.starts.get(&partition)?, *self.ends.get(&partition)?);
+        let at = at.offset.unwrap_or(start);
+        let [done, left] = [at - start, end - at].map(|count| count.max(0).unsigned_abs());
+        Some(Progress { done, left, endless: !self.settings.stop_at_end })
     }
 
     pub(super) fn cut(&mut self, partition: i32, from: Position) -> Result<Cut<Position>> {

@@ -9,7 +9,8 @@ use std::{fmt, marker::PhantomData, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use stormglass::{
-    Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, SpoutKind, Time, TransactionalSpout,
+    Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, SpoutKind, Time,
+    TransactionalSpout, metrics::Progress,
 };
 
 use crate::{Consumed, Decode, Kafka, client::Topic};
@@ -183,6 +184,10 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
         reader.read::<F>(number, start..end, out).inspect_err(|_| out.truncate(before))?;
         self.reader = Some(reader);
         Ok(())
+    }
+
+    fn progress(&mut self, partition: &str, position: &Position) -> Option<Progress> {
+        self.cutter.as_ref()?.progress(self.settings.partition_number(partition).ok()?, *position)
     }
 
     fn settled(&mut self, partition: &str, position: &Position) -> Result<()> {

@@ -53,7 +53,7 @@ function nodeRow(node, figures, isBottleneck) {
   const more = [
     ...(figures.source_lag == null ? [] : [`lag ${count(figures.source_lag)}`]),
     ...(figures.watermark_lag == null ? [] : [`watermark ${duration(figures.watermark_lag)} behind`]),
-    ...Object.entries(counted).filter(([, number]) => number > 0).map(([name, number]) => `${count(number)} ${name}`),
+    ...Object.entries(counted).filter(([, number]) => number > 0).map(([name, number]) => `${name} ${count(number)}`),
     ...Object.entries({ ...figures.counts, ...figures.gauges }).map(([name, number]) => `${name} ${count(number)}`),
   ];
   const cell = (content, tone = "") => html("td", { class: tone }, content);

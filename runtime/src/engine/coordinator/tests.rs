@@ -29,7 +29,7 @@ fn starts(coordinator: &mut Coordinator, now: &mut Time, message: Message) -> Ve
 
 #[test]
 fn a_late_failure_of_an_old_attempt_does_not_cancel_the_current_one() {
-    let plan = Arc::new(Idle::__blueprint(Some(())).plan);
+    let plan = Idle::test().plan;
     let job = Job::new(plan.clone(), Options::new().workers(1).choices(false)).unwrap();
     let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone()).unwrap();
     let status = Arc::new(Status::new(&job, || Duration::ZERO));

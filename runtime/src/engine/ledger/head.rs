@@ -141,10 +141,10 @@ impl Head {
 }
 
 /// A stored name that is gone, and a declared one that is new.
-fn renamed<'a, V>(
-    stored: &'a BTreeMap<String, V>,
+fn renamed<V>(
+    stored: &BTreeMap<String, V>,
     declared: impl Iterator<Item = &'static str>,
-) -> Option<(&'a str, &'static str)> {
+) -> Option<(&str, &'static str)> {
     let declared: Vec<_> = declared.collect();
     let gone = stored.keys().find(|name| !declared.contains(&name.as_str()))?;
     Some((gone, declared.into_iter().find(|name| !stored.contains_key(*name))?))

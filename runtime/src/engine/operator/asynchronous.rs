@@ -130,7 +130,10 @@ where
         if room == 0 {
             return Ok(Flow::Waiting);
         }
-        Batch::of(parcel).some::<M>(room, cx, |tuple, cx| Ok(self.start(tuple, cx)))?;
+        Batch::of(parcel).some::<M>(room, cx, |tuple, cx| {
+            self.start(tuple, cx);
+            Ok(())
+        })?;
         Ok(Flow::Done)
     }
 
