@@ -5,7 +5,7 @@ import { count, percent, svg } from "./show.js";
 const BOX = { width: 168, height: 78 };
 const PADDING = 10;
 /** The room that an edge takes in a layer that it only passes through. */
-const LANE = 20;
+const LANE = 60;
 
 /** Each node's layer is its longest path from a spout. */
 function layerNumbers({ nodes, edges }) {
@@ -85,7 +85,7 @@ export function drawGraph(graph, job) {
   const room = graph.parentElement.clientWidth - 30;
   const sideways = layers.length * (BOX.width + 96) - 96 <= room;
   const [depth, breadth] = sideways ? [BOX.width, BOX.height] : [BOX.height, BOX.width];
-  const gap = sideways ? Math.min(160, (room - 2 * PADDING - layers.length * depth) / Math.max(1, layers.length - 1)) : 56;
+  const gap = sideways ? Math.min(160, (room - 2 * PADDING - layers.length * depth) / Math.max(1, layers.length - 1)) : 68;
   spread(layers, depth + gap, breadth + (sideways ? 22 : 14));
   const point = (along, across) => (sideways ? [along, across] : [across, along]);
 
@@ -105,7 +105,8 @@ export function drawGraph(graph, job) {
     });
     // Edges between the same two nodes share a line, so their labels stand side by side.
     const twins = chains.slice(0, index).filter((other) => other[0] === from && other[1] === chain[1]).length;
-    const across = (from.across + chain[1].across) / 2 + twins * (sideways ? 30 : 110);
+    const part = sideways ? 0.5 : 0.8;
+    const across = from.across + (chain[1].across - from.across) * part + twins * (sideways ? 30 : 110);
     return { d: `M${hops.join("L")}`, middle: point(from.along + (depth + gap) / 2, across) };
   });
   const lines = routes.map(({ d }, index) => svg("path", { class: `edge${job.outline.edges[index].unanchored ? " unanchored" : ""}`, d }));
