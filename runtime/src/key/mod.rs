@@ -9,6 +9,7 @@ use compact_str::CompactString;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) mod packed;
 mod shapes;
 
 /// Keys are hashed to this many virtual partitions, and those are dealt to a node's tasks.
@@ -77,11 +78,15 @@ pub trait Shape: shapes::Sealed + 'static {
     #[doc(hidden)]
     fn write(view: Self::View<'_>, bytes: &mut Vec<u8>);
 
-    /// Whether `own` does without an allocation.
+    /// The key in two words, if it has such a form. `unpack` takes all that this gives.
     #[doc(hidden)]
     #[inline]
-    fn is_small(_: Self::View<'_>) -> bool {
-        true
+    fn pack(_: Self::View<'_>) -> Option<packed::Packed> {
+        None
+    }
+    #[doc(hidden)]
+    fn unpack(_: packed::Packed) -> Option<Self::Owned> {
+        None
     }
 
     /// Whether the key's JSON is always a string, so that a store can show it without quotes.

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use compact_str::CompactString;
 use uuid::Uuid;
 
-use super::{Key, OwnedKey, Shape, View};
+use super::{Key, OwnedKey, Shape, View, packed::Packed};
 use crate::Time;
 
 pub trait Sealed {}
@@ -18,7 +18,7 @@ fn write_counted(content: &[u8], bytes: &mut Vec<u8>) {
 }
 
 macro_rules! sliced_shape {
-    ($type:ty, $view:ty, $owned:ty, $name:literal, $bare:literal, $inline:expr) => {
+    ($type:ty, $view:ty, $owned:ty, $name:literal, $bare:literal, $from_bytes:expr) => {
         impl Sealed for $type {}
 
         impl Shape for $type {
@@ -47,8 +47,12 @@ macro_rules! sliced_shape {
             }
 
             #[inline]
-            fn is_small(view: &$view) -> bool {
-                (0..=$inline).contains(&view.len())
+            fn pack(view: &$view) -> Option<Packed> {
+                Packed::new(view.as_ref())
+            }
+
+            fn unpack(packed: Packed) -> Option<$owned> {
+                packed.with_bytes($from_bytes)
             }
 
             #[inline]
@@ -59,8 +63,9 @@ macro_rules! sliced_shape {
     };
 }
 
-sliced_shape!(String, str, CompactString, "text", true, size_of::<CompactString>());
-sliced_shape!(Vec<u8>, [u8], Vec<u8>, "bytes", false, 0);
+sliced_shape!(String, str, CompactString, "text", true, |bytes| CompactString::from_utf8(bytes)
+    .ok());
+sliced_shape!(Vec<u8>, [u8], Vec<u8>, "bytes", false, |bytes| Some(bytes.to_vec()));
 
 macro_rules! copied_shapes {
     ($($type:ty, $bare:literal, |$key:pat_param| $bytes:expr;)*) => {$(
@@ -171,10 +176,6 @@ impl<S: Shape> Shape for Option<S> {
         }
     }
 
-    fn is_small(view: Self::View<'_>) -> bool {
-        view.is_none_or(S::is_small)
-    }
-
     fn write(view: Self::View<'_>, bytes: &mut Vec<u8>) {
         bytes.push(u8::from(view.is_some()));
         if let Some(view) = view {
@@ -208,11 +209,6 @@ macro_rules! tuple_shapes {
             #[inline]
             fn matches(owned: &Self::Owned, view: Self::View<'_>) -> bool {
                 $($part::matches(&owned.$at, view.$at))&&*
-            }
-
-            #[inline]
-            fn is_small(view: Self::View<'_>) -> bool {
-                $($part::is_small(view.$at))&&*
             }
 
             #[inline]

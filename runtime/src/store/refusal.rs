@@ -1,7 +1,5 @@
 //! The refusals that every store words alike. All are permanent.
 
-use std::fmt::Display;
-
 use crate::Error;
 
 pub(super) fn fenced() -> Error {
@@ -12,7 +10,8 @@ pub(super) fn unclaimed() -> Error {
     Error::permanent("the store was used before `claim`")
 }
 
-pub(super) fn newer_layout(found: impl Display, known: impl Display) -> Error {
+#[cfg(any(feature = "memcached", feature = "postgres", feature = "redis", feature = "sqlite"))]
+pub(super) fn newer_layout(found: impl std::fmt::Display, known: impl std::fmt::Display) -> Error {
     Error::permanent(format_args!(
         "the state has layout version {found}, from a newer Stormglass; this one reads version \
          {known}"
