@@ -51,6 +51,7 @@ pub struct Plan {
     pub(crate) nodes: Vec<Node>,
     pub(crate) edges: &'static [EdgeSpec],
     /// Whether it was made without the topology's arguments, and so can only be described.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "it is only described"))]
     pub(crate) lacks_args: bool,
     /// For `#[distributed]`: by node, how its input crosses between processes.
     pub(crate) codecs: Option<BTreeMap<usize, Codec>>,
@@ -125,6 +126,7 @@ pub(crate) struct Node {
 
 /// For `--explain`.
 pub(crate) struct Types {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "it is only described"))]
     pub node: String,
     pub input: Option<String>,
     pub output: Option<String>,
@@ -138,6 +140,7 @@ pub(crate) enum Role {
 }
 
 pub(crate) struct SpoutRole {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "it is only described"))]
     pub kind: &'static str,
     pub repeats_batches: bool,
     pub pinned: bool,
