@@ -18,7 +18,7 @@ fn the_page_follows_a_job_from_its_start_to_its_end() {
         &browser.texts("#graph", |_| true)[0],
         &["shuffle", "fields(self)", "dead letters", "at least once"],
     );
-    assert_eq!(browser.texts("#verdict", |verdict| verdict == ["Keeping up"]).len(), 1);
+    browser.texts("#verdict", |verdict| verdict == ["Keeping up"]);
     assert_eq!(browser.texts("[data-name=check] .rate", |_| true), ["0/s"]);
 
     [MARKUP.to_owned(), format!("bad {MARKUP}")]
@@ -31,9 +31,9 @@ fn the_page_follows_a_job_from_its_start_to_its_end() {
         std::thread::spawn(move || (0..).try_for_each(|n| feeder.send(format!("item {}", n % 50))));
     browser.texts("[data-name=check] .rate", |rates| rates != ["0/s"]);
     browser.texts(".bottleneck .name", |names| names == ["price"]);
-    assert_eq!(browser.texts("#verdict", |_| true), ["price is the bottleneck"]);
+    browser.texts("#verdict", |verdict| verdict == ["price is the bottleneck"]);
     assert_says(
-        &browser.texts("#failures", |_| true)[0],
+        &browser.texts("#failures", |failures| failures != ["None"])[0],
         &["check error", &format!("{MARKUP} is not for sale")],
     );
 

@@ -135,7 +135,9 @@ fn an_outage_pauses_the_job_until_the_server_is_back() {
         job.add((0..10_000).map(|nth| format!("{nth:0200}")));
         let tries = proxy.refusals() + 3;
         process.run_until("it has tried three more times", |_| proxy.refusals() >= tries);
-        let (read, grown_kib) = (gauges(&process).0 - read, gauges(&process).1 - peak_kib);
+        // Linux only estimates the peak, so it can fall a little.
+        let (read_now, peak_now) = gauges(&process);
+        let (read, grown_kib) = (read_now - read, peak_now.saturating_sub(peak_kib));
         assert!(read < 200_000 && grown_kib < 1000, "of 2 MB, read {read} B into {grown_kib} KiB");
         let log = process.stderr();
         assert!(log.contains(url.as_str()) && log.contains("the job is paused"), "{log}");
