@@ -8,6 +8,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+/// Small enough to stay in the cache.
+pub const BLOCK_BYTES: usize = 64 << 10;
+
 /// Calls `each` with the text of share `index` out of `shares`, about `block_bytes` at a time.
 pub fn for_each_block(
     path: &Path,

@@ -1,4 +1,5 @@
-//! What the peers share, so that they differ only in how words reach their counts.
+//! What the programs of a workload share, so that they differ only in how tuples move.
 
 pub mod blocks;
+pub mod chain;
 pub mod words;

@@ -1,20 +1,8 @@
-//! The command line and the output of the word count peers.
+//! The table and the output of the word count peers.
 
 use std::io::{self, BufWriter, Write};
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use compact_str::CompactString;
-
-/// Counts the words of a file.
-#[derive(clap::Parser)]
-pub struct Args {
-    /// Threads that read and count.
-    #[arg(long, default_value = "2")]
-    pub workers: NonZeroUsize,
-    /// UTF-8 text.
-    pub file: PathBuf,
-}
 
 /// How often each word occurs.
 pub type Counts = foldhash::HashMap<CompactString, u64>;

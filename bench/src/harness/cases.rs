@@ -106,13 +106,13 @@ const ON_SQLITE: Program = Program { label: "SQLite", ..EXACTLY_ONCE };
 const ON_SERVER: Program =
     words("server", Home::Examples, "word_count --semantics exactly-once --workers 2");
 const WORD_COUNTS: &[Program] = &[AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE];
-const TIMELY: Program = words("timely", Home::Bench, "timely_word_count --workers 2");
+const TIMELY: Program = words("timely", Home::Bench, "timely_jobs word-count --workers 2");
 const CLUSTER: Program = words("two processes", Home::Examples, "word_count --workers 1 --hosts");
 const TIMELY_CLUSTER: Program =
-    words("timely, two processes", Home::Bench, "timely_word_count --workers 1 --hosts");
+    words("timely, two processes", Home::Bench, "timely_jobs word-count --workers 1 --hosts");
 const SCRAPED: Program = words("scraped", Home::Examples, "word_count --workers 2 --dashboard");
 const UNSCRAPED: Program = words("no dashboard", Home::Examples, "word_count --workers 2");
-const HAND: Program = words("hand loop", Home::Bench, "hand_word_count --workers 2");
+const HAND: Program = words("hand loop", Home::Bench, "hand_jobs word-count --workers 2");
 const WINDOWS: Program =
     rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
 const HAND_WINDOWS: Program =

@@ -20,6 +20,10 @@ const DISORDER_MS: i64 = 2000;
 enum Workload {
     /// Zipf (s = 1) words from a vocabulary of 100,000, ten a line.
     Words { count: u64 },
+    /// Words of eight letters that all differ, ten a line.
+    Keys { count: u64 },
+    /// The length of the chain's input, whose numbers each program makes itself.
+    Numbers { count: u64 },
     /// CSV rows of time, key and value: 1,000 keys, 1,000 rows a second, up to 2 s out of order.
     Rows { count: i64 },
 }
@@ -45,9 +49,24 @@ fn words(count: u64, random: &mut Random, out: &mut impl Write) -> Result<()> {
     let zipf = WeightedAliasIndex::new((1..=VOCABULARY).map(|rank| 1.0 / rank as f64).collect())?;
     for nth in 1..=count {
         out.write_all(vocabulary[random.sample(&zipf)].as_bytes())?;
-        out.write_all(if nth % WORDS_PER_LINE == 0 || nth == count { b"\n" } else { b" " })?;
+        out.write_all(after_word(nth, count))?;
     }
     Ok(())
+}
+
+fn keys(count: u64, out: &mut impl Write) -> Result<()> {
+    // Each step is a bijection on 37 bits, which eight letters can spell.
+    let stir = |n: u64| (n ^ (n >> 19)).wrapping_mul(0x9E37_79B9_7F4A_7C15) % (1 << 37);
+    for nth in 1..=count {
+        let key = stir(stir(nth));
+        out.write_all(&[0, 1, 2, 3, 4, 5, 6, 7].map(|at| b'a' + (key / 26u64.pow(at) % 26) as u8))?;
+        out.write_all(after_word(nth, count))?;
+    }
+    Ok(())
+}
+
+fn after_word(nth: u64, count: u64) -> &'static [u8] {
+    if nth.is_multiple_of(WORDS_PER_LINE) || nth == count { b"\n" } else { b" " }
 }
 
 fn rows(count: i64, random: &mut Random, out: &mut impl Write) -> Result<()> {
@@ -67,6 +86,8 @@ fn main() -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
     match Workload::parse() {
         Workload::Words { count } => words(count, &mut random, &mut out)?,
+        Workload::Keys { count } => keys(count, &mut out)?,
+        Workload::Numbers { count } => writeln!(out, "{count}")?,
         Workload::Rows { count } => rows(count, &mut random, &mut out)?,
     }
     Ok(out.flush()?)
