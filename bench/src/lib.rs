@@ -2,4 +2,7 @@
 
 pub mod blocks;
 pub mod chain;
+pub mod events;
+pub mod nexmark;
 pub mod words;
+pub mod yahoo;

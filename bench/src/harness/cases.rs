@@ -1,54 +1,20 @@
-//! The table of programs and cases.
+//! The table of cases.
 
 use stormglass_rig::Kind as Store;
 
-/// Where a program's binary is built.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Home {
-    Examples,
-    Bench,
-}
-
-/// The generated input that a program reads.
-#[derive(Clone, Copy)]
-pub enum Workload {
-    Words,
-    Rows,
-}
-
-impl Workload {
-    pub fn name_and_extension(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Words => ("words", "txt"),
-            Self::Rows => ("rows", "csv"),
-        }
-    }
-}
-
-/// A command line, which the input file's path completes.
-pub struct Program {
-    pub label: &'static str,
-    pub home: Home,
-    pub workload: Workload,
-    /// The binary and its arguments, separated by spaces.
-    pub line: &'static str,
-}
-
-/// In a command line, stands for the path of a state file.
-pub const STATE: &str = "{state}";
-
-/// A command line that ends so runs as two processes, on loopback.
-pub const HOSTS: &str = "--hosts";
-
-/// A command line that ends so gets an address, and a scrape each second.
-pub const DASHBOARD: &str = "--dashboard";
+use crate::programs::Workload::{Chain, Keys, Q3, Q5, Q8, Words, Yahoo};
+use crate::programs::*;
 
 pub enum Kind {
     /// The first program's time as a ratio of the second's.
     Pair(Program, Program),
-    /// Time and memory at a tenth of the input and at the whole.
+    /// Throughput against a JVM peer, which reads one of so many parts of the input.
+    Jvm(Program, Program, u64),
+    /// The times from emit to ack that a program prints.
+    Latency(Program),
+    /// The time for the whole input as a ratio of that for a tenth.
     Scale(&'static [Program]),
-    /// The same at two fixed sizes, for programs too slow for the whole input.
+    /// Time and memory at two fixed sizes, for programs too slow for the whole input.
     Sizes(&'static [Program], [u64; 2]),
     /// What runs on an existing state cost. The second program gives the right output.
     Restart(Program, Program),
@@ -64,7 +30,10 @@ impl Kind {
     pub fn needs_examples(&self) -> bool {
         let is_example = |program: &Program| program.home == Home::Examples;
         match self {
-            Self::Pair(a, b) | Self::Restart(a, b) => is_example(a) || is_example(b),
+            Self::Pair(a, b) | Self::Jvm(a, b, _) | Self::Restart(a, b) => {
+                is_example(a) || is_example(b)
+            }
+            Self::Latency(program) => is_example(program),
             Self::Scale(all) | Self::Sizes(all, _) | Self::Idle(all) => all.iter().any(is_example),
             Self::OnServer(..) | Self::RoundTrips(_) => true,
         }
@@ -75,7 +44,7 @@ impl Kind {
             || matches!(self, Self::Pair(a, _) if a.line.ends_with(HOSTS) || a.line.ends_with(DASHBOARD))
     }
 
-    pub fn needs_servers(&self) -> bool {
+    fn needs_servers(&self) -> bool {
         matches!(self, Self::OnServer(..) | Self::RoundTrips(_))
     }
 }
@@ -85,54 +54,62 @@ pub struct Case {
     pub kind: Kind,
 }
 
-const fn words(label: &'static str, home: Home, line: &'static str) -> Program {
-    Program { label, home, workload: Workload::Words, line }
+const fn pair(name: &'static str, workload: Workload, a: Program, b: Program) -> Case {
+    Case { name, kind: Kind::Pair(Program { workload, ..a }, Program { workload, ..b }) }
 }
 
-const fn rows(label: &'static str, home: Home, line: &'static str) -> Program {
-    Program { label, home, workload: Workload::Rows, line }
+const fn jvm(name: &'static str, workload: Workload, a: Program, b: Program, parts: u64) -> Case {
+    Case { name, kind: Kind::Jvm(Program { workload, ..a }, Program { workload, ..b }, parts) }
 }
 
-const AT_MOST_ONCE: Program =
-    words("at most once", Home::Examples, "word_count --semantics at-most-once --workers 2");
-const AT_LEAST_ONCE: Program =
-    words("at least once", Home::Examples, "word_count --semantics at-least-once --workers 2");
-const EXACTLY_ONCE: Program = words(
-    "exactly once",
-    Home::Examples,
-    "word_count --semantics exactly-once --state {state} --workers 2",
-);
-const ON_SQLITE: Program = Program { label: "SQLite", ..EXACTLY_ONCE };
-const ON_SERVER: Program =
-    words("server", Home::Examples, "word_count --semantics exactly-once --workers 2");
-const WORD_COUNTS: &[Program] = &[AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE];
-const TIMELY: Program = words("timely", Home::Bench, "timely_jobs word-count --workers 2");
-const CLUSTER: Program = words("two processes", Home::Examples, "word_count --workers 1 --hosts");
-const TIMELY_CLUSTER: Program =
-    words("timely, two processes", Home::Bench, "timely_jobs word-count --workers 1 --hosts");
-const SCRAPED: Program = words("scraped", Home::Examples, "word_count --workers 2 --dashboard");
-const UNSCRAPED: Program = words("no dashboard", Home::Examples, "word_count --workers 2");
-const HAND: Program = words("hand loop", Home::Bench, "hand_jobs word-count --workers 2");
-const WINDOWS: Program =
-    rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
-const HAND_WINDOWS: Program =
-    rows("hand window loop", Home::Bench, "hand_window_stats --window 60s --lag 5s");
-const SLOW_BOLTS: &[Program] = &[
-    words("at most once", Home::Bench, "slow_bolt --semantics at-most-once"),
-    words("at least once", Home::Bench, "slow_bolt --semantics at-least-once"),
-    words("exactly once", Home::Bench, "slow_bolt --semantics exactly-once"),
-];
-
-pub const CASES: &[Case] = &[
+/// The cases that run when none is named.
+pub const COMPARISON: &[Case] = &[
     Case { name: "at-most-once", kind: Kind::Pair(AT_MOST_ONCE, TIMELY) },
     Case { name: "at-least-once", kind: Kind::Pair(AT_LEAST_ONCE, TIMELY) },
     Case { name: "exactly-once", kind: Kind::Pair(EXACTLY_ONCE, TIMELY) },
     Case { name: "exactly-once-hand", kind: Kind::Pair(EXACTLY_ONCE, HAND) },
     Case { name: "timely-hand", kind: Kind::Pair(TIMELY, HAND) },
+    pair("keys", Keys, AT_MOST_ONCE, TIMELY),
+    pair("chain", Chain, JOB_AT_MOST_ONCE, TIMELY),
+    pair("chain-at-least-once", Chain, JOB_AT_LEAST_ONCE, JOB_AT_MOST_ONCE),
+    pair("yahoo", Yahoo, JOB_AT_MOST_ONCE, TIMELY),
+    pair("yahoo-exactly-once", Yahoo, JOB_EXACTLY_ONCE, TIMELY),
+    pair("yahoo-hand", Yahoo, JOB_EXACTLY_ONCE, HAND),
+    pair("q3", Q3, JOB_AT_MOST_ONCE, TIMELY),
+    pair("q3-exactly-once", Q3, JOB_EXACTLY_ONCE, TIMELY),
+    pair("q3-hand", Q3, JOB_EXACTLY_ONCE, HAND),
+    pair("q5", Q5, JOB_AT_MOST_ONCE, TIMELY),
+    pair("q5-exactly-once", Q5, JOB_EXACTLY_ONCE, TIMELY),
+    pair("q5-hand", Q5, JOB_EXACTLY_ONCE, HAND),
+    pair("q8", Q8, JOB_AT_MOST_ONCE, TIMELY),
+    pair("q8-exactly-once", Q8, JOB_EXACTLY_ONCE, TIMELY),
+    pair("q8-hand", Q8, JOB_EXACTLY_ONCE, HAND),
+    jvm("flink-at-most-once", Words, AT_MOST_ONCE, FLINK_AT_MOST_ONCE, 20),
+    jvm("flink-at-least-once", Words, AT_LEAST_ONCE, FLINK_AT_LEAST_ONCE, 20),
+    jvm("flink-exactly-once", Words, EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 20),
+    jvm("flink-keys", Keys, AT_MOST_ONCE, FLINK_AT_MOST_ONCE, 5),
+    jvm("flink-chain-at-most-once", Chain, JOB_AT_MOST_ONCE, FLINK_AT_MOST_ONCE, 40),
+    jvm("flink-chain-at-least-once", Chain, JOB_AT_LEAST_ONCE, FLINK_AT_LEAST_ONCE, 40),
+    jvm("flink-chain-exactly-once", Chain, JOB_EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 40),
+    jvm("flink-yahoo", Yahoo, JOB_EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 2),
+    jvm("flink-q3", Q3, JOB_EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 2),
+    jvm("flink-q5", Q5, JOB_EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 2),
+    jvm("flink-q8", Q8, JOB_EXACTLY_ONCE, FLINK_EXACTLY_ONCE, 2),
+    jvm("storm-at-most-once", Words, AT_MOST_ONCE, STORM, 20),
+    jvm("storm-at-least-once", Words, AT_LEAST_ONCE, STORM_ACKED, 50),
+    jvm("storm-exactly-once", Words, EXACTLY_ONCE, TRIDENT, 20),
+    jvm("storm-chain-at-most-once", Chain, JOB_AT_MOST_ONCE, STORM, 40),
+    jvm("storm-chain-at-least-once", Chain, JOB_AT_LEAST_ONCE, STORM_ACKED, 200),
+    jvm("storm-chain-exactly-once", Chain, JOB_EXACTLY_ONCE, TRIDENT, 100),
+    jvm("storm-yahoo", Yahoo, JOB_EXACTLY_ONCE, TRIDENT, 4),
+    Case { name: "scale", kind: Kind::Scale(WORD_COUNTS) },
+    Case { name: "latency", kind: Kind::Latency(LATENCY) },
+];
+
+pub const OTHERS: &[Case] = &[
     Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
     Case { name: "metrics", kind: Kind::Pair(SCRAPED, UNSCRAPED) },
     Case { name: "windows", kind: Kind::Pair(WINDOWS, HAND_WINDOWS) },
-    Case { name: "scale", kind: Kind::Scale(WORD_COUNTS) },
     Case { name: "scale-windows", kind: Kind::Scale(&[WINDOWS]) },
     Case { name: "scale-peers", kind: Kind::Scale(&[TIMELY, HAND, HAND_WINDOWS]) },
     Case { name: "slow-bolt", kind: Kind::Sizes(SLOW_BOLTS, [1_000_000, 10_000_000]) },

@@ -9,8 +9,8 @@ use std::thread;
 use anyhow::Result;
 use stormglass_rig::free_port;
 
-use crate::cases::HOSTS;
 use crate::process::{self, Usage};
+use crate::programs::HOSTS;
 
 /// Gives the longer time and the higher peak, and leaves what both print in `output`.
 pub fn run_two(command: &Command, output: &Path) -> Result<Usage> {

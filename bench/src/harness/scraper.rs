@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use stormglass_rig::free_port;
 
-use crate::cases::DASHBOARD;
 use crate::process::{self, Usage};
+use crate::programs::DASHBOARD;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 

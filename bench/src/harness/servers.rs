@@ -6,8 +6,9 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use stormglass_rig::{Proxy, STORES, Server};
 
-use crate::cases::Program;
+use crate::measure::Row;
 use crate::process;
+use crate::programs::Program;
 use crate::setup::{Setup, output};
 
 pub const HEADER: &str = "Store | Keys | First run | Same keys again";
@@ -17,7 +18,7 @@ const WORDS: usize = 100_000;
 const KEYS: [usize; 2] = [100, WORDS];
 
 /// The counts are of whole runs: connecting, recovery, one batch, and reading the results back.
-pub fn round_trips(setup: &Setup, program: &Program) -> Result<Vec<String>> {
+pub fn round_trips(setup: &Setup, program: &Program) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (store, keys) in STORES.into_iter().flat_map(|store| KEYS.map(|keys| (store, keys))) {
         let (server, scratch) = (Server::start(store), setup.scratch()?);
@@ -36,7 +37,7 @@ pub fn round_trips(setup: &Setup, program: &Program) -> Result<Vec<String>> {
             ensure!(right == keys, "only {right} of {keys} counts are right");
             Ok(trips)
         };
-        rows.push(format!("{store:?} | {keys} | {} | {}", run(1)?, run(2)?));
+        rows.push(format!("{store:?} | {keys} | {} | {}", run(1)?, run(2)?).into());
     }
     Ok(rows)
 }

@@ -1,6 +1,9 @@
-//! Writes a seeded workload to stdout. A smaller size gives the start of a larger one.
+//! Writes a seeded workload. A smaller size gives the start of a larger one.
+
+mod events;
 
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -15,7 +18,7 @@ const WORDS_PER_LINE: u64 = 10;
 const KEYS: u32 = 1000;
 const DISORDER_MS: i64 = 2000;
 
-/// Writes a seeded workload to stdout.
+/// Writes a seeded workload to stdout, or into a folder that exists.
 #[derive(Parser)]
 enum Workload {
     /// Zipf (s = 1) words from a vocabulary of 100,000, ten a line.
@@ -26,6 +29,10 @@ enum Workload {
     Numbers { count: u64 },
     /// CSV rows of time, key and value: 1,000 keys, 1,000 rows a second, up to 2 s out of order.
     Rows { count: i64 },
+    /// Ad events as JSON in two partitions, and the table of ads.
+    Yahoo { count: u64, folder: PathBuf },
+    /// Persons, auctions and bids as JSON in two partitions.
+    Nexmark { count: u64, folder: PathBuf },
 }
 
 /// Distinct words by rank. As in English, common words are short: about 5 letters a word in
@@ -89,6 +96,8 @@ fn main() -> Result<()> {
         Workload::Keys { count } => keys(count, &mut out)?,
         Workload::Numbers { count } => writeln!(out, "{count}")?,
         Workload::Rows { count } => rows(count, &mut random, &mut out)?,
+        Workload::Yahoo { count, folder } => events::yahoo(count, &folder, &mut random)?,
+        Workload::Nexmark { count, folder } => events::nexmark(count, &folder, &mut random)?,
     }
     Ok(out.flush()?)
 }

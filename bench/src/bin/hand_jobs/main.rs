@@ -1,5 +1,6 @@
 //! The workloads as threaded loops: each thread reduces its share, and the results are merged.
 
+mod events;
 mod word_count;
 
 use std::num::NonZeroUsize;
@@ -12,6 +13,10 @@ use clap::Parser;
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Job {
     WordCount,
+    Yahoo,
+    Q3,
+    Q5,
+    Q8,
 }
 
 /// Runs one workload.
@@ -20,7 +25,7 @@ struct Options {
     job: Job,
     /// What `generate` wrote for the workload.
     input: PathBuf,
-    /// Threads.
+    /// Threads of word count. The other jobs have one for each partition.
     #[arg(long, default_value = "2")]
     workers: NonZeroUsize,
 }
@@ -38,5 +43,9 @@ fn main() -> Result<()> {
     let Options { job, input, workers } = Options::parse();
     match job {
         Job::WordCount => word_count::run(&input, workers.get()),
+        Job::Yahoo => events::yahoo(&input),
+        Job::Q3 => events::q3(&input),
+        Job::Q5 => events::q5(&input),
+        Job::Q8 => events::q8(&input),
     }
 }

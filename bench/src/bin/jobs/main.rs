@@ -2,6 +2,8 @@
 
 mod chain;
 mod latency;
+mod nexmark;
+mod yahoo;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -11,6 +13,10 @@ use stormglass::prelude::*;
 enum Job {
     Chain,
     Latency,
+    Yahoo,
+    Q3,
+    Q5,
+    Q8,
 }
 
 /// Runs one workload
@@ -34,6 +40,14 @@ fn main() -> ExitCode {
         (Job::Chain, AtLeastOnce) => chain::at_least_once(),
         (Job::Chain, ExactlyOnce) => chain::exactly_once(),
         (Job::Latency, AtLeastOnce) => latency::at_least_once(),
+        (Job::Yahoo, AtMostOnce) => yahoo::AtMostOnce::main(|_| Ok(())),
+        (Job::Yahoo, ExactlyOnce) => yahoo::ExactlyOnce::main(|_| Ok(())),
+        (Job::Q3, AtMostOnce) => nexmark::at_most_once::Q3::main(|_| Ok(())),
+        (Job::Q3, ExactlyOnce) => nexmark::exactly_once::Q3::main(|_| Ok(())),
+        (Job::Q5, AtMostOnce) => nexmark::at_most_once::Q5::main(|_| Ok(())),
+        (Job::Q5, ExactlyOnce) => nexmark::exactly_once::Q5::main(|_| Ok(())),
+        (Job::Q8, AtMostOnce) => nexmark::at_most_once::Q8::main(|_| Ok(())),
+        (Job::Q8, ExactlyOnce) => nexmark::exactly_once::Q8::main(|_| Ok(())),
         _ => {
             eprintln!("error: this job is not built for that --semantics");
             ExitCode::from(2)

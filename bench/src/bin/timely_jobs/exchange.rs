@@ -10,7 +10,7 @@ use timely::dataflow::channels::pact::ExchangeCore;
 use timely::dataflow::{InputHandle, ProbeHandle};
 use timely::worker::Worker;
 
-const MESSAGE_TUPLES: usize = 1024;
+pub const MESSAGE_TUPLES: usize = 1024;
 /// Timely's channels are unbounded, so this lead over the slowest worker is what bounds memory.
 const EPOCHS_AHEAD: u64 = 8;
 
@@ -80,18 +80,18 @@ impl<T: Clone + 'static> Feeder<T> {
         Self { input: InputHandle::new(), probe: ProbeHandle::new() }
     }
 
-    /// Sends `tuples` as the next epoch, and empties them.
+    /// Sends `tuples` as an epoch of their own, and empties them.
     pub fn send_epoch(&mut self, worker: &mut Worker, tuples: &mut Vec<T>) {
-        self.input.send_batch(tuples);
-        tuples.clear();
-        self.advance_to(worker, self.input.time() + 1, EPOCHS_AHEAD);
+        self.send(worker, tuples, self.input.time() + 1);
     }
 
-    /// Works until the output is no more than `lead` behind `time`.
-    pub fn advance_to(&mut self, worker: &mut Worker, time: u64, lead: u64) {
-        self.input.advance_to(time);
+    /// Sends and empties `tuples`, and goes on in the epoch `next`.
+    pub fn send(&mut self, worker: &mut Worker, tuples: &mut Vec<T>, next: u64) {
+        self.input.send_batch(tuples);
+        tuples.clear();
+        self.input.advance_to(next);
         worker.step();
-        while self.probe.less_than(&time.saturating_sub(lead)) {
+        while self.probe.less_than(&next.saturating_sub(EPOCHS_AHEAD)) {
             worker.step_or_park(None);
         }
     }

@@ -1,6 +1,7 @@
 //! The workloads on timely dataflow.
 
 mod chain;
+mod events;
 mod exchange;
 mod word_count;
 
@@ -25,6 +26,10 @@ const REDIAL: Duration = Duration::from_millis(5);
 enum Job {
     WordCount,
     Chain,
+    Yahoo,
+    Q3,
+    Q5,
+    Q8,
 }
 
 /// Runs one workload. Each process of a cluster prints its own results.
@@ -83,12 +88,17 @@ fn execute<T: Send + 'static>(
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    let print = |lines: Vec<Vec<String>>| stormglass_bench::events::print(lines.iter().flatten());
     match options.job {
         Job::WordCount => words::print(execute(options, word_count::run)?.into_iter().flatten())?,
         Job::Chain => {
             let parts = execute(options, chain::run)?.into_iter();
             stormglass_bench::chain::print(parts.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)));
         }
+        Job::Yahoo => print(execute(options, events::yahoo)?)?,
+        Job::Q3 => print(execute(options, events::q3)?)?,
+        Job::Q5 => print(execute(options, events::q5)?)?,
+        Job::Q8 => print(execute(options, events::q8)?)?,
     }
     Ok(())
 }
