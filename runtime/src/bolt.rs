@@ -93,3 +93,10 @@ impl<T> Direct<T> {
         Self { task, tuple }
     }
 }
+
+/// How rustc names a stream that no edge takes: "`UnroutedStream(Parsed::Bad(_))` not covered".
+///
+/// Add an edge, `parse.Bad -> log;`, or discard the stream, `parse.Bad -> _;`.
+#[derive(Debug)]
+// rustc quotes the next line in that error.
+pub struct UnroutedStream<T>(pub T); // Add an edge `node.Stream -> ..;`, or `node.Stream -> _;`.

@@ -94,12 +94,13 @@ impl Held {
     }
 
     /// Marks the input as done.
-    pub fn ack(mut self) {
+    // rustc quotes the signatures of `ack` and `fail` when a handle is used after one of them.
+    pub fn ack(mut self /* ack or fail once, after all emits that it anchors */) {
         self.release = Release::Ack;
     }
 
     /// Fails the input, so that its spout replays it.
-    pub fn fail(mut self, error: impl Into<Error>) {
+    pub fn fail(mut self /* ack or fail once, after all emits */, error: impl Into<Error>) {
         self.release = Release::Fail(error.into());
     }
 

@@ -81,10 +81,10 @@ pub mod __private;
 
 #[cfg(feature = "async")]
 pub use bolt::AsyncBolt;
-pub use bolt::{Bolt, Direct, Emit, Task};
+pub use bolt::{Bolt, Direct, Emit, Task, UnroutedStream};
 pub use channel::{Channel, Feeder, channel};
 #[cfg(feature = "cli")]
-pub use cli::args;
+pub use cli::{CommandLine, args};
 pub use closures::{Filter, FlatMap, Map};
 pub use compact_str::CompactString;
 pub use error::{Cause, DeadLetter, Error, Failure, Result};

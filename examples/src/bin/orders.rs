@@ -96,7 +96,7 @@ topology! {
         spout orders: Csv<Order> = Csv::new([&args.orders])?.follow(args.follow);
         #[event_time(time, lag = "1m", idle = "30s")]
         spout payments: JsonLines<Payment> = JsonLines::new([&args.payments])?.follow(args.follow);
-        state open: Opaque<u64, Settle> = Opaque::new(Settle { timeout: args.timeout });
+        state open: Opaque<u64, Settle> = Settle { timeout: args.timeout };
         sink output: CsvSink<Outcome> =
             CsvSink::stdout().header(["order", "status", "customer", "method"]);
         sink report: LineSink<BadRow> = LineSink::stderr();

@@ -4,16 +4,23 @@ use crate::graph::{Graph, NodeId};
 use crate::syntax::{Grouping, Guarantee, Kind, Lint, Value};
 use proc_macro2::Span;
 
+pub struct Warning {
+    pub lint: Lint,
+    pub span: Span,
+    pub message: String,
+}
+
 /// Where, and what to say.
-pub type Warning = (Span, String);
+type Finding = Option<(Span, String)>;
 
 /// Looks over a graph that has no errors.
 pub fn warnings(graph: &Graph) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    let mut warn = |lint: Lint, allowed: &[Lint], warning: Option<Warning>| {
+    let mut warn = |lint: Lint, allowed: &[Lint], warning: Finding| {
         if let Some((span, message)) = warning.filter(|_| !allowed.contains(&lint)) {
             let (name, subject) = (lint.name(), lint.subject());
-            warnings.push((span, format!("{message}, or put `#[allow({name})]` on the {subject}")));
+            let message = format!("{message}, or put `#[allow({name})]` on the {subject}");
+            warnings.push(Warning { lint, span, message });
         }
     };
     for (id, node) in graph.nodes.iter().enumerate() {
@@ -36,7 +43,7 @@ pub fn warnings(graph: &Graph) -> Vec<Warning> {
     warnings
 }
 
-fn unused_spout(graph: &Graph, id: NodeId) -> Option<Warning> {
+fn unused_spout(graph: &Graph, id: NodeId) -> Finding {
     let name = &graph.nodes[id].name;
     (graph.nodes[id].kind == Kind::Spout && graph.routes(id).next().is_none()).then(|| {
         let message = format!("no edge takes the tuples of `{name}`, so each is acked unread");
@@ -44,7 +51,7 @@ fn unused_spout(graph: &Graph, id: NodeId) -> Option<Warning> {
     })
 }
 
-fn idle_tasks(graph: &Graph, id: NodeId) -> Option<Warning> {
+fn idle_tasks(graph: &Graph, id: NodeId) -> Finding {
     let node = &graph.nodes[id];
     let Some(Value::Literal(tasks @ 2.., span)) = node.options.parallelism else { return None };
     let global = graph.inputs(id).all(|edge| matches!(edge.grouping, Grouping::Global));
@@ -55,7 +62,7 @@ fn idle_tasks(graph: &Graph, id: NodeId) -> Option<Warning> {
     })
 }
 
-fn unused_event_time(graph: &Graph, id: NodeId) -> Option<Warning> {
+fn unused_event_time(graph: &Graph, id: NodeId) -> Finding {
     let span = graph.nodes[id].options.event_time.as_ref()?.span;
     let reached = graph.downstream(id, |edge| edge.carries_event_time);
     (!reached.iter().any(|&node| graph.nodes[node].kind == Kind::State)).then(|| {

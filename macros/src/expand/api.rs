@@ -1,12 +1,13 @@
 //! What users call: the topology's type, its methods, and the struct of its states.
 
 use super::gate::checked;
-use super::names::{Item, Local, at, declared, rt, rt_at};
+use super::names::{Item, Local, at, declared, over, rt, start};
+use crate::errors::Range;
 use crate::graph::{Graph, Node};
 use crate::syntax::{Header, Kind, plain};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser, spanned::Spanned};
+use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser};
 
 pub fn types(graph: &Graph) -> TokenStream {
     let Header { docs, vis, name, .. } = &graph.header;
@@ -38,71 +39,84 @@ pub fn types(graph: &Graph) -> TokenStream {
     }
 }
 
-pub fn methods(graph: &Graph) -> TokenStream {
+/// What the methods need of the anonymous scope.
+pub fn exports(graph: &Graph) -> TokenStream {
+    let (rt, states, args) = (rt(), states_name(&graph.header.name), Local::Args.named());
+    let [runnable, blueprint, args_type, site] =
+        [Item::Runnable, Item::Blueprint, Item::Args, Item::Site].map(Item::named);
+    quote! {
+        #[doc(hidden)]
+        const fn #runnable<#site>() -> ::core::primitive::bool {
+            #runnable::<#site>()
+        }
+
+        #[doc(hidden)]
+        fn #blueprint(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states> {
+            #blueprint::<()>(#args)
+        }
+    }
+}
+
+pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
     let (rt, Header { vis, name, .. }, about) = (rt(), &graph.header, about(&graph.header));
-    let [args_type, blueprint] = [Item::Args, Item::Blueprint].map(Item::named);
+    let [runnable, blueprint] = [Item::Runnable, Item::Blueprint].map(Item::named);
     // If a state's type is wrong, the code that reads the state has no error of its own.
-    let states = checked(Item::Runnable.named(), states_name(name));
+    let states = checked(quote!(#name::#runnable), states_name(name));
     let (done, running) =
         (quote!(::stormglass::Done<#states>), quote!(::stormglass::Running<#states>));
+    let here = start(at(name.span()));
     let (parameter, given) = match &graph.header.args {
-        Some(_) => (
-            quote_spanned!(Span::mixed_site()=> args: #args_type,),
-            quote_spanned!(Span::mixed_site()=> args),
-        ),
+        Some(_) => (over(at(here), quote!(args: #args_type,)), quote_spanned!(here=> args)),
         None => (quote!(), quote!(())),
     };
-    let here = at(graph.header.args.as_ref().map_or(name.span(), |args| args.ty.span()));
-    let command_line = rt_at(here);
-    // The lifetime puts the check off to the call.
-    let parses = quote_spanned!(here=> for<'call> #args_type: #command_line::CommandLine);
-    let planned = quote!(#blueprint(::core::option::Option::Some(#given)));
-    quote_spanned! {Span::mixed_site()=>
-        impl #name {
-            ::stormglass::__with_cli! {
-                /// Reads the command line, runs to the end, and then calls `done`.
-                #vis fn main(
-                    done: impl ::core::ops::FnOnce(#done) -> ::stormglass::Result<()>,
-                ) -> ::std::process::ExitCode
-                where
-                    #parses,
-                {
-                    let version = ::core::option_env!("CARGO_PKG_VERSION");
-                    #rt::main(#rt::Program { about: #about, version }, #blueprint, done)
-                }
+    let place = graph.header.args.as_ref().map_or(Range::of(name), |args| Range::of(&args.ty));
+    let parses = over(at(place), quote!(::stormglass::CommandLine));
+    let planned = quote!(Self::#blueprint(::core::option::Option::Some(#given)));
+    // The lifetime in the bound of `main` puts its check off to the call.
+    quote_spanned! {here=>
+        ::stormglass::__with_cli! {
+            /// Reads the command line, runs to the end, and then calls `done`.
+            #vis fn main(
+                done: impl ::core::ops::FnOnce(#done) -> ::stormglass::Result<()>,
+            ) -> ::std::process::ExitCode
+            where
+                for<'call> #args_type: #parses,
+            {
+                let version = ::core::option_env!("CARGO_PKG_VERSION");
+                #rt::main(#rt::Program { about: #about, version }, Self::#blueprint, done)
             }
+        }
 
-            /// Runs to the end of the input.
-            ///
-            /// # Errors
-            ///
-            /// With whatever stopped the run.
-            #vis fn run(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#done> {
-                #planned.run(options)
-            }
+        /// Runs to the end of the input.
+        ///
+        /// # Errors
+        ///
+        /// With whatever stopped the run.
+        #vis fn run(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#done> {
+            #planned.run(options)
+        }
 
-            /// Starts a run on threads of its own.
-            ///
-            /// # Errors
-            ///
-            /// If an option is out of range, or the store cannot be opened or does not suit the topology.
-            #vis fn start(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#running> {
-                #planned.start(options)
-            }
+        /// Starts a run on threads of its own.
+        ///
+        /// # Errors
+        ///
+        /// If an option is out of range, or the store cannot be opened or does not suit the topology.
+        #vis fn start(#parameter options: ::stormglass::Options) -> ::stormglass::Result<#running> {
+            #planned.start(options)
+        }
 
-            /// Prepares a run in the simulator.
-            #[must_use]
-            #vis fn test(#parameter) -> ::stormglass::Test<#states> {
-                #planned.test()
-            }
+        /// Prepares a run in the simulator.
+        #[must_use]
+        #vis fn test(#parameter) -> ::stormglass::Test<#states> {
+            #planned.test()
         }
     }
 }
 
 /// A type that is an error. rustc reports nothing about its uses.
 pub fn stub(Header { vis, name, .. }: &Header, error: &TokenStream) -> TokenStream {
-    let (states, ty) = (states_name(name), checked(error, quote!(())));
-    quote!(#vis type #name = #ty; #vis type #states = #name;)
+    let (rt, states) = (rt(), states_name(name));
+    quote!(#vis type #name = #rt::Checked<{ #error }, ()>; #vis type #states = #name;)
 }
 
 /// The name by which the user's expressions know the arguments.

@@ -29,15 +29,14 @@ pub fn codecs(graph: &Graph) -> Option<TokenStream> {
 pub fn gate(graph: &Graph, id: NodeId) -> Option<Gate> {
     let (rt, edge) = (rt(), crossing(graph, id)?);
     Some(Gate {
-        name: format!("serialized for {}", edge.label),
         bound: quote!(#rt::Serializable),
         place: edge.range,
         message: format!(
-            "`{}` may cross between processes, but `{{Self}}` is not serializable",
+            "`{}` may cross between processes, but `{{Type}}` is not serializable",
             edge.label
         ),
         label: "the topology is `#[distributed]`".into(),
-        fix: "derive `Serialize` and `Deserialize` for `{Self}`; only an edge by `none` or \
+        fix: "derive `Serialize` and `Deserialize` for `{Type}`; only an edge by `none` or \
               `local_or_shuffle`, into a bolt without `#[parallelism]`, stays in its process"
             .into(),
     })

@@ -2,6 +2,7 @@
 
 use super::gate::{Gate, after, passed};
 use super::names::{Item, Local, rt};
+use super::variant::{self, Side};
 use super::{grouping, types};
 use crate::errors::Range;
 use crate::graph::{Edge, EdgeId, Graph};
@@ -62,10 +63,7 @@ fn entry(graph: &Graph, edge: &Edge) -> TokenStream {
         let input = types::input(graph, edge.to);
         return quote!((#input, ::core::convert::identity));
     };
-    // One token stands for an input, so that rustc sees the errors about it as the same.
-    let mut inputs = graph.inputs(edge.to).filter_map(|other| other.input.as_ref());
-    let name = inputs.find(|&other| other == name).unwrap_or(name);
-    let wrapped = types::variant(graph, edge.to, "In", name);
+    let wrapped = variant::with_tuple(graph, edge.to, Side::In, name);
     quote!(#rt::input(|#tuple| #wrapped))
 }
 
@@ -73,13 +71,12 @@ pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
     let (from, to) = edge.label.split_once(" -> ").unwrap_or_default();
     let emits = if edge.dead_letters.is_some() { "gives up" } else { "emits" };
     Gate {
-        name: format!("fits {}", edge.label),
         bound,
         place: edge.range,
-        message: format!("`{from}` {emits} `{{Self}}`, but `{to}` takes `{{Other}}`"),
+        message: format!("`{from}` {emits} `{{Type}}`, but `{to}` takes `{{Other}}`"),
         label: "the ends of this edge disagree".into(),
         fix: format!(
-            "put a bolt between them that turns `{{Self}}` into `{{Other}}`, or change the type of `{}` or `{}`",
+            "put a bolt between them that turns `{{Type}}` into `{{Other}}`, or change the type of `{}` or `{}`",
             graph.nodes[edge.from].name, graph.nodes[edge.to].name
         ),
     }
@@ -88,11 +85,10 @@ pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
 fn direct_gate(graph: &Graph, edge: &Edge) -> Gate {
     let (rt, from) = (rt(), &graph.nodes[edge.from].name);
     Gate {
-        name: format!("directs {}", edge.label),
         bound: quote!(#rt::IsDirect),
         place: edge.grouping_place(),
         message: format!(
-            "`direct` needs each tuple to name its task, but `{from}` emits a plain `{{Self}}`"
+            "`direct` needs each tuple to name its task, but `{from}` emits a plain `{{Type}}`"
         ),
         label: "no task to send to".into(),
         fix: "emit `Direct::to(task, tuple)`, or use another grouping".into(),
@@ -103,10 +99,9 @@ fn direct_gate(graph: &Graph, edge: &Edge) -> Gate {
 pub fn addressing() -> Gate {
     let rt = rt();
     Gate {
-        name: "routed without direct".into(),
         bound: quote!(#rt::IsNothing),
         place: Range::from(Span::mixed_site()),
-        message: "this edge carries `{Self}`, but its grouping ignores the task that each names"
+        message: "this edge carries `{Type}`, but its grouping ignores the task that each names"
             .into(),
         label: "not `by direct`".into(),
         fix: "write `by direct`, or emit the tuples without `Direct::to`".into(),

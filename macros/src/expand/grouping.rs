@@ -1,14 +1,15 @@
 //! An edge's grouping and its key. These expressions stand where [`Local::Payload`] is bound.
 
-use super::gate::{Gate, after, clones, wrapped_after};
-use super::names::{Local, at, rt};
+use super::api::args_pattern;
+use super::gate::{Gate, after, clones, witness, wrapped_after};
+use super::names::{Local, rt, start};
 use super::types;
 use crate::errors::Range;
 use crate::graph::{Edge, Graph};
 use crate::syntax::{FieldPath, Grouping, bare};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::Expr;
+use syn::{Expr, ExprClosure, Pat, token::Move};
 
 /// The grouping of an edge into a bolt or a sink.
 pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {
@@ -21,7 +22,7 @@ pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {
         Grouping::Direct => quote!(#rt::Addressed),
         Grouping::Fields(_) => quote!(#rt::Fields::new(#key)),
         Grouping::PartialKey(_) => quote!(#rt::PartialKey::new(#key)),
-        Grouping::Custom(pick) => custom(edge, pick),
+        Grouping::Custom(pick) => custom(graph, edge, pick),
         Grouping::All => {
             let copies = all_gate(graph, edge).between(&payload, &payload);
             wrapped_after(copies, &payload, quote!(#rt::all(#payload)))
@@ -29,23 +30,56 @@ pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {
     }
 }
 
-fn custom(edge: &Edge, pick: &Expr) -> TokenStream {
+fn custom(graph: &Graph, edge: &Edge, pick: &Expr) -> TokenStream {
     let (rt, payload, function) = (rt(), Local::Payload.named(), Local::Value.named());
-    // A closure learns its signature from the call, and rustc checks it there.
-    if matches!(bare(pick), Expr::Closure(_)) {
-        return quote!(#rt::custom(#payload, #pick));
-    }
+    let (given, fault) = match bare(pick) {
+        Expr::Closure(closure) => (self::closure(edge, closure), "this closure"),
+        _ => (quote!(#pick), "`{Type}`"),
+    };
     let picks = Gate {
-        name: format!("picks for {}", edge.label),
         bound: quote!(#rt::Picks<Other>),
         place: Range::of(pick),
-        message: format!("this cannot pick a task for the tuples of `{}`", edge.label),
+        message: format!("{fault} cannot pick a task for the tuples of `{}`", edge.label),
         label: "not a function `(&{Other}, usize) -> usize`".into(),
         fix: "`custom` passes the tuple by reference and the number of tasks, and takes a task's index".into(),
     };
     let picks = picks.between(quote!(#rt::type_of(&#function)), &payload);
     let checked = after(picks, &function);
-    quote!({ let #function = #pick; #rt::custom(#payload, #checked) })
+    let (pattern, args) = (args_pattern(graph), Local::Args.named());
+    quote!({
+        #[allow(unused_variables)]
+        let #pattern = ::std::sync::Arc::clone(#args);
+        let #function = #given;
+        #rt::custom(#payload, #checked)
+    })
+}
+
+/// Gives a closure the types of parameters that it leaves out. Those that it names, and its
+/// result, are left to the gates.
+fn closure(edge: &Edge, closure: &ExprClosure) -> TokenStream {
+    let (rt, payload, function) = (rt(), Local::Payload.named(), Local::Value.named());
+    let is_typed = |index| matches!(closure.inputs.get(index), Some(Pat::Type(_)));
+    // It outlives the function that makes it, so it could borrow nothing.
+    let capture = closure.capture.or(Some(Move(start(Range::of(closure)))));
+    let mut closure = ExprClosure { capture, ..closure.clone() };
+    if is_typed(0) {
+        if let Some(tasks) = closure.inputs.last_mut().filter(|_| !is_typed(1)) {
+            *tasks = Pat::Verbatim(quote!(#tasks: ::core::primitive::usize));
+        }
+        return quote!(#closure);
+    }
+    let is_index = Gate {
+        bound: quote!(#rt::Same<Other>),
+        place: Range::of(&closure.body),
+        message: format!("the closure of `{}` gives `{{Other}}`, but `custom` takes a `usize`", edge.label),
+        label: "not a task's index".into(),
+        fix: "give a `usize` below the number of tasks, as in `|tuple, tasks| tuple.id as usize % tasks`".into(),
+    };
+    let tasks = if is_typed(1) { quote!(_) } else { quote!(::core::primitive::usize) };
+    // The result comes second, where rustc may still infer it, as for `try_into`.
+    let is_index = is_index.between(witness(quote!(::core::primitive::usize)), quote!(#function.1));
+    let checked = after(is_index, quote!(#function.0));
+    quote!({ let #function = #rt::picker::<_, #tasks, _, _>(#payload, #closure); #checked })
 }
 
 /// What reads the key of an edge into a state, once it has the state's shape.
@@ -65,10 +99,9 @@ pub fn state_key(graph: &Graph, edge: &Edge) -> TokenStream {
 fn key(edge: &Edge) -> TokenStream {
     let fields = edge.grouping.key().unwrap_or_default().iter().map(|path| {
         let is_key = Gate {
-            name: format!("key {path} of {}", edge.label),
             bound: quote!(::stormglass::Key),
             place: path.range,
-            message: format!("`{path}` has the type `{{Self}}`, which cannot be a key"),
+            message: format!("`{path}` has the type `{{Type}}`, which cannot be a key"),
             label: format!("the key of `{}`", edge.label),
             fix: "group by text, integers or a type that implements `Key`; round a float \
                   to an integer, since equal floats can differ in their bits"
@@ -86,12 +119,10 @@ fn key(edge: &Edge) -> TokenStream {
 pub fn field(path: &FieldPath, gate: &Gate) -> TokenStream {
     let [payload, tuple, reader] = [Local::Payload, Local::Tuple, Local::Value].map(Local::named);
     let (rt, members) = (rt(), &path.members);
-    let mut from = tuple.clone();
-    from.set_span(at(path.range.0));
     let read = if members.is_empty() {
         quote!(#tuple)
     } else {
-        quote_spanned!(at(path.range.0)=> &#from #(.#members)*)
+        quote_spanned!(start(path.range)=> &(*#tuple) #(.#members)*)
     };
     let checked = after(gate.on(quote!(#reader.1)), quote!(#reader.0));
     quote!({ let #reader = #rt::field(#payload, |#tuple| #read); #checked })
@@ -100,14 +131,13 @@ pub fn field(path: &FieldPath, gate: &Gate) -> TokenStream {
 fn all_gate(graph: &Graph, edge: &Edge) -> Gate {
     let to = &graph.nodes[edge.to].name;
     Gate {
-        name: format!("copied for all {}", edge.label),
         bound: clones(),
         place: edge.grouping_place(),
         message: format!(
-            "`all` copies each tuple to every task of `{to}`, but `{{Self}}` cannot be cloned"
+            "`all` copies each tuple to every task of `{to}`, but `{{Type}}` cannot be cloned"
         ),
         label: "needs a copy for each task".into(),
-        fix: "add `#[derive(Clone)]` to `{Self}`, or emit it in an `Arc`".into(),
+        fix: "add `#[derive(Clone)]` to `{Type}`, or emit it in an `Arc`".into(),
     }
 }
 
@@ -117,27 +147,25 @@ fn alike_gate(graph: &Graph, edge: &Edge) -> Gate {
         [] => (edge.grouping_place(), "has no key", "group by `fields(..)`"),
         key @ [first, ..] => {
             let place = Range(first.range.0, key.last().unwrap_or(first).range.1);
-            (place, "groups by `{Self}`", "group by other fields")
+            (place, "groups by `{Type}`", "group by other fields")
         }
     };
     Gate {
-        name: format!("keys {}", edge.label),
         bound: quote!(#rt::Same<Other>),
         place,
         message: format!("`{}` {grouped}, but the key of `{state}` is `{{Other}}`", edge.label),
         label: "a state takes its key from the grouping".into(),
-        fix: format!("{fix}, or declare `{state}` with the key `{{Self}}`"),
+        fix: format!("{fix}, or declare `{state}` with the key `{{Type}}`"),
     }
 }
 
 fn merge_gate(graph: &Graph, edge: &Edge) -> Gate {
     let state = &graph.nodes[edge.to].name;
     Gate {
-        name: format!("merges {}", edge.label),
         bound: quote!(::stormglass::Aggregate),
         place: edge.grouping_place(),
         message: format!(
-            "`partial_key` splits a key's tuples, but the logic `{{Self}}` of `{state}` cannot merge partial results"
+            "`partial_key` splits a key's tuples, but the logic `{{Type}}` of `{state}` cannot merge partial results"
         ),
         label: "keyed logic must see all tuples of its key".into(),
         fix: "group by `fields`, or use an aggregate".into(),

@@ -61,7 +61,6 @@ fn replays(spout: &Node, end: &Node) -> Gate {
         _ => ("would not show its tuples exactly once", ""),
     };
     Gate {
-        name: format!("replays {} exactly", spout.name),
         bound: quote!(#rt::Replays),
         place: Range::of(&spout.ty),
         message: format!(
@@ -80,7 +79,6 @@ fn replays(spout: &Node, end: &Node) -> Gate {
 fn keeps_txid(spout: &Node, state: &Node) -> Gate {
     let rt = rt();
     Gate {
-        name: format!("counts once in {} behind", state.name),
         bound: quote!(#rt::KeepsTxid<Other>),
         place: Range::of(&state.ty),
         message: format!(
@@ -95,7 +93,6 @@ fn keeps_txid(spout: &Node, state: &Node) -> Gate {
 fn follows(spout: &Node, state: &Node) -> Gate {
     let rt = rt();
     Gate {
-        name: format!("exact in {} behind {}", state.name, spout.name),
         bound: quote!(#rt::Follows<Other>),
         place: Range::of(&state.ty),
         message: format!(
@@ -131,7 +128,6 @@ fn takes_other_replays(Hazard { cause, culprit }: &Hazard, state: &Node) -> Gate
         ),
     };
     Gate {
-        name: format!("takes other replays in {}", state.name),
         bound: quote!(#rt::TakesOtherReplays),
         place: Range::of(&state.ty),
         message: format!("the state `{}` cannot be `Transactional`, because {why}", state.name),

@@ -60,6 +60,10 @@ pub fn state_parameters(ty: &Type) -> Option<[&GenericArgument; 2]> {
     list.args.iter().collect::<Vec<_>>().try_into().ok()
 }
 
+pub fn has_parameters(ty: &Type) -> bool {
+    last_segment(ty).is_some_and(|segment| !segment.arguments.is_none())
+}
+
 /// The name by which the user knows a state's kind.
 pub fn state_kind(ty: &Type) -> String {
     last_segment(ty).map_or("Opaque".into(), |segment| segment.ident.to_string())

@@ -17,12 +17,13 @@ mod outputs;
 mod soundness;
 mod spec;
 mod types;
+mod variant;
 
 use crate::Outcome;
 use crate::check::Warning;
 use crate::graph::Graph;
 use crate::syntax::{Guarantee, plain};
-use names::{Item, Local, rt};
+use names::{Item, Local, beside, hidden, rt};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
@@ -42,22 +43,30 @@ pub fn expand(outcomes: &[Outcome], errors: &[syn::Error]) -> TokenStream {
 }
 
 fn topology(graph: &Graph, warnings: &[Warning]) -> TokenStream {
-    let (types, methods) = (api::types(graph), api::methods(graph));
-    let (soundness, replays) = (soundness::check(graph), guarantees::spouts(graph));
+    let (name, args, args_type) = (&graph.header.name, beside(graph, "Args"), Item::Args.named());
+    let (types, methods) = (api::types(graph), api::methods(graph, &args));
+    let (checked_args, soundness) = (soundness::args(graph, &args), soundness::check(graph));
+    let (replays, exports) = (guarantees::spouts(graph), api::exports(graph));
     let nodes = (0..graph.nodes.len()).map(|id| node::add(graph, id));
     let (blueprint, addressing) = (blueprint(graph), edge::addressing().declare());
-    let warnings = warnings.iter().map(warning);
+    let (mentions, warnings) = (mentions(graph), warnings.iter().map(warning));
+    // The methods stand outside the anonymous scope, which rustc would show in their paths.
     quote! {
         #types
+        #checked_args
+        #[allow(dead_code, private_bounds, private_interfaces)]
+        impl #name { #methods }
         #[allow(dead_code, private_bounds, private_interfaces)]
         const _: () = {
+            type #args_type = #args;
             #soundness
             #replays
             #addressing
             #(#nodes)*
             #blueprint
-            #methods
+            impl #name { #exports }
         };
+        #mentions
         #(#warnings)*
     }
 }
@@ -66,18 +75,32 @@ fn topology(graph: &Graph, warnings: &[Warning]) -> TokenStream {
 fn blueprint(graph: &Graph) -> TokenStream {
     let (rt, name, mode) = (rt(), plain(&graph.header.name), mode(graph));
     let [plan, args, settled] = [Local::Plan, Local::Args, Local::Spec].map(Local::named);
-    let [blueprint, args_type] = [Item::Blueprint, Item::Args].map(Item::named);
+    let [blueprint, args_type, site] = [Item::Blueprint, Item::Args, Item::Site].map(Item::named);
     let (edges, settings, states) = (spec::edges(graph), spec::settings(graph), api::states(graph));
     let (states_type, views) = (api::states_name(&graph.header.name), Local::Views.named());
     let (nodes, codecs) =
         ((0..graph.nodes.len()).map(|id| Item::Add.of(id)), distributed::codecs(graph));
     quote! {
-        fn #blueprint(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states_type> {
+        fn #blueprint<#site>(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states_type> {
             let mut #plan = #rt::Wiring::<#mode, #args_type>::new(#name, #edges, #args);
-            #(#nodes(&mut #plan);)*
+            #(#nodes::<()>(&mut #plan);)*
             let #settled = #settings;
             #plan.finish(#settled, |#views| #states) #codecs
         }
+    }
+}
+
+/// Makes each node a field, so that an editor leads from an edge to the node's declaration.
+fn mentions(graph: &Graph) -> TokenStream {
+    let (ty, nodes) = (hidden("Nodes"), Local::Node.named());
+    let names = graph.nodes.iter().map(|node| &node.name);
+    let mentions = graph.nodes.iter().flat_map(|node| &node.mentions);
+    quote! {
+        #[allow(non_snake_case, clippy::all, clippy::pedantic)]
+        const _: () = {
+            struct #ty { #(#names: (),)* }
+            let _ = |#nodes: #ty| { #(let () = #nodes.#mentions;)* };
+        };
     }
 }
 
@@ -92,13 +115,13 @@ fn mode(graph: &Graph) -> TokenStream {
 }
 
 /// A stable proc macro cannot warn, but the use of a deprecated item does.
-fn warning((span, message): &Warning) -> TokenStream {
-    let used = Ident::new("topology_warning", *span);
+fn warning(Warning { lint, span, message }: &Warning) -> TokenStream {
+    let used = Ident::new(lint.name(), *span);
     quote! {
         const _: () = {
             #[deprecated(note = #message)]
-            const fn #used() {}
-            #used();
+            macro_rules! #used { () => {} }
+            #used!();
         };
     }
 }

@@ -1,5 +1,6 @@
 //! The names in generated code.
 
+use crate::errors::Range;
 use crate::graph::{Graph, NodeId};
 use crate::syntax::plain;
 use proc_macro2::{Span, TokenStream};
@@ -39,12 +40,17 @@ impl Local {
 /// An item in the topology's anonymous scope.
 #[derive(Clone, Copy, Debug)]
 pub enum Item {
-    /// The type of the arguments, as the user wrote it.
-    Given,
-    /// The constant that checks the type of a node or of the arguments.
+    /// The type parameter of each function that has checks.
+    Site,
+    /// The type of a node, if rustc accepts its parameters.
+    Formed,
+    /// What has that type as an associated one.
+    Holder,
+    /// The constant that checks that type.
     Sound,
     /// That type, once it has passed.
     Node,
+    /// The type of the arguments, once it has passed.
     Args,
     /// The constant that checks that all nodes can run together.
     Runnable,
@@ -67,34 +73,47 @@ impl Item {
 
 /// A node's type as the user wrote it. The struct of states needs it too, so it stands in their module.
 pub fn declared(graph: &Graph, node: NodeId) -> Ident {
-    hidden(&format!("{}Node{node}", plain(&graph.header.name)))
+    beside(graph, &format!("Node{node}"))
 }
 
-fn hidden(name: &str) -> Ident {
+/// An item in the user's module, which may hold other topologies.
+pub fn beside(graph: &Graph, name: &str) -> Ident {
+    hidden(&format!("{}{name}", plain(&graph.header.name)))
+}
+
+pub fn hidden(name: &str) -> Ident {
     format_ident!("__{name}", span = Span::mixed_site())
-}
-
-/// The name of an item that rustc shows in an error: `words` in camel case. rustc leaves out an
-/// item's path only if no other item has its name, so the words should name a node or an edge.
-pub fn shown(words: &str, span: Span) -> Ident {
-    let words = words.replace("r#", "").replace("->", "to");
-    let parts = words.split([' ', '_', '.']).flat_map(|word| {
-        let mut letters = word.chars();
-        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters)
-    });
-    Ident::new(&parts.collect::<String>(), span)
 }
 
 /// The runtime's hidden module.
 pub fn rt() -> TokenStream {
-    rt_at(Span::mixed_site())
+    quote_spanned!(Span::mixed_site()=> ::stormglass::__private)
 }
 
-pub fn rt_at(span: Span) -> TokenStream {
-    quote_spanned!(span=> ::stormglass::__private)
+/// The user's tokens, as a place that resolves as generated code does.
+pub fn at(place: impl Into<Range>) -> Range {
+    let Range(first, last) = place.into();
+    Range(Span::mixed_site().located_at(first), Span::mixed_site().located_at(last))
 }
 
-/// A span that points at the user's token, but resolves as generated code does.
-pub fn at(user: Span) -> Span {
-    Span::mixed_site().located_at(user)
+/// Makes `tokens` reach over `place`, so that an error about them underlines it.
+///
+/// Each gets an empty span at one of its ends. With a span of the user's, an editor would offer
+/// the definitions of all of them for the user's token.
+pub fn over(place: Range, tokens: TokenStream) -> TokenStream {
+    let (start, end) = (start(place), narrow(place.1, proc_macro::Span::end));
+    let mut tokens: Vec<_> = tokens.into_iter().collect();
+    tokens.iter_mut().for_each(|token| token.set_span(start));
+    tokens.last_mut().into_iter().for_each(|token| token.set_span(end));
+    tokens.into_iter().collect()
+}
+
+/// The empty span before `place`.
+pub fn start(place: Range) -> Span {
+    narrow(place.0, proc_macro::Span::start)
+}
+
+/// Only the compiler's own spans can be narrowed, and unit tests have none.
+fn narrow(span: Span, side: fn(&proc_macro::Span) -> proc_macro::Span) -> Span {
+    if proc_macro::is_available() { side(&span.unwrap()).into() } else { span }
 }

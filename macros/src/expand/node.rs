@@ -1,15 +1,15 @@
 //! The function that adds a node to the plan: its expression, its options and its outputs.
 
 use super::api::args_pattern;
-use super::gate::{Gate, after, find, passed, witness};
-use super::names::{Item, Local, at, rt, rt_at, shown};
+use super::gate::{Gate, after, find, passed, witness, wrapped_after};
+use super::names::{Item, Local, at, over, rt, start};
 use super::{guarantees, hints, mode, outputs, spec, types};
 use crate::errors::Range;
 use crate::graph::{Graph, Node, NodeId};
-use crate::syntax::{Kind, Value};
+use crate::syntax::{Kind, Value, bare};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, spanned::Spanned};
+use syn::Expr;
 
 pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, node, function, mode) = (rt(), &graph.nodes[id], Item::Add.of(id), mode(graph));
@@ -36,20 +36,15 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
     let outputs = if node.kind == Kind::Sink {
         TokenStream::new()
     } else {
-        let (building, args) = (Local::Building.named(), Local::Args.named());
-        let (pattern, outlets) = (args_pattern(graph), outputs::outlets(graph, id));
-        quote! {
-            let #built = #plan.outputs(|#building, #args| {
-                #[allow(unused_variables)]
-                let #pattern = ::std::sync::Arc::clone(#args);
-                ::core::result::Result::Ok(#outlets)
-            });
-        }
+        let [building, args] = [Local::Building, Local::Args].map(Local::named);
+        let outlets = outputs::outlets(graph, id);
+        quote!(let #built = #plan.outputs(|#building, #args| ::core::result::Result::Ok(#outlets));)
     };
-    let (args_type, single_task) = (Item::Args.named(), single_task(node, id));
+    let (args_type, site, single_task) =
+        (Item::Args.named(), Item::Site.named(), single_task(node, id));
     quote! {
-        #single_task
-        fn #function(#plan: &mut #rt::Wiring<#mode, #args_type>) {
+        fn #function<#site: 'static>(#plan: &mut #rt::Wiring<#mode, #args_type>) {
+            #single_task
             #guarantees
             let #spec = #described;
             let #made = #expression;
@@ -66,30 +61,59 @@ fn expression(graph: &Graph, id: NodeId, init: &Expr) -> TokenStream {
     let shadowed = graph.header.args.as_ref().is_some_and(|args| args.name == "task");
     let task = find(init, "task").filter(|_| !shadowed);
     let (args, task) = (args_pattern(graph), task.map_or(quote!(_), |task| task.to_token_stream()));
-    // rustc points at this as the reason for the type that it expects.
-    let Range(first, last) = Range::of(&graph.nodes[id].ty);
-    let at_type = rt_at(at(first));
-    let mut expected = quote_spanned!(at(first)=> #at_type::Named<#ty);
-    expected.extend(quote_spanned!(at(last)=> >));
-    let body = quote_spanned!(at(init.span())=> { let #made: #expected = #init; ::core::result::Result::Ok(#made) });
-    quote! {
-        #rt::declared::<#args_type, #ty>(|#[allow(unused_variables)] #args, #[allow(unused_variables)] #task| #body)
-    }
+    let place = at(Range::of(init));
+    let statements = if may_be_logic(&graph.nodes[id], init) {
+        let state = state_or_logic(graph, id, init);
+        quote_spanned!(start(place)=> let #made = #init; #[allow(unreachable_code)] { #state })
+    } else {
+        // rustc points at this as the reason for the type that it expects.
+        let expected = over(at(Range::of(&graph.nodes[id].ty)), quote!(#rt::Named<#ty>));
+        quote_spanned!(start(place)=> let #made: #expected = #init; ::core::result::Result::Ok(#made))
+    };
+    // Only with the result spelt out does rustc suggest a missing `?`.
+    let parameters = quote!(#[allow(unused_variables)] #args, #[allow(unused_variables)] #task);
+    let result = over(place, quote!(-> ::stormglass::Result<#ty> { #statements }));
+    quote_spanned!(start(place)=> #rt::declared::<#args_type, #ty>(|#parameters| #result))
+}
+
+/// Whether this is a state's expression, other than a call like `Opaque::new(..)`, whose argument
+/// may need rustc to expect its type.
+fn may_be_logic(node: &Node, init: &Expr) -> bool {
+    let names_kind = |function| find(function, &hints::state_kind(&node.ty)).is_some();
+    node.kind == Kind::State && !matches!(bare(init), Expr::Call(call) if names_kind(&call.func))
+}
+
+/// Gives `Ok` with the state that [`Local::Node`] is, or whose logic it is.
+fn state_or_logic(graph: &Graph, id: NodeId, init: &Expr) -> TokenStream {
+    let (rt, name, made) = (rt(), &graph.nodes[id].name, Local::Node.named());
+    let builds = Gate {
+        bound: quote!(#rt::Builds<Other>),
+        place: Range::of(init),
+        message: format!(
+            "`{name}` is declared as `{{Other}}`, but its expression gives `{{Type}}`"
+        ),
+        label: "neither that state nor its logic".into(),
+        fix: "write just a value of the logic that the type names, with `?` if it comes in a `Result`".into(),
+    };
+    let state = types::node(id);
+    let given = quote!(#rt::type_of(&#made));
+    let built = quote!(#rt::build_state(#made, #state));
+    let checked = wrapped_after(builds.between(&given, &state), &made, built);
+    quote!(#rt::pair(#given, #state).equate(); ::core::result::Result::Ok(#checked))
 }
 
 fn default(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, args_type, Node { name, ty, kind, .. }) = (rt(), Item::Args.named(), &graph.nodes[id]);
     let (subject, example) = match kind {
-        Kind::State => (types::logic(id), format!("{}::new(logic)", hints::state_kind(ty))),
-        _ => (types::node(id), "expression".into()),
+        Kind::State => (types::logic(id), "logic"),
+        _ => (types::node(id), "expression"),
     };
     let has_default = Gate {
-        name: format!("default of {name}"),
         bound: quote!(::core::default::Default),
         place: Range::of(ty),
-        message: format!("`{name}` has no expression, and `{{Self}}` has no default"),
+        message: format!("`{name}` has no expression, and `{{Type}}` has no default"),
         label: "nothing says how to build this".into(),
-        fix: format!("put `= {example}` after the type, or implement `Default` for `{{Self}}`"),
+        fix: format!("put `= {example}` after the type, or implement `Default` for `{{Type}}`"),
     };
     let checked = after(has_default.on(subject), types::node(id));
     quote!(#rt::defaulted::<#args_type, _>(#checked))
@@ -99,29 +123,31 @@ fn default(graph: &Graph, id: NodeId) -> TokenStream {
 fn single_task(sink: &Node, id: NodeId) -> Option<TokenStream> {
     let parallelism = sink.options.parallelism.as_ref().filter(|_| sink.kind == Kind::Sink)?;
     let Value::Literal(tasks @ 2.., span) = *parallelism else { return None };
-    let (ty, name) = (Item::Node.of(id), &sink.name);
-    let message = format!(
-        "the sink `{name}` must have one task, since {tasks} would write over each other; remove `#[parallelism]`"
-    );
-    let single = quote!(<#ty as ::stormglass::Sink>::SINGLE);
-    let refuse = quote_spanned!(span=> ::core::assert!(!#single, #message));
-    let shown = shown(&format!("tasks of {name}"), at(span));
-    Some(quote!(const _: () = { const #shown: () = #refuse; };))
+    let (rt, ty, name) = (rt(), Item::Node.of(id), &sink.name);
+    let may_be_several = Gate {
+        bound: quote!(#rt::Same<#rt::Given<false, ()>>),
+        place: span.into(),
+        message: format!("the sink `{name}` must have one task"),
+        label: format!("{tasks} tasks would write over each other"),
+        fix: "remove `#[parallelism]`".into(),
+    };
+    let single = witness(quote!(#rt::Given<{ <#ty as ::stormglass::Sink>::SINGLE }, ()>));
+    let verdict = may_be_several.on(single);
+    Some(quote!(let _ = #verdict;))
 }
 
 fn migration(graph: &Graph, id: NodeId) -> Option<TokenStream> {
     let (rt, node, ends) = (rt(), &graph.nodes[id], types::ends(graph, id));
     let old = node.options.stored.as_ref()?.from.as_ref()?;
     let converts = Gate {
-        name: format!("migrates {} to", node.name),
         bound: quote!(#rt::MigratesTo<Other>),
         place: Range::of(old),
         message: format!(
-            "`{}` cannot migrate its values from `{{Self}}` to `{{Other}}`",
+            "`{}` cannot migrate its values from `{{Type}}` to `{{Other}}`",
             node.name
         ),
         label: "the type of the stored values".into(),
-        fix: "`{Self}` must implement `Deserialize`, and `{Other}` must implement `From<{Self}>`"
+        fix: "`{Type}` must implement `Deserialize`, and `{Other}` must implement `From<{Type}>`"
             .into(),
     };
     let (stored, old, new) = (Local::Value.named(), witness(old), witness(quote!(#ends::Value)));

@@ -9,7 +9,6 @@ use crate::syntax::Value;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use std::time::Duration;
-use syn::Ident;
 
 /// The type of an option.
 pub trait Unit {
@@ -52,37 +51,28 @@ impl Unit for Duration {
     }
 }
 
-/// The options of a node or of the topology.
-pub struct Owner<'a> {
-    pub graph: &'a Graph,
-    pub name: &'a Ident,
-}
-
-impl Owner<'_> {
-    /// The expression of the option called `name`.
-    pub fn value<T: Unit>(&self, name: &str, value: Option<&Value<T>>) -> TokenStream {
-        let expr = match value {
-            None => return none(),
-            Some(Value::Literal(literal, _)) => return option(Some(literal.literal())),
-            Some(Value::Expr(expr)) => expr,
-        };
-        let fits = Gate {
-            name: format!("{name} of {}", self.name),
-            bound: T::bound(),
-            place: Range::of(expr),
-            message: format!("`{name}` takes {}, not `{{Self}}`", T::WANTED),
-            label: format!("not {}", T::WANTED),
-            fix: T::FIX.into(),
-        };
-        let (rt, args, bound) = (rt(), args_pattern(self.graph), T::bound());
-        let (plan, given) = (Local::Plan.named(), Local::Value.named());
-        let checked = after(fits.on(quote!(#rt::type_of(&#given))), &given);
-        quote! {
-            #plan.option(|#[allow(unused_variables)] #args| {
-                let #given = #expr;
-                <_ as #bound>::amount(#checked)
-            })
-        }
+/// The expression of the option called `name`.
+pub fn value<T: Unit>(graph: &Graph, name: &str, value: Option<&Value<T>>) -> TokenStream {
+    let expr = match value {
+        None => return none(),
+        Some(Value::Literal(literal, _)) => return option(Some(literal.literal())),
+        Some(Value::Expr(expr)) => expr,
+    };
+    let fits = Gate {
+        bound: T::bound(),
+        place: Range::of(expr),
+        message: format!("`{name}` takes {}, not `{{Type}}`", T::WANTED),
+        label: format!("not {}", T::WANTED),
+        fix: T::FIX.into(),
+    };
+    let (rt, args, bound) = (rt(), args_pattern(graph), T::bound());
+    let (plan, given) = (Local::Plan.named(), Local::Value.named());
+    let checked = after(fits.on(quote!(#rt::type_of(&#given))), &given);
+    quote! {
+        #plan.option(|#[allow(unused_variables)] #args| {
+            let #given = #expr;
+            <_ as #bound>::amount(#checked)
+        })
     }
 }
 

@@ -1,9 +1,10 @@
 //! A node's outputs: its streams, their fan-out, and their event time.
 
 use super::gate::{Gate, after, clones, wrapped_after};
-use super::names::{Local, at, rt, shown};
+use super::names::{Local, at, over, rt, start};
+use super::variant::{self, Side};
 use super::{edge, grouping, mode, types};
-use crate::graph::{Edge, EdgeId, Graph, LATE, NodeId};
+use crate::graph::{EdgeId, Graph, LATE, NodeId};
 use crate::syntax::{EventTime, Kind, plain};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
@@ -46,10 +47,9 @@ pub fn outlets(graph: &Graph, id: NodeId) -> TokenStream {
 fn unrouted(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, name) = (rt(), &graph.nodes[id].name);
     let emits_nothing = Gate {
-        name: format!("routed from {name}"),
         bound: quote!(#rt::IsNothing),
         place: name.span().into(),
-        message: format!("`{name}` emits `{{Self}}`, but its output goes nowhere"),
+        message: format!("`{name}` emits `{{Type}}`, but its output goes nowhere"),
         label: "no edge leaves this node".into(),
         fix: format!("add an edge `{name} -> ..;`, or discard the output with `{name} -> _;`"),
     };
@@ -60,26 +60,23 @@ fn by_name(graph: &Graph, id: NodeId, streams: &[Stream]) -> TokenStream {
     let (rt, node, mode, output) = (rt(), &graph.nodes[id], mode(graph), types::output(graph, id));
     let [tuple, outlets, context] =
         [Local::Tuple, Local::Outlets, Local::Context].map(Local::named);
-    // Only rustc can find a stream without an edge. Its error shows this name around the variant.
-    let here = at(node.name.span());
-    let needs_edge = shown(&format!("add an edge from {} for", node.name), here);
+    // Only rustc can find a stream without an edge. Its error quotes this type, and with it the fix.
+    let needs_edge = quote!(::stormglass::UnroutedStream);
     let arms = streams.iter().filter_map(|stream| stream.name).enumerate().map(|(index, name)| {
-        let (pattern, path) = (types::variant(graph, id, "Out", name), path(index, streams.len()));
+        let (pattern, path) = (variant::with_tuple(graph, id, Side::Out, name), path(index, streams.len()));
         quote!(#needs_edge(#pattern) => #rt::send(#rt::of::<#mode>(), &mut (*#outlets) #path, #tuple, #context),)
     });
     // The checks let `Late` be left out only where nothing can be late.
     let never_late =
         node.options.window.is_some() && !graph.routes(id).any(|route| route.is_stream(LATE));
     let never_late = never_late.then(|| quote!(#needs_edge(#rt::Windowed::Late(_)) => {}));
-    let wrapped = quote_spanned!(here=> #needs_edge(#tuple));
+    let wrapped = over(at(node.name.span()), quote!(#needs_edge(#tuple)));
     // rustc suggests no new arm, which would land in the topology, if the last two differ in origin.
-    let last = quote_spanned!(node.name.span()=> #[allow(unreachable_patterns)] _ if false => {});
-    let declaration = quote_spanned!(here=> struct #needs_edge<T>(T););
+    let last = quote_spanned!(start(node.name.span().into())=> #[allow(unreachable_patterns)] _ if false => {});
     let each: Vec<_> = streams.iter().map(|named| stream(graph, &named.edges)).collect();
     let nested = tree(&each, &|first, second| quote!((#first, #second)));
     quote! {
         #rt::streams(#output, #nested, |#tuple, #outlets, #context| {
-            #declaration
             match #wrapped { #(#arms)* #never_late #last }
         })
     }
@@ -115,7 +112,7 @@ fn stream(graph: &Graph, edges: &[EdgeId]) -> TokenStream {
     let mut outlet = fan_out(graph, edges);
     let event_time = graph.nodes[edge.from].options.event_time.as_ref();
     if let Some(event_time) = event_time.filter(|_| edge.stamped) {
-        let time = grouping::field(&event_time.path, &time_gate(edge, event_time));
+        let time = grouping::field(&event_time.path, &time_gate(event_time));
         outlet = quote!(#rt::stamped(#payload, #time, #outlet));
     }
     let carried = types::payload(graph, edge);
@@ -128,27 +125,25 @@ fn fan_out(graph: &Graph, edges: &[EdgeId]) -> TokenStream {
     let Some(&second) = edges.get(1) else { return quote!(#(#each)*) };
     let edge = &graph.edges[second];
     let copies = Gate {
-        name: format!("copied for {}", edge.label),
         bound: clones(),
         place: edge.range,
         message: format!(
-            "`{}` sends `{{Self}}` down several edges, but it cannot be cloned",
+            "`{}` sends `{{Type}}` down several edges, but it cannot be cloned",
             graph.nodes[edge.from].name
         ),
         label: "this edge needs its own copy of each tuple".into(),
-        fix: "add `#[derive(Clone)]` to `{Self}`, or emit it in an `Arc`".into(),
+        fix: "add `#[derive(Clone)]` to `{Type}`, or emit it in an `Arc`".into(),
     };
     let joined = tree(&each, &|first, second| quote!(#rt::both(#payload, #first, #second)));
     wrapped_after(copies.between(&payload, &payload), &payload, joined)
 }
 
-fn time_gate(edge: &Edge, EventTime { path, .. }: &EventTime) -> Gate {
+fn time_gate(EventTime { path, .. }: &EventTime) -> Gate {
     let rt = rt();
     Gate {
-        name: format!("time of {}", edge.label),
         bound: quote!(#rt::IsTime),
         place: path.range,
-        message: format!("`{path}` has the type `{{Self}}`, which is no point in time"),
+        message: format!("`{path}` has the type `{{Type}}`, which is no point in time"),
         label: "the event time of each tuple".into(),
         fix: "make it a `Time`; a number converts with `Time::from_secs` or `Time::from_millis`"
             .into(),

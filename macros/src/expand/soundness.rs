@@ -1,31 +1,31 @@
 //! The checks on each node's own type, on the arguments, and on what crosses threads.
 
 use super::gate::{Gate, after, checked, constant, witness};
-use super::names::{Item, Local, declared, rt};
-use super::{distributed, edge, hints, types};
+use super::names::{Item, Local, at, beside, declared, over, rt, start};
+use super::{distributed, edge, hints, types, variant};
 use crate::errors::Range;
 use crate::graph::{Graph, Node, NodeId};
 use crate::syntax::{Args, Kind};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::Ident;
 
-/// Declares the checked types of the arguments and the nodes.
+/// Declares the checked types of the nodes.
 pub fn check(graph: &Graph) -> TokenStream {
-    let (args, runnable) = (args(graph), runnable(graph));
-    let nodes = (0..graph.nodes.len()).map(|id| node(graph, id));
-    quote!(#args #(#nodes)* #runnable)
+    let (nodes, runnable) = ((0..graph.nodes.len()).map(|id| node(graph, id)), runnable(graph));
+    quote!(#(#nodes)* #runnable)
 }
 
-fn args(graph: &Graph) -> TokenStream {
-    let [declared, sound, name] = [Item::Given, Item::Sound, Item::Args].map(Item::named);
+/// Declares the checked type of the arguments, under `name`.
+pub fn args(graph: &Graph, name: &Ident) -> TokenStream {
+    let [declared, sound] = ["Given", "Shared"].map(|name| beside(graph, name));
     let Some(Args { ty, .. }) = &graph.header.args else { return quote!(type #name = ();) };
     let topology = &graph.header.name;
     let shared = Gate {
-        name: format!("shared by {topology}"),
         bound: quote!(::core::marker::Send + ::core::marker::Sync),
         place: Range::of(ty),
         message: format!(
-            "all workers of `{topology}` share its arguments, but `{{Self}}` cannot be shared between threads"
+            "all workers of `{topology}` share its arguments, but `{{Type}}` cannot be shared between threads"
         ),
         label: "not `Send` and `Sync`".into(),
         fix: "use `Arc` for `Rc`, and a `Mutex` around a cell or a receiver".into(),
@@ -36,19 +36,38 @@ fn args(graph: &Graph) -> TokenStream {
 }
 
 fn node(graph: &Graph, id: NodeId) -> TokenStream {
-    let (declared, sound, name) = (declared(graph, id), Item::Sound.of(id), Item::Node.of(id));
+    let [declared, sound, name] = [Item::Formed, Item::Sound, Item::Node].map(|item| item.of(id));
     let node = &graph.nodes[id];
     let checks = match types::node_trait(graph, id) {
         Some(bound) => kind_gate(node, bound).on(witness(&declared)),
         None => state(graph, id),
     };
     let (checks, checked) = (constant(&sound, &checks), checked(&sound, &declared));
-    let aliases = types::aliases(graph, id);
-    quote!(#checks type #name = #checked; #aliases)
+    let variants = variant::checks(graph, id);
+    let formed = formed(graph, id);
+    quote!(#formed #checks type #name = #checked; #variants)
+}
+
+/// Declares [`Item::Formed`]. A type such as `Map<str, Word>` breaks its own bounds, and rustc says
+/// so at each use but behind an associated type. Its errors here are the same, so it shows one.
+fn formed(graph: &Graph, id: NodeId) -> TokenStream {
+    let (rt, declared, ty) = (rt(), declared(graph, id), &graph.nodes[id].ty);
+    let [name, holder] = [Item::Formed, Item::Holder].map(|item| item.of(id));
+    if !hints::has_parameters(ty) {
+        return quote!(type #name = #declared;);
+    }
+    let here = start(at(Range::of(ty)));
+    let declared = over(here.into(), quote!(#declared));
+    let used = over(here.into(), quote!(let _: #rt::Of<#declared>;));
+    quote! {
+        struct #holder;
+        impl #rt::Gives for #holder { type Type = #declared; }
+        type #name = #rt::Checked<{ #used true }, <#holder as #rt::Gives>::Type>;
+    }
 }
 
 fn state(graph: &Graph, id: NodeId) -> TokenStream {
-    let (rt, node, declared) = (rt(), &graph.nodes[id], witness(declared(graph, id)));
+    let (rt, node, declared) = (rt(), &graph.nodes[id], witness(Item::Formed.of(id)));
     let [key, logic] = [Local::Key, Local::Logic].map(Local::named);
     let state = after(kind_gate(node, quote!(#rt::Parts)).on(&declared), &declared);
     let (is_key, mut is_logic) = (key_gate(node).on(&key), logic_gate(node).on(&logic));
@@ -56,8 +75,7 @@ fn state(graph: &Graph, id: NodeId) -> TokenStream {
         is_logic = window_gate(node).on(after(is_logic, &logic));
         if let Some(edge) = types::window_feeder(graph, id) {
             let aggregate = after(is_logic, &logic);
-            let ends = edge::ends_gate(graph, edge, quote!(#rt::Lend<Other>));
-            is_logic = Gate { name: format!("fits window of {}", node.name), ..ends }
+            is_logic = edge::ends_gate(graph, edge, quote!(#rt::Lend<Other>))
                 .between(types::payload(graph, edge), quote!(#rt::aggregate_input(#aggregate)));
         }
     }
@@ -96,26 +114,25 @@ fn runnable(graph: &Graph) -> TokenStream {
 
 fn kind_gate(node: &Node, bound: TokenStream) -> Gate {
     let (what, fix) = match node.kind {
-        Kind::Spout => ("a spout", "implement `Spout` or `PartitionedSpout` for `{Self}`"),
+        Kind::Spout => ("a spout", "implement `Spout` or `PartitionedSpout` for `{Type}`"),
         Kind::Bolt if node.is_async() => (
             "an async bolt",
-            "implement `AsyncBolt` for `{Self}`, or remove `#[concurrency]` if it is a `Bolt`",
+            "implement `AsyncBolt` for `{Type}`, or remove `#[concurrency]` if it is a `Bolt`",
         ),
         Kind::Bolt => (
             "a bolt",
-            "implement `Bolt` for `{Self}`, or add `#[concurrency(n)]` if it is an `AsyncBolt`",
+            "implement `Bolt` for `{Type}`, or add `#[concurrency(n)]` if it is an `AsyncBolt`",
         ),
-        Kind::Sink => ("a sink", "implement `Sink` for `{Self}`"),
+        Kind::Sink => ("a sink", "implement `Sink` for `{Type}`"),
         Kind::State => (
             "a state",
             "write `Transactional<Key, Logic>`, `Opaque<Key, Logic>` or `NonTransactional<Key, Logic>`",
         ),
     };
     Gate {
-        name: format!("fits {} {}", node.kind, node.name),
         bound,
         place: Range::of(&node.ty),
-        message: format!("`{}` is declared as {what}, but `{{Self}}` is not one", node.name),
+        message: format!("`{}` is declared as {what}, but `{{Type}}` is not one", node.name),
         label: format!("not {what}"),
         fix: hints::for_node(node).unwrap_or_else(|| fix.into()),
     }
@@ -123,10 +140,9 @@ fn kind_gate(node: &Node, bound: TokenStream) -> Gate {
 
 fn key_gate(node: &Node) -> Gate {
     Gate {
-        name: format!("key of {}", node.name),
         bound: quote!(::stormglass::OwnedKey),
         place: parameter(node, 0),
-        message: format!("`{{Self}}` cannot be the key of the state `{}`", node.name),
+        message: format!("`{{Type}}` cannot be the key of the state `{}`", node.name),
         label: "not a key that a state can own".into(),
         fix: "use `String`, an integer or a tuple of keys, or implement `Key` and \
               `OwnedKey` for a type of your own"
@@ -136,12 +152,11 @@ fn key_gate(node: &Node) -> Gate {
 
 fn logic_gate(node: &Node) -> Gate {
     let rt = rt();
-    let fix = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for `{Self}`";
+    let fix = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for `{Type}`";
     Gate {
-        name: format!("logic of {}", node.name),
         bound: quote!(#rt::Logic<How>),
         place: parameter(node, 1),
-        message: format!("`{{Self}}` cannot be the logic of the state `{}`", node.name),
+        message: format!("`{{Type}}` cannot be the logic of the state `{}`", node.name),
         label: "neither an aggregate nor keyed logic".into(),
         fix: hints::for_logic(node).unwrap_or_else(|| fix.into()),
     }
@@ -149,10 +164,9 @@ fn logic_gate(node: &Node) -> Gate {
 
 fn window_gate(node: &Node) -> Gate {
     Gate {
-        name: format!("aggregate of {}", node.name),
         bound: quote!(::stormglass::Aggregate),
         place: parameter(node, 1),
-        message: format!("`{}` has a window, but `{{Self}}` is no aggregate", node.name),
+        message: format!("`{}` has a window, but `{{Type}}` is no aggregate", node.name),
         label: "a window combines its tuples in any order".into(),
         fix: "use an aggregate such as `Count`, or remove `#[window]` and set a timer in the keyed logic".into(),
     }
@@ -161,10 +175,9 @@ fn window_gate(node: &Node) -> Gate {
 fn send_gate(node: &Node, verb: &str) -> Gate {
     let name = &node.name;
     Gate {
-        name: format!("sent as {name} {verb}"),
         bound: quote!(::core::marker::Send),
         place: name.span().into(),
-        message: format!("`{name}` {verb} `{{Self}}`, which cannot be sent to another thread"),
+        message: format!("`{name}` {verb} `{{Type}}`, which cannot be sent to another thread"),
         label: "its tuples move between threads".into(),
         fix: "make the tuple `Send`: use `Arc` for `Rc`, and keep a `Held` in its bolt".into(),
     }

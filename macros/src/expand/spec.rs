@@ -2,20 +2,19 @@
 
 use super::gate::find;
 use super::names::{Local, rt};
-use super::option::{Owner, Unit, none, option};
+use super::option::{self, Unit, none, option};
 use crate::graph::{Edge, Graph, NodeId};
 use crate::syntax::{FieldPath, Grouping, Value, Window, plain};
 use proc_macro2::TokenStream;
 use quote::quote;
 
 pub fn settings(graph: &Graph) -> TokenStream {
-    let (rt, semantics, owner) =
-        (rt(), &graph.semantics, Owner { graph, name: &graph.header.name });
+    let (rt, semantics) = (rt(), &graph.semantics);
     let [timeout, batch] = [("timeout", &semantics.timeout), ("batch", &semantics.batch)]
-        .map(|(name, setting)| owner.value(name, setting.as_ref().map(|s| &s.value)));
+        .map(|(name, setting)| option::value(graph, name, setting.as_ref().map(|s| &s.value)));
     let [max_pending, retries] =
         [("max_pending", &semantics.max_pending), ("retries", &semantics.retries)]
-            .map(|(name, setting)| owner.value(name, setting.as_ref().map(|s| &s.value)));
+            .map(|(name, setting)| option::value(graph, name, setting.as_ref().map(|s| &s.value)));
     quote!(#rt::Settings { timeout: #timeout, max_pending: #max_pending, retries: #retries, batch: #batch })
 }
 
@@ -54,25 +53,24 @@ fn grouping(edge: &Edge) -> String {
 /// `migrate` is the expression of a state's migration, if it has one.
 pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStream {
     let (rt, node, value) = (rt(), &graph.nodes[id], Local::Value.named());
-    let (name, options, owner) =
-        (plain(&node.name), &node.options, Owner { graph, name: &node.name });
-    let parallelism = owner.value("parallelism", options.parallelism.as_ref());
-    let tick = owner.value("tick", options.tick.as_ref());
+    let (name, options) = (plain(&node.name), &node.options);
+    let parallelism = option::value(graph, "parallelism", options.parallelism.as_ref());
+    let tick = option::value(graph, "tick", options.tick.as_ref());
     let concurrency = options.concurrency.as_ref().map_or_else(none, |concurrency| {
-        let limit = owner.value("concurrency", Some(&concurrency.limit));
-        let timeout = owner.value("timeout", concurrency.timeout.as_ref());
+        let limit = option::value(graph, "concurrency", Some(&concurrency.limit));
+        let timeout = option::value(graph, "timeout", concurrency.timeout.as_ref());
         quote!(#limit.map(|#value| #rt::Concurrency { limit: #value, timeout: #timeout }))
     });
     let event_time = option(options.event_time.as_ref().map(|event_time| {
-        let lag = owner.value("lag", event_time.lag.as_ref());
+        let lag = option::value(graph, "lag", event_time.lag.as_ref());
         let (idle, field) =
-            (owner.value("idle", event_time.idle.as_ref()), event_time.path.to_string());
+            (option::value(graph, "idle", event_time.idle.as_ref()), event_time.path.to_string());
         quote!(#rt::EventTime { field: #field, lag: #lag, idle: #idle })
     }));
-    let window = options.window.as_ref().map_or_else(none, |window| self::window(&owner, window));
+    let window = options.window.as_ref().map_or_else(none, |window| self::window(graph, window));
     let stored = options.stored.as_ref().map_or_else(none, |stored| {
         let first = Value::Literal(1, stored.name.span());
-        let version = owner.value("version", Some(stored.version.as_ref().unwrap_or(&first)));
+        let version = option::value(graph, "version", Some(stored.version.as_ref().unwrap_or(&first)));
         let (name, migrate) = (&stored.name, option(migrate));
         quote!(#version.map(|#value| #rt::Stored { name: #name, version: #value, migrate: #migrate }))
     });
@@ -103,16 +101,18 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     }
 }
 
-fn window(owner: &Owner, window: &Window) -> TokenStream {
+fn window(graph: &Graph, window: &Window) -> TokenStream {
     let (rt, value) = (rt(), Local::Value.named());
     let (sizes, variant) = match window {
-        Window::Session { gap } => (owner.value("gap", Some(gap)), quote!(Session { gap: #value })),
+        Window::Session { gap } => {
+            (option::value(graph, "gap", Some(gap)), quote!(Session { gap: #value }))
+        }
         Window::Time { length, every } => (
-            size_and_step(owner, ("window", length), every.as_ref()),
+            size_and_step(graph, ("window", length), every.as_ref()),
             quote!(Time { length: #value.0, every: #value.1 }),
         ),
         Window::Count { tuples, every } => (
-            size_and_step(owner, ("tuples", tuples), every.as_ref()),
+            size_and_step(graph, ("tuples", tuples), every.as_ref()),
             quote!(Count { tuples: #value.0, every: #value.1 }),
         ),
     };
@@ -120,12 +120,15 @@ fn window(owner: &Owner, window: &Window) -> TokenStream {
 }
 
 fn size_and_step<T: Unit>(
-    owner: &Owner,
+    graph: &Graph,
     (name, size): (&str, &Value<T>),
     every: Option<&Value<T>>,
 ) -> TokenStream {
-    let (value, size, step) =
-        (Local::Value.named(), owner.value(name, Some(size)), owner.value("every", every));
+    let (value, size, step) = (
+        Local::Value.named(),
+        option::value(graph, name, Some(size)),
+        option::value(graph, "every", every),
+    );
     match every {
         Some(_) => quote!(#size.zip(#step)),
         None => quote!(#size.map(|#value| (#value, #value))),

@@ -1,12 +1,12 @@
 //! The types at a node's ends, as values. They come from the node's checked type.
 
 use super::gate::{after, passed, witness};
-use super::names::{Item, Local, at, rt};
+use super::names::{Item, Local, rt};
+use super::variant::{self, Side};
 use crate::graph::{Edge, Graph, NodeId};
 use crate::syntax::Kind;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
-use syn::Ident;
+use quote::quote;
 
 /// The trait that a node's type implements, if it is no state.
 pub fn node_trait(graph: &Graph, id: NodeId) -> Option<TokenStream> {
@@ -79,12 +79,8 @@ pub fn payload(graph: &Graph, edge: &Edge) -> TokenStream {
     if edge.dead_letters.is_some() {
         return quote!(#rt::dead_letter(#output));
     }
-    // One token stands for a stream, so that rustc sees the errors about it as the same.
-    let mut streams = graph.routes(edge.from).filter_map(|route| route.stream);
-    let Some(name) = streams.find(|&name| Some(name) == edge.stream.as_ref()) else {
-        return output;
-    };
-    let pattern = variant(graph, edge.from, "Out", name);
+    let Some(name) = &edge.stream else { return output };
+    let pattern = variant::with_tuple(graph, edge.from, Side::Out, name);
     quote! {
         #rt::stream(#output, |#tuple| match #tuple {
             #pattern => #rt::type_of(&#tuple),
@@ -92,39 +88,4 @@ pub fn payload(graph: &Graph, edge: &Edge) -> TokenStream {
             _ => #rt::of(),
         })
     }
-}
-
-/// Short names for the node's `In` and `Out`, which rustc shows in errors about their variants.
-pub fn aliases(graph: &Graph, id: NodeId) -> TokenStream {
-    let named_input = graph.inputs(id).any(|edge| edge.input.is_some()).then_some("In");
-    let named_stream = graph.routes(id).any(|route| route.stream.is_some()).then_some("Out");
-    let (sides, ends) = (named_input.into_iter().chain(named_stream), ends(graph, id));
-    let aliases = sides.filter_map(|side| Some((alias(graph, id, side)?, format_ident!("{side}"))));
-    aliases.map(|(alias, side)| quote!(type #alias = #ends::#side;)).collect()
-}
-
-/// A state has none, since an alias cannot leave rustc to infer its kind of logic.
-fn alias(graph: &Graph, id: NodeId, side: &str) -> Option<Ident> {
-    let node = &graph.nodes[id];
-    (node.kind != Kind::State)
-        .then(|| format_ident!("__{side}_of_{}", node.name, span = at(node.name.span())))
-}
-
-/// `Enum::Name(tuple)` for the node's `In` or `Out`. An error about it points at the user's `name`.
-pub fn variant(graph: &Graph, id: NodeId, side: &str, name: &Ident) -> TokenStream {
-    let (rt, here, mut tuple) = (rt(), at(name.span()), Local::Tuple.named());
-    let owner = match alias(graph, id, side) {
-        Some(alias) => quote!(#alias),
-        None if side == "Out" && graph.nodes[id].options.window.is_some() => quote!(#rt::Windowed),
-        None => {
-            let (ends, side) = (ends(graph, id), format_ident!("{side}"));
-            quote!(#rt::Named::<#ends::#side>)
-        }
-    };
-    let owner = owner.into_iter().map(|mut token| {
-        token.set_span(here);
-        token
-    });
-    tuple.set_span(here);
-    quote_spanned!(here=> #(#owner)*::#name(#tuple))
 }

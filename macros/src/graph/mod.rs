@@ -40,6 +40,8 @@ pub struct Graph {
 pub struct Node {
     pub kind: Kind,
     pub name: Ident,
+    /// The name, wherever an edge has it.
+    pub mentions: Vec<Ident>,
     pub ty: Type,
     /// Builds one task. `None` means `Default::default()`.
     pub init: Option<Expr>,

@@ -65,6 +65,7 @@ impl Resolver<'_> {
         self.nodes.push(Node {
             kind,
             name,
+            mentions: Vec::new(),
             ty,
             init,
             options,
@@ -88,7 +89,9 @@ impl Resolver<'_> {
             return None;
         }
         let found = self.ids.get(&text).copied();
-        if found.is_none() && !self.gaps.may_concern(name) {
+        if let Some(id) = found {
+            self.nodes[id].mentions.push(name.clone());
+        } else if !self.gaps.may_concern(name) {
             let names: Vec<_> = self.nodes.iter().map(|node| plain(&node.name)).collect();
             let near = suggest::nearest(&text, names.iter().map(String::as_str));
             let fix = match near.map(|near| self.ids[near]) {

@@ -52,7 +52,7 @@ fn sound(source: &str) -> (Graph, Vec<Report>) {
     let (mut outcomes, errors) = analyze(lex(source));
     assert!(errors.is_empty(), "{source}\n{errors:#?}");
     let Some(Outcome::Sound(graph, warnings)) = outcomes.pop() else { panic!("{source}") };
-    (*graph, warnings.into_iter().map(|(span, text)| (span.source_text().unwrap(), text)).collect())
+    (*graph, warnings.into_iter().map(|w| (w.span.source_text().unwrap(), w.message)).collect())
 }
 
 /// Describes the failure unless `source` gives one error, under `text`, that says `words`.

@@ -7,14 +7,16 @@ use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum, error::ErrorKin
 use super::log::LogFormat;
 use crate::{Options, engine::job::MAX_WORKERS};
 
-/// The arguments of a topology that has a `main`.
+/// The arguments of a topology that has a `main`. Every type that derives `clap::Args` has it.
 #[diagnostic::on_unimplemented(
     message = "`main` reads the topology's arguments from the command line, but `{Self}` does not say how",
+    label = "needs a parser for the arguments",
     note = "add `#[derive(clap::Args)]` to `{Self}`, or pass the arguments to `run` or `start`"
 )]
-#[doc(hidden)]
 pub trait CommandLine: Sized {
+    #[doc(hidden)]
     fn augment(command: Command) -> Command;
+    #[doc(hidden)]
     fn parse(matches: &ArgMatches) -> Result<Self, clap::Error>;
 }
 

@@ -25,7 +25,8 @@ macro_rules! kinds {
         $(#[$doc])*
         ///
         /// `K` is the key, and `L` an [`Aggregate`](crate::Aggregate) or [`Keyed`](crate::Keyed) logic.
-        pub struct $name<K, L>(L, PhantomData<fn(K)>);
+        // A key such as `str` is left for the macro to refuse, in better words.
+        pub struct $name<K: ?Sized, L>(L, PhantomData<fn(&K)>);
 
         impl<K, L> $name<K, L> {
             /// A state with this logic. Logic that has a `Default` needs no expression.

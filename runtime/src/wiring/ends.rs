@@ -15,20 +15,43 @@ use crate::{
 
 /// A state's type, taken apart without asking anything of its key.
 pub trait Parts {
-    type Key;
+    type Key: ?Sized;
     type Logic;
+}
+
+/// What a state's expression may give: the state, or its logic.
+pub trait Builds<State: ?Sized> {
+    fn build(self) -> State
+    where
+        State: Sized;
 }
 
 macro_rules! parts {
     ($($kind:ident),*) => {$(
-        impl<K, L> Parts for $kind<K, L> {
+        impl<K: ?Sized, L> Parts for $kind<K, L> {
             type Key = K;
             type Logic = L;
+        }
+
+        impl<K, L> Builds<Self> for $kind<K, L> {
+            fn build(self) -> Self {
+                self
+            }
+        }
+
+        impl<K, L> Builds<$kind<K, L>> for L {
+            fn build(self) -> $kind<K, L> {
+                $kind::new(self)
+            }
         }
     )*};
 }
 
 parts!(Transactional, Opaque, NonTransactional);
+
+pub fn build_state<S>(given: impl Builds<S>, _: Of<S>) -> S {
+    given.build()
+}
 
 /// The key and the logic.
 pub fn state_parts<S: Parts>(_: Of<S>) -> (Of<S::Key>, Of<S::Logic>) {
@@ -83,6 +106,11 @@ pub fn input<P, In, F: Fn(P) -> In>(wrap: F) -> (Of<P>, F) {
     (of(), wrap)
 }
 
+/// Gives the closure of a `custom` grouping its parameters, and tells its result.
+pub fn picker<P, N, R, F: FnMut(&P, N) -> R>(_: Of<P>, pick: F) -> (F, Of<R>) {
+    (pick, of())
+}
+
 pub fn dead_letter<T>(_: Of<T>) -> Of<DeadLetter<T>> {
     of()
 }
@@ -98,20 +126,27 @@ impl<T> Pair<Direct<T>, T> {
     }
 }
 
-/// Any other ends. rustc looks here only if the method above does not apply.
-pub struct Unaddressed;
+impl<T> Pair<T, T> {
+    /// Has rustc infer one type from the other, as for `Default::default()`, if they can be equal.
+    pub fn equate(&self) {}
+}
 
-impl Unaddressed {
+/// Any other pair. rustc looks here only if a method above does not apply.
+pub struct OtherPair;
+
+impl OtherPair {
+    pub fn equate(&self) {}
+
     pub fn address(&self) -> Of<()> {
         of()
     }
 }
 
 impl<A: ?Sized, B: ?Sized> Deref for Pair<A, B> {
-    type Target = Unaddressed;
+    type Target = OtherPair;
 
-    fn deref(&self) -> &Unaddressed {
-        &Unaddressed
+    fn deref(&self) -> &OtherPair {
+        &OtherPair
     }
 }
 

@@ -10,7 +10,7 @@ mod witness;
 
 pub use self::{crossing::*, ends::*, migration::*, nodes::*, outlets::*, rules::*, witness::*};
 #[cfg(feature = "cli")]
-pub use crate::cli::{CommandLine, Program, main};
+pub use crate::cli::{Program, main};
 pub use crate::{
     engine::{
         context::Context,

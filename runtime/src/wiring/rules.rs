@@ -27,6 +27,11 @@ pub trait Picks<Tuple: ?Sized> {}
 
 impl<Tuple, F: FnMut(&Tuple, usize) -> usize> Picks<Tuple> for F {}
 
+/// An enum that `Wrap` makes from one field.
+pub trait HasVariant<Wrap: ?Sized, Field: ?Sized> {}
+
+impl<T, Wrap: Fn(Field) -> T, Field> HasVariant<Wrap, Field> for T {}
+
 /// The expression of an option that is a `T`.
 pub trait Amount<T> {
     fn amount(self) -> T;

@@ -37,9 +37,9 @@ pub fn pair<A: ?Sized, B: ?Sized>(a: Of<A>, b: Of<B>) -> Pair<A, B> {
     Pair(a, b)
 }
 
-/// Gives the argument of a check the span of the user's tokens.
-pub fn argument<T>(witness: T) -> T {
-    witness
+/// The argument of a check: the type parameter that is asked, and the types that are checked.
+pub fn argument<Site, T>(witness: T) -> (Of<Site>, T) {
+    (of(), witness)
 }
 
 /// The verdict of a check that has passed.

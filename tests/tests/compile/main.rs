@@ -38,3 +38,34 @@ fn messages_come_once_and_point_at_the_user() {
         assert!(!text.contains("src/wiring"), "{name} points into the runtime:\n{text}");
     }
 }
+
+/// The traits and types that exist only for generated code.
+fn wiring_names() -> Vec<String> {
+    let files = fs::read_dir("../runtime/src/wiring").unwrap();
+    let source: String = files.map(|f| fs::read_to_string(f.unwrap().path()).unwrap()).collect();
+    let declared = source.lines().filter_map(|line| {
+        ["pub trait ", "pub struct ", "pub type "].iter().find_map(|kind| line.strip_prefix(kind))
+    });
+    declared.filter_map(|rest| words(rest).next()).map(String::from).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+#[test]
+fn no_message_shows_an_internal_name() {
+    let wiring = wiring_names();
+    assert!(wiring.iter().any(|name| name == "Passed"), "{wiring:?}");
+    for path in snapshots() {
+        let text = fs::read_to_string(&path).unwrap();
+        let is_internal = |word: &&str| word.starts_with("__") || wiring.iter().any(|w| w == word);
+        let anonymous_scope = ["`_::", "{closure#"].into_iter().find(|part| text.contains(part));
+        // The public names stand at the crate's root. Any other trait may be a check's own.
+        let module = text.split("stormglass::").skip(1).find(|r| r.starts_with(char::is_lowercase));
+        let is_public = |rest: &&str| rest.starts_with("stormglass::") || rest.starts_with("std::");
+        let other_trait = text.split("trait `").skip(1).find(|rest| !is_public(rest));
+        let shown = words(&text).find(is_internal).or(anonymous_scope).or(module).or(other_trait);
+        assert_eq!(shown, None, "{} shows an internal name:\n{text}", path.display());
+    }
+}

@@ -54,6 +54,17 @@ fn all_global_and_custom_pick_their_tasks() {
     assert_eq!(inferred[..4], [(0, 0), (1, 1), (2, 1), (3, 2)]);
 }
 
+#[test]
+fn a_custom_closure_may_name_its_types_or_leave_them_to_inference() {
+    for dealt in [
+        dealt!(by custom(|number: &u32, tasks| tasks.min(*number as usize % tasks))),
+        dealt!(by custom(|number, tasks: usize| *number as usize % tasks)),
+        dealt!(by custom(|number, _| (number % 3).try_into().unwrap())),
+    ] {
+        assert_eq!(dealt[..4], [(0, 0), (1, 1), (2, 2), (3, 0)]);
+    }
+}
+
 topology! {
     #[semantics(exactly_once)]
     topology Addressed(offset: usize) {
@@ -62,8 +73,10 @@ topology! {
         #[parallelism(3)]
         bolt tasks: Where = Map::new(move |number| (number, task.index));
         sink out: Out<(u32, usize)>;
+        sink unseen: Out<u32>;
 
         numbers -> address by custom(move |_, tasks| *offset % tasks);
+        numbers -> unseen by custom(|_, tasks| *offset % tasks);
         address -> tasks by direct;
         tasks -> out;
     }

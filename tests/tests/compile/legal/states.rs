@@ -61,6 +61,54 @@ fn keyed_logic_has_named_inputs_and_streams() -> Result<()> {
     Ok(())
 }
 
+/// Sums its tuples, each times a factor.
+#[derive(Default)]
+struct Scaled(u32);
+
+impl Aggregate for Scaled {
+    type In = u32;
+    type Value = u32;
+
+    fn init(&self, number: &u32) -> u32 {
+        number * self.0
+    }
+
+    fn combine(&self, sum: &mut u32, other: u32) {
+        *sum += other;
+    }
+}
+
+fn tenfold() -> Opaque<(), Scaled> {
+    Opaque::new(Scaled(10))
+}
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Scales(factor: u32) {
+        spout numbers: Numbers = Numbers::below(3);
+        state logic: Transactional<(), Scaled> = Scaled(*factor);
+        state fallible: Opaque<(), Scaled> = Scaled("3".parse()?);
+        state several: Opaque<(), (Count, Scaled)> = (Count, Scaled(4));
+        state whole: Opaque<(), Scaled> = tenfold();
+        state inferred: Opaque<(), Scaled> = <_>::default();
+
+        numbers -> logic by global;
+        numbers -> fallible by global;
+        numbers -> several by global;
+        numbers -> whole by global;
+        numbers -> inferred by global;
+    }
+}
+
+#[test]
+fn a_states_expression_gives_the_state_or_its_logic() -> Result<()> {
+    let run = Scales::test(2).run()?;
+    let sums = [&run.fallible, &run.whole, &run.inferred].map(|state| state.get(()).unwrap());
+    assert_eq!(sums, [Some(9), Some(30), Some(0)]);
+    assert_eq!((run.logic.get(())?, run.several.get(())?), (Some(6), Some((3, 12))));
+    Ok(())
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Event {
     time: Time,
