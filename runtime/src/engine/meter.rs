@@ -72,7 +72,7 @@ impl Meter {
         figures.busy += step + busy;
         figures.blocked += blocked;
         figures.pending = pending as u64;
-        figures.progress = tally.progress.or(figures.progress);
+        figures.progress = tally.progress.take().or(figures.progress);
         if tally.complete.count() > 0 {
             figures.complete += &mem::take(&mut tally.complete);
         }

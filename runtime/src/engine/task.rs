@@ -132,9 +132,11 @@ impl Shell {
         }
     }
 
-    /// Whether it has counted anything since its meter was written.
+    /// Whether it has counted or surveyed anything since its meter was written.
     pub fn has_news(&self) -> bool {
-        self.cx.counters != Counters::default() || self.cx.ports.has_sent()
+        self.cx.counters != Counters::default()
+            || self.cx.ports.has_sent()
+            || self.cx.tally.progress.is_some()
     }
 
     fn take_next(&mut self) -> Result<bool> {
