@@ -177,3 +177,18 @@ fn a_malformed_url_keeps_its_password_secret() {
         assert_stops(store::open(url), cause);
     }
 }
+
+#[test]
+fn no_part_of_a_url_is_ignored() {
+    for (url, cause) in [
+        ("redis://127.0.0.1?db=2", "takes no `?` or `#`"),
+        ("redis://127.0.0.1?password=secret", "takes no `?` or `#`"),
+        ("rediss://127.0.0.1#insecure", "takes no `?` or `#`"),
+        ("memcache://127.0.0.1?timeout=1", "takes no `?` or `#`"),
+        ("memcache://127.0.0.1/eu#2", "takes no `?` or `#`"),
+        ("postgres://me@127.0.0.1?application_name=job", "`application_name`"),
+        ("postgres://me@127.0.0.1?sslcert=me.crt", "`sslcert`"),
+    ] {
+        assert_stops(store::open(url), cause);
+    }
+}

@@ -35,6 +35,13 @@ fn batch(numbers: Range<usize>, txid: u64) -> [Changes; 1] {
     [Changes { table: "counts".to_owned(), records }]
 }
 
+/// Sets one key of `counts` to a number of this many digits.
+fn large(digits: usize) -> [Changes; 1] {
+    let mut changes = batch(0..1, 1);
+    changes[0].records[0].1.as_mut().unwrap().value.as_mut().unwrap().json = "1".repeat(digits);
+    changes
+}
+
 /// How many records of `counts` each txid has.
 fn census(store: &mut dyn Store) -> Result<Vec<(u64, usize)>> {
     let (mut census, mut cursor) = (BTreeMap::new(), None);
@@ -65,6 +72,12 @@ fn assert_stops<T>(outcome: Result<T>, cause: &str) {
     let message = error.to_string();
     assert!(error.is_permanent() && message.contains(cause), "{message}");
     assert!(message.contains("://") && !message.contains("secret"), "{message}");
+}
+
+#[track_caller]
+fn assert_pauses<T>(outcome: Result<T>, cause: &str) {
+    let error = outcome.err().expect("it succeeded");
+    assert!(error.is_unavailable() && error.to_string().contains(cause), "{error}");
 }
 
 /// Claims `url` in a process of its own with these variables, and returns its log and outcome.

@@ -1,12 +1,15 @@
-use std::fs;
+use std::{fs, net::TcpStream, process::Command};
 
-use stormglass_rig::{Kind, Server};
+use stormglass_rig::{Kind, Process, Server, eventually, free_port};
 
-use crate::{assert_stops, batch, census, claim, claim_in_child, claimed, keys};
+use crate::{
+    assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, keys, large,
+    retried,
+};
 
 fn command(server: &Server, line: &str) -> Vec<String> {
     use std::io::{BufRead, BufReader, Write};
-    let mut stream = std::net::TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
     write!(stream, "{line}\r\n").unwrap();
     let lines = BufReader::new(stream).lines().map(Result::unwrap);
     lines.take_while(|line| !["END", "OK", "DELETED"].contains(&line.as_str())).collect()
@@ -49,11 +52,9 @@ fn a_full_server_loses_nothing() {
 fn replaced_heads_and_large_values_leave_nothing_behind() {
     let server = Server::start(Kind::Memcached);
     let mut store = claimed(&server.url());
-    let (mut changes, large) = (batch(0..1, 1), "1".repeat(3 << 20));
-    changes[0].records[0].1.as_mut().unwrap().value.as_mut().unwrap().json = large.clone();
     store.write(&batch(0..1, 1), Some("1")).unwrap();
     let before = item_count(&server);
-    store.write(&changes, Some(&large)).unwrap();
+    store.write(&large(3 << 20), Some(&"1".repeat(3 << 20))).unwrap();
     assert!(item_count(&server) > before);
     store.write(&batch(0..1, 2), Some("2")).unwrap();
     assert_eq!(item_count(&server), before);
@@ -86,7 +87,44 @@ fn passwords() {
 }
 
 #[test]
-fn a_server_without_cas_is_refused() {
-    let server = Server::new(Kind::Memcached).with("ARGS", "-C").started();
-    assert_stops(claim(&server.url(), "Job"), "`-C`");
+fn a_server_without_cas_or_with_small_items_is_refused() {
+    for (arguments, cause) in [("-C", "`-C`"), ("-I 256k -o slab_chunk_max=16384", "`-I`")] {
+        let server = Server::new(Kind::Memcached).with("ARGS", arguments).started();
+        assert_stops(claim(&server.url(), "Job"), cause);
+    }
+    let server = Server::new(Kind::Memcached).with("ARGS", "-I 512k").started();
+    claimed(&server.url()).write(&large(3 << 20), None).unwrap();
+}
+
+/// The server runs out in the middle of such an item, and words that differently.
+#[test]
+fn a_server_that_fills_up_with_chunked_items_says_so() {
+    let server = Server::new(Kind::Memcached).with("ARGS", "-m 8 -o slab_chunk_max=16384");
+    server.run("start");
+    assert_stops(claimed(&server.url()).write(&large(16 << 20), None), "is full");
+}
+
+#[test]
+fn a_server_short_of_buffers_pauses_the_job() {
+    let server = Server::new(Kind::Memcached).with("ARGS", "-o read_buf_mem_limit=1").started();
+    let mut store = claimed(&server.url());
+    store.write(&batch(0..50_000, 1), None).unwrap();
+    assert_pauses(store.get("counts", &keys(0..50_000)), "`read_buf_mem_limit`");
+    assert!(store.get("counts", &keys(0..1)).unwrap()[0].is_some());
+}
+
+/// `scripts/services` always passes `-M`.
+#[test]
+fn a_server_that_evicts_gets_a_warning_and_its_losses_stop_the_job() {
+    let port = free_port();
+    let arguments = format!("-l 127.0.0.1 -p {port} -U 0 -m 8 -u nobody");
+    let _server = Process::start(Command::new("memcached").args(arguments.split(' ')));
+    eventually("it listens", || TcpStream::connect(("127.0.0.1", port)).ok());
+    let url = Kind::Memcached.url(port);
+    assert!(claim_in_child(&url, &[]).contains("start it with `-M`"));
+    let mut store = claimed(&url);
+    let write =
+        |step: usize| retried(|| store.write(&batch(step * 10_000..(step + 1) * 10_000, 1), None));
+    let written = (0..50).try_for_each(write);
+    assert_stops(written.and_then(|()| census(&mut store)), "lost data");
 }

@@ -2,7 +2,7 @@ use std::process::Command;
 
 use stormglass_rig::{Kind, Server, succeed};
 
-use crate::{assert_stops, batch, census, claim, claim_in_child, claimed};
+use crate::{assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, large};
 
 fn sql(server: &Server, statement: &str) -> String {
     succeed(Command::new("psql").args([&server.url(), "-XAtc", statement]))
@@ -79,4 +79,73 @@ fn tls_follows_sslmode() {
     ] {
         assert_stops(claim(&url, "Job"), "certificate");
     }
+}
+
+#[test]
+fn a_database_that_cannot_hold_every_key_is_refused() {
+    let server = Server::start(Kind::Postgres);
+    for encoding in ["latin1", "sql_ascii"] {
+        let create =
+            format!("create database postgres_{encoding} encoding {encoding} template template0");
+        sql(&server, &create);
+    }
+    assert_stops(claim(&format!("{}_latin1", server.url()), "Job"), "LATIN1");
+    let mut store = claimed(&format!("{}_sql_ascii", server.url()));
+    let mut changes = batch(0..1, 1);
+    changes[0].records[0].0 = "雨\0".repeat(1000);
+    store.write(&changes, None).unwrap();
+    assert_eq!(store.scan("counts", None, false).unwrap().records[0].0, changes[0].records[0].0);
+}
+
+#[test]
+fn commits_are_synchronous_and_fsync_off_gets_a_warning() {
+    let server = Server::new(Kind::Postgres).with("ARGS", "-c synchronous_commit=off").started();
+    assert!(!claim_in_child(&server.url(), &[]).contains("WARN"));
+    let mut store = claimed(&server.url());
+    let probe = r#"alter table "stormglass_Job"."stormglass:head"
+                   add check (current_setting('synchronous_commit') = 'on') not valid"#;
+    sql(&server, probe);
+    store.write(&batch(0..1, 1), Some("1")).unwrap();
+
+    let server = server.with("ARGS", "-c fsync=off");
+    server.run("restart");
+    let log = claim_in_child(&server.url(), &[]);
+    assert!(log.contains("`fsync = off`") && log.contains("claimed"), "{log}");
+}
+
+#[test]
+fn the_servers_timeouts_and_limits_pause_the_job() {
+    let server = Server::new(Kind::Postgres).with("ARGS", "-c max_prepared_transactions=1");
+    server.run("start");
+    sql(&server, r#"create role job login; create schema "stormglass_Job" authorization job"#);
+    let mut store = claimed(&server.url().replace("postgres@", "job@"));
+    store.write(&batch(0..3, 1), Some("1")).unwrap();
+    // A prepared transaction keeps its lock after its session.
+    sql(&server, r#"begin; lock "stormglass_Job".counts; prepare transaction 'lock'"#);
+    let hang_up =
+        "select pg_terminate_backend(pid, 100000) from pg_stat_activity where usename = 'job'";
+    sql(&server, hang_up);
+    assert_pauses(census(&mut store), "");
+    for (setting, cause) in [
+        ("set lock_timeout = '1s'", "lock timeout"),
+        ("set statement_timeout = '1s'", "statement timeout"),
+        ("set default_transaction_read_only = on", "read-only"),
+        ("connection limit 0", "too many connections"),
+    ] {
+        sql(&server, &format!("alter role job reset all; alter role job {setting}"));
+        assert_pauses(store.write(&batch(0..3, 2), Some("2")), cause);
+    }
+    sql(&server, "alter role job connection limit -1");
+    sql(&server, "rollback prepared 'lock'");
+    assert_eq!(census(&mut store).unwrap(), [(1, 3)]);
+    store.write(&batch(0..3, 2), Some("2")).unwrap();
+}
+
+/// At 1 GB the server closes the connection, which would pass for an outage without end.
+#[test]
+fn a_record_over_the_limit_is_refused() {
+    let server = Server::start(Kind::Postgres);
+    let mut store = claimed(&server.url());
+    assert_stops(store.write(&large((256 << 20) + 1), Some("1")), "256 MiB");
+    assert_eq!(claim(&server.url(), "Job").unwrap().1, None);
 }

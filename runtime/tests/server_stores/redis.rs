@@ -1,8 +1,10 @@
-use std::process::Command;
+use std::{io::Write, net::TcpStream, process::Command, thread};
 
-use stormglass_rig::{Kind, Server, free_port, succeed};
+use stormglass_rig::{Fault, Kind, Proxy, Server, eventually, free_port, succeed};
 
-use crate::{assert_stops, batch, census, claim, claim_in_child, claimed};
+use crate::{
+    assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, keys, large,
+};
 
 fn command(server: &Server, words: &str) -> String {
     succeed(Command::new("redis-cli").args(["-u", &server.url()]).args(words.split(' ')))
@@ -40,8 +42,16 @@ fn tls_checks_the_certificate() {
 #[test]
 fn unsafe_settings_get_a_warning() {
     let server = Server::start(Kind::Redis);
-    assert!(!claim_in_child(&server.url(), &[]).contains("WARN"));
-    let settings = ["appendfsync everysec", "appendonly no", "maxmemory-policy allkeys-lru"];
+    for policy in ["noeviction", "volatile-lru"] {
+        command(&server, &format!("config set maxmemory-policy {policy}"));
+        assert_eq!(claim_in_child(&server.url(), &[]).matches("WARN").count(), 0, "{policy}");
+    }
+    let settings = [
+        "appendfsync everysec",
+        "appendonly no",
+        "maxmemory-policy allkeys-lru",
+        "no-appendfsync-on-rewrite yes",
+    ];
     for setting in settings {
         command(&server, &format!("config set {setting}"));
     }
@@ -78,4 +88,93 @@ fn a_newer_layout_is_refused() {
     let server = Server::start(Kind::Redis);
     command(&server, "hset stormglass:{Job}:head layout 2");
     assert_stops(claim(&server.url(), "Job"), "layout version 2");
+}
+
+/// Redis answers either by closing the connection, which would pass for an outage without end.
+#[test]
+fn a_commit_over_the_servers_limits_is_refused() {
+    let limits = "--proto-max-bulk-len 1mb --client-query-buffer-limit 2mb";
+    let server = Server::new(Kind::Redis).with("ARGS", limits).started();
+    let mut store = claimed(&server.url());
+    store.write(&large(1_000_000), Some("1")).unwrap();
+    assert_stops(store.write(&large(1 << 20), Some("2")), "`proto-max-bulk-len`");
+    assert_stops(store.get("counts", &["k".repeat(2 << 20)]), "`proto-max-bulk-len`");
+    assert_stops(store.write(&batch(0..100_000, 2), Some("2")), "`client-query-buffer-limit`");
+    assert_eq!(census(&mut store).unwrap(), [(1, 1)]);
+}
+
+/// A refusal has another shape if it starts between the queueing and the `EXEC`.
+#[test]
+fn a_refusal_has_one_meaning_before_and_at_the_end_of_a_commit() {
+    let (server, nobody) = (Server::start(Kind::Redis), free_port());
+    let proxy = Proxy::to(server.port);
+    let mut store = claimed(&server.kind.url(proxy.port));
+    let [set, demote] = ["config set ", "replicaof "].map(|verb| move |rest| [verb, rest].concat());
+    let master = format!("127.0.0.1 {nobody}");
+    for (cause, start, end) in [
+        ("good replicas", set("min-replicas-to-write 1"), set("min-replicas-to-write 0")),
+        ("read only", demote(&master), demote("no one")),
+        ("is full", set("maxmemory 1"), set("maxmemory 0")),
+    ] {
+        let check = if cause == "is full" { assert_stops } else { assert_pauses };
+        store.write(&batch(0..10, 1), Some("1")).unwrap();
+        let (bytes, _) = proxy.measure(|| store.write(&batch(0..10, 1), Some("1")).unwrap());
+        proxy.plan(Fault::Hold, bytes - "EXEC\r\n".len());
+        let late = thread::scope(|scope| {
+            let write = scope.spawn(|| store.write(&batch(0..10, 2), Some("2")));
+            proxy.wait_for_hold();
+            eventually("all is queued", || {
+                command(&server, "client list").contains("cmd=hincrby").then_some(())
+            });
+            command(&server, &start);
+            proxy.release();
+            write.join().unwrap()
+        });
+        check(late, cause);
+        check(store.write(&batch(0..10, 2), Some("2")), cause);
+        command(&server, &end);
+        assert_eq!(census(&mut store).unwrap(), [(1, 10)]);
+    }
+}
+
+#[test]
+fn a_busy_server_pauses_the_job() {
+    let server = Server::new(Kind::Redis).with("ARGS", "--lua-time-limit 1").started();
+    let mut store = claimed(&format!("{}/3", server.url()));
+    let mut script = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    script.write_all(b"eval 'while true do end' 0\r\n").unwrap();
+    let first = eventually("the script runs", || store.get("counts", &keys(0..1)).err());
+    // The second call connects again, and so is refused as it selects its database.
+    let second = store.get("counts", &keys(0..1));
+    command(&server, "script kill");
+    assert_pauses(Err::<(), _>(first), "busy");
+    assert_pauses(second, "busy");
+    eventually("the script has ended", || store.write(&batch(0..1, 1), Some("1")).ok());
+}
+
+#[test]
+fn a_server_that_is_loading_its_data_pauses_the_job() {
+    let server = Server::new(Kind::Redis).with("ARGS", "--enable-debug-command yes").started();
+    let mut store = claimed(&server.url());
+    store.write(&batch(0..10_000, 1), Some("1")).unwrap();
+    command(&server, "config set key-load-delay 1000000");
+    command(&server, "config set loading-process-events-interval-bytes 1024");
+    let mut reload = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    reload.write_all(b"debug reload\r\n").unwrap();
+    let error = eventually("it loads", || store.get("counts", &keys(0..1)).err());
+    assert_pauses(Err::<(), _>(error), "loading");
+    command(&server, "config set key-load-delay 0");
+    assert_eq!(eventually("it has loaded", || census(&mut store).ok()), [(1, 10_000)]);
+}
+
+#[test]
+fn a_cluster_that_is_down_pauses_the_job() {
+    let arguments = format!("--cluster-enabled yes --cluster-port {}", free_port());
+    let server = Server::new(Kind::Redis).with("ARGS", arguments).started();
+    command(&server, "cluster addslotsrange 0 16383");
+    let (mut store, _) = eventually("the cluster is up", || claim(&server.url(), "Job").ok());
+    command(&server, "cluster delslotsrange 0 16383");
+    assert_pauses(store.write(&batch(0..10, 1), Some("1")), "not served");
+    command(&server, "cluster addslotsrange 0 16383");
+    eventually("it is up again", || store.write(&batch(0..10, 1), Some("1")).ok());
 }

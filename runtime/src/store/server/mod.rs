@@ -77,6 +77,15 @@ fn check_escapes(url: &str) -> Result<()> {
     }
 }
 
+/// The clients would ignore most options, so that `?db=2` would mean database 0.
+#[cfg(any(feature = "memcached", feature = "redis"))]
+fn refuse_options(url: &str) -> Result<()> {
+    if url.contains(['?', '#']) {
+        return Err(Error::new("this kind of URL takes no `?` or `#`: it ends with its path"));
+    }
+    Ok(())
+}
+
 /// The password for a URL that has none: ours, or else the one in the service's `usual` variable.
 fn password_from_environment(usual: Option<&str>) -> Option<String> {
     let variables = ["STORMGLASS_PASSWORD"].into_iter().chain(usual);

@@ -7,7 +7,9 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{LAYOUT_VERSION, Lease, Session, lease::random, password_from_environment};
+use super::{
+    LAYOUT_VERSION, Lease, Session, lease::random, password_from_environment, refuse_options,
+};
 use crate::{
     Error, Result,
     store::{Changes, Page, Record},
@@ -17,7 +19,7 @@ mod items;
 mod tree;
 mod wire;
 
-use items::{Items, Root};
+use items::{Items, PART_BYTES, Root};
 use tree::{Branches, Tree};
 use wire::Wire;
 
@@ -66,11 +68,9 @@ impl Session for Memcached {
     const IS_ATOMIC: bool = false;
 
     fn parse(url: &str) -> Result<Address> {
+        refuse_options(url)?;
         let url = Url::parse(url)?;
         let host = url.host_str().ok_or_else(|| Error::new("the URL names no host"))?;
-        if url.query().is_some() {
-            return Err(Error::new("a memcache:// URL takes no parameters"));
-        }
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let password = url.password().map(decode);
         let login = match (url.username(), password) {
@@ -99,6 +99,10 @@ impl Session for Memcached {
         let has = |setting: &str| settings.iter().any(|found| found == setting);
         if has("cas_enabled no") {
             return Err(Error::permanent("the server runs with `-C`, without compare-and-swap"));
+        }
+        let item_bytes = |line: &String| line.strip_prefix("item_size_max ")?.parse::<usize>().ok();
+        if settings.iter().find_map(item_bytes).is_some_and(|limit| limit < 2 * PART_BYTES) {
+            return Err(Error::permanent("the server's `-I` must be at least 512k"));
         }
         let name = xxh3_64(format!("{}/{topology}", address.namespace).as_bytes());
         let items = Items { wire, prefix: format!("stormglass:{name:016x}") };

@@ -167,10 +167,18 @@ fn refused(answer: &str) -> Error {
     let hint = match answer {
         _ if answer.contains("Too many open connections") => return Error::unavailable(answer),
         _ if answer.contains("authenticat") => "the user or password is wrong or missing",
-        _ if answer.contains("out of memory") => {
+        // The second is for an item in chunks.
+        "SERVER_ERROR out of memory storing object" | "SERVER_ERROR Out of memory during read" => {
             "the server is full: raise its limit with the command `cache_memlimit`"
         }
-        _ if answer.contains("too large") => "the server's `-I` must be at least 512k",
+        "SERVER_ERROR object too large for cache" => "raise the server's `-I`",
+        _ if answer.starts_with("SERVER_ERROR out of memory") => {
+            let advice = "the server is short of buffers, which `read_buf_mem_limit` may limit";
+            return Error::unavailable(format_args!("{advice} ({})", answer.escape_debug()));
+        }
+        _ if answer.starts_with("SERVER_ERROR ") => {
+            return Error::unavailable(answer.escape_debug());
+        }
         _ => "the server does not answer like Memcached",
     };
     Error::permanent(format_args!("{hint} ({:.100})", answer.escape_debug().to_string()))

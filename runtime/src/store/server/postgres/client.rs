@@ -37,6 +37,11 @@ impl Address {
                 Some(("sslrootcert", path)) => {
                     roots = Some(percent_decode_str(path).decode_utf8()?)
                 }
+                Some(("application_name", _)) => {
+                    return Err(Error::new(
+                        "`application_name` cannot be set: a run finds its predecessor by it",
+                    ));
+                }
                 _ => others.push(parameter),
             }
         }
@@ -92,10 +97,18 @@ impl Client {
         let driver = Driver(Some(Builder::new_current_thread().enable_all().build()?));
         let connect = async {
             let (client, connection) = config.connect(address.tls.clone()).await?;
+            let encoding = connection.parameter("server_encoding").map(str::to_owned);
             tokio::spawn(connection);
-            Ok(client)
+            Ok((client, encoding))
         };
-        Ok(Self { client: driver.run(CONNECT_TIMEOUT, connect)?, driver })
+        let (client, encoding) = driver.run(CONNECT_TIMEOUT, connect)?;
+        // `SQL_ASCII` keeps any bytes. The others would refuse some key in the middle of a run.
+        if let Some(name) = encoding.filter(|name| !["UTF8", "SQL_ASCII"].contains(&&**name)) {
+            return Err(Error::permanent(format_args!(
+                "the database's encoding is {name}, which cannot hold every key: use one in UTF8"
+            )));
+        }
+        Ok(Self { client, driver })
     }
 
     /// Sends several statements at once, without parameters.

@@ -97,6 +97,9 @@ impl Session for Postgres {
              UPDATE {head} SET owner = {owner}, sequence = sequence + 1; COMMIT"
         ))?;
         let (lease, row) = self.verify(Lease { owner, sequence: 0 })?;
+        if !self.client.select("SELECT WHERE current_setting('fsync') = 'off'", &[])?.is_empty() {
+            tracing::warn!("PostgreSQL has `fsync = off`, so a crash of its host can lose commits");
+        }
         Ok((lease, row.try_get(2)?))
     }
 

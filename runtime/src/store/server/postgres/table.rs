@@ -23,6 +23,9 @@ const PAGE_RECORDS: usize = 10_000;
 /// A statement stays well inside the time limit, and the protocol's limit of 1 GB.
 const STATEMENT_ROWS: usize = 100_000;
 const STATEMENT_BYTES: usize = 32 << 20;
+/// A key with both its values. The server closes the connection on a message of 1 GB, and an
+/// escaped key takes up to three times its bytes.
+const RECORD_BYTES: usize = 256 << 20;
 
 pub(super) struct Table<'a> {
     client: &'a Client,
@@ -95,6 +98,13 @@ impl<'a> Table<'a> {
         let (mut upserts, mut deletions) = (Vec::new(), Vec::new());
         for (key, record) in records {
             match record {
+                Some(record) if key.len() + record.json_bytes() > RECORD_BYTES => {
+                    return Err(Error::permanent(format_args!(
+                        "the record of `{key:.100}` in `{}` is over the limit of {} MiB",
+                        self.name,
+                        RECORD_BYTES >> 20
+                    )));
+                }
                 Some(record) => upserts.push((indexed(key), key.as_str(), record)),
                 None => deletions.push(indexed(key)),
             }

@@ -4,20 +4,26 @@
 //! one hash would repeat keys after a resize, and miss some after a restart of the server.
 
 use redis::{
-    Client, Connection, ErrorKind, FromRedisValue, InfoDict, IntoConnectionInfo, Pipeline,
-    RedisError, ServerErrorKind, Value, cmd, from_redis_value, pipe,
+    Client, Connection, FromRedisValue, IntoConnectionInfo, Pipeline, Value, cmd, from_redis_value,
+    pipe,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     CONNECT_TIMEOUT, IO_TIMEOUT, LAYOUT_VERSION, Lease, Session, check_layout, no_answer,
     packed::{damaged, pack, unpack},
-    password_from_environment,
+    password_from_environment, refuse_options,
 };
 use crate::{
     Error, Result,
     store::{Changes, Page, Record},
 };
+
+mod errors;
+mod settings;
+
+use errors::explain;
+use settings::Settings;
 
 const SHARDS: usize = 256;
 const PAGE_RECORDS: usize = 10_000;
@@ -26,6 +32,7 @@ const COMMAND_FIELDS: usize = 100_000;
 
 pub(in crate::store) struct Redis {
     connection: Connection,
+    settings: Settings,
     prefix: String,
     /// The hash with the layout version, the lease and the head.
     head: String,
@@ -52,47 +59,21 @@ impl Redis {
         groups.map(|(shard, chunk)| (self.shard(table, shard), chunk)).collect()
     }
 
-    /// The answers to `commands`. `Pipeline::query` goes on after a timeout, and so would wait for
-    /// a silent server once per command.
     fn ask<T: FromRedisValue>(&mut self, commands: &Pipeline) -> Result<T> {
-        self.connection.send_packed_command(&commands.get_packed_pipeline()).map_err(explain)?;
-        let answer = |_| self.connection.recv_response().and_then(Value::extract_error);
-        let answers = (0..commands.len()).map(answer).collect::<Result<_, _>>().map_err(explain)?;
-        from_redis_value(Value::Array(answers)).map_err(|_| damaged())
+        self.settings.admit(commands)?;
+        let answers = Value::Array(exchange(&mut self.connection, commands)?);
+        from_redis_value(answers.extract_error().map_err(explain)?).map_err(|_| damaged())
     }
 
     /// Runs `commands` at once in an open `MULTI`. Returns their answers, unless `WATCH` cancels.
     fn commit<T: FromRedisValue>(&mut self, commands: &mut Pipeline) -> Result<Option<T>> {
+        self.settings.admit_transaction(commands)?;
         let mut answers: Vec<Value> = self.ask(commands.cmd("EXEC"))?;
         from_redis_value(answers.pop().unwrap_or(Value::Nil)).map_err(|_| damaged())
     }
 
     fn read_lease(&self) -> redis::Cmd {
         cmd("HMGET").arg(&self.head).arg(&["owner", "sequence"]).take()
-    }
-
-    /// Hosted servers often forbid `CONFIG`, so `INFO` answers what it can.
-    fn warn_of_settings(&mut self) {
-        let info = cmd("INFO").query::<InfoDict>(&mut self.connection).ok();
-        let info = |field| info.as_ref()?.get::<String>(field);
-        let fsync = cmd("CONFIG").arg("GET").arg("appendfsync").query(&mut self.connection);
-        let fsync = fsync.ok().map(|(_, value): (String, String)| value);
-        let append_only = info("aof_enabled").map(|on| if on == "1" { "yes" } else { "no" }.into());
-        for (setting, found, wanted, risk) in [
-            ("appendonly", append_only, "yes", "a restart of the server loses commits"),
-            ("appendfsync", fsync, "always", "a crash of the server can lose commits"),
-            ("maxmemory-policy", info("maxmemory_policy"), "noeviction", "it may drop state"),
-        ] {
-            match found {
-                Some(found) if found == wanted => {}
-                Some(found) => {
-                    tracing::warn!(
-                        "Redis has `{setting} {found}`, so {risk}: set it to `{wanted}`"
-                    );
-                }
-                None => tracing::warn!("Redis hides `{setting}`: unless it is `{wanted}`, {risk}"),
-            }
-        }
     }
 }
 
@@ -101,6 +82,7 @@ impl Session for Redis {
     const IS_ATOMIC: bool = true;
 
     fn parse(url: &str) -> Result<Client> {
+        refuse_options(url)?;
         let info = url.into_connection_info()?;
         let mut settings = info.redis_settings().clone();
         if let Some(name) = settings.username().filter(|_| settings.password().is_none()) {
@@ -119,13 +101,15 @@ impl Session for Redis {
     }
 
     fn connect(client: &Client, topology: &str, _owner: i64) -> Result<Self> {
-        let connection = client.get_connection_with_timeout(CONNECT_TIMEOUT).map_err(|error| {
-            if error.is_timeout() { no_answer(CONNECT_TIMEOUT) } else { explain(error) }
-        })?;
+        let mut connection =
+            client.get_connection_with_timeout(CONNECT_TIMEOUT).map_err(|error| {
+                if error.is_timeout() { no_answer(CONNECT_TIMEOUT) } else { explain(error) }
+            })?;
         connection.set_read_timeout(Some(IO_TIMEOUT)).map_err(explain)?;
         connection.set_write_timeout(Some(IO_TIMEOUT)).map_err(explain)?;
         let prefix = format!("stormglass:{{{topology}}}");
-        Ok(Self { connection, head: format!("{prefix}:head"), prefix })
+        let settings = Settings::read(&mut connection)?;
+        Ok(Self { connection, settings, head: format!("{prefix}:head"), prefix })
     }
 
     fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)> {
@@ -137,7 +121,7 @@ impl Session for Redis {
         claim.cmd("HINCRBY").arg((&self.head, "sequence", 1));
         claim.cmd("HGET").arg((&self.head, "head"));
         let (_, sequence, head): (Value, _, _) = self.commit(&mut claim)?.ok_or_else(damaged)?;
-        self.warn_of_settings();
+        self.settings.warn();
         Ok((Lease { owner, sequence }, head))
     }
 
@@ -217,29 +201,9 @@ fn verify(lease: Lease, (owner, sequence): (Option<i64>, Option<i64>)) -> Result
     lease.verify(owner.zip(sequence).map(|(owner, sequence)| Lease { owner, sequence }))
 }
 
-fn explain(error: RedisError) -> Error {
-    if error.is_timeout() {
-        return no_answer(IO_TIMEOUT);
-    }
-    if error.is_io_error() || error.is_connection_dropped() {
-        return Error::unavailable(error);
-    }
-    let hint = match (error.kind(), error.code()) {
-        (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => {
-            "the user or password is wrong or missing"
-        }
-        (ErrorKind::Parse, _) => "the server does not answer like Redis",
-        (ErrorKind::Server(ServerErrorKind::Moved | ServerErrorKind::CrossSlot), _) => {
-            "Redis Cluster is not supported: name the node that holds this topology's slot"
-        }
-        (_, Some("OOM")) => "the server is full: raise its `maxmemory`",
-        (_, Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS" | "MISCONF")) => {
-            return Error::unavailable(error);
-        }
-        _ if error.detail().is_some_and(|detail| detail.contains("max number of clients")) => {
-            return Error::unavailable(error);
-        }
-        _ => return Error::permanent(error),
-    };
-    Error::permanent(format_args!("{hint} ({error})"))
+/// The answers to `commands`, refusals among them. `Pipeline::query` goes on after a timeout, and
+/// so would wait for a silent server once per command.
+fn exchange(connection: &mut Connection, commands: &Pipeline) -> Result<Vec<Value>> {
+    connection.send_packed_command(&commands.get_packed_pipeline()).map_err(explain)?;
+    (0..commands.len()).map(|_| connection.recv_response().map_err(explain)).collect()
 }
