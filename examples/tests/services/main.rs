@@ -3,6 +3,7 @@
 
 mod embedded;
 mod faults;
+mod format_1;
 mod meters;
 mod settings;
 mod words;
