@@ -4,17 +4,19 @@
 //! run. Once it has answered, silence is an outage, which pauses the run.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use rdkafka::{
     ClientContext,
+    admin::{AdminClient, AdminOptions, ResourceSpecifier},
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer as _, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode as Code},
@@ -22,10 +24,15 @@ use rdkafka::{
 };
 use stormglass::{Error, Result};
 
-use crate::{Kafka, cluster::Properties};
+use crate::{
+    Kafka,
+    cluster::{Identity, Properties},
+};
 
 /// Kept for the process, because spouts and sinks are rebuilt after a failure, even in an outage.
-static ANSWERED: Mutex<BTreeSet<Kafka>> = Mutex::new(BTreeSet::new());
+static ANSWERED: Mutex<BTreeSet<Identity>> = Mutex::new(BTreeSet::new());
+
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 pub(crate) type Consumer = BaseConsumer<Events>;
 
@@ -106,6 +113,8 @@ impl Topic {
             return Err(Error::permanent(format_args!("the consumer group for {self} is empty")));
         }
         let defaults = [
+            // Without it, a record that a broker's disk has damaged is read as it is.
+            ("check.crcs", "true"),
             // A range that ends in a gap is complete only once a fetch has come back empty.
             ("fetch.wait.max.ms", "20"),
             // These bound each partition's queue, and refill it before it runs dry.
@@ -117,31 +126,68 @@ impl Topic {
             ("socket.timeout.ms", "20000"),
         ];
         let mut all = vec![("enable.auto.commit", "false"), ("isolation.level", "read_committed")];
+        // The newer protocol refuses `session.timeout.ms`, and is to become the default.
+        all.push(("group.protocol", "classic"));
         all.extend(group.map(|group| ("group.id", group)));
         all.extend(fixed);
         self.kafka.client(&defaults, &all)
     }
 
     /// Asks the cluster, and so also checks the address, the credentials and the topic's name.
+    /// A broker may learn late of a new topic, so it is missing only after the timeout.
     pub(crate) fn count_partitions(&self, consumer: &Consumer) -> Result<i32> {
+        let began = Instant::now();
+        loop {
+            match self.look_up(consumer)? {
+                Some(count) => return Ok(count),
+                None if began.elapsed() < self.kafka.timeout => thread::sleep(LOOK_AGAIN),
+                None => return Err(Error::permanent(format_args!("{self} does not exist"))),
+            }
+        }
+    }
+
+    fn look_up(&self, consumer: &Consumer) -> Result<Option<i32>> {
         let answer = consumer.fetch_metadata(Some(&self.name), self.kafka.timeout);
         serve_events(consumer)?;
         let metadata = answer.map_err(|error| {
             let error = self.failed("reach", &error, consumer.context());
-            if lock(&ANSWERED).contains(&self.kafka) { error } else { Error::permanent(error) }
+            let has_answered = lock(&ANSWERED).contains(&self.kafka.identity());
+            if has_answered { error } else { Error::permanent(error) }
         })?;
-        lock(&ANSWERED).insert(self.kafka.clone());
+        lock(&ANSWERED).insert(self.kafka.identity());
         lock(&consumer.context().trouble).take();
 
         let topic = metadata.topics().first();
         match topic.and_then(|topic| topic.error()).map(Code::from) {
-            Some(Code::UnknownTopicOrPartition) => {
-                Err(Error::permanent(format_args!("{self} does not exist")))
-            }
+            Some(Code::UnknownTopicOrPartition) => Ok(None),
             Some(code) => Err(self.failed("find", &KafkaError::Global(code), consumer.context())),
             None => topic
                 .and_then(|topic| topic.partitions().iter().map(|p| p.id() + 1).max())
+                .map(Some)
                 .ok_or_else(|| Error::unavailable(format_args!("{self} has no partitions yet"))),
+        }
+    }
+
+    /// The topic's settings. Without the right `DescribeConfigs` there are none.
+    pub(crate) fn describe(&self) -> Result<BTreeMap<String, String>> {
+        let admin: AdminClient<Events> = self.kafka.client(&[], &[])?;
+        let (client, timeout) = (admin.inner(), self.kafka.timeout);
+        let answer = client.fetch_metadata(Some(&self.name), timeout).and_then(|metadata| {
+            // Left to itself, librdkafka waits for a controller, which not every cluster names.
+            let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+            let leader = partitions.map(|partition| partition.leader()).find(|&id| id >= 0);
+            let options = AdminOptions::new().request_timeout(Some(timeout)).broker_id(leader);
+            let resources = [ResourceSpecifier::Topic(&self.name)];
+            futures_executor::block_on(admin.describe_configs(&resources, &options))
+        });
+        match answer.map_err(|error| self.failed("describe", &error, client.context())) {
+            Ok(topics) => {
+                let entries = topics.into_iter().flatten().flat_map(|topic| topic.entries);
+                Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
+            }
+            // Not every service that speaks Kafka's protocol has this request.
+            Err(error) if error.is_permanent() => Ok(BTreeMap::new()),
+            Err(outage) => Err(outage),
         }
     }
 
@@ -155,7 +201,7 @@ impl Topic {
             (KafkaError::Transaction(_), _) | (_, None) => format!("cannot {verb} {self}: {error}"),
             (_, Some(code)) => format!("cannot {verb} {self}: {code}"),
         };
-        if let Some(trouble) = lock(&events.trouble).take() {
+        if let Some(trouble) = lock(&events.trouble).take().filter(|text| !message.contains(text)) {
             message = format!("{message}: {trouble}");
         }
         if code.is_some_and(outlasts_waiting) {
@@ -192,20 +238,25 @@ fn outlasts_waiting(code: Code) -> bool {
             | Code::ClusterAuthorizationFailed
             | Code::GroupAuthorizationFailed
             | Code::InvalidArgument
+            | Code::InvalidCommitOffsetSize
             | Code::InvalidGroupId
+            | Code::InvalidMessage
             | Code::InvalidRecord
             | Code::InvalidRequest
+            | Code::InvalidRequiredAcks
             | Code::InvalidTimestamp
             | Code::InvalidTopic
             | Code::InvalidTransactionTimeout
             | Code::MessageBatchTooLarge
             | Code::MessageSizeTooLarge
             | Code::NotImplemented
+            | Code::OffsetMetadataTooLarge
             | Code::PolicyViolation
             | Code::TopicAuthorizationFailed
             | Code::TransactionalIdAuthorizationFailed
             | Code::UnsupportedCompressionType
             | Code::UnsupportedFeature
+            | Code::UnsupportedForMessageFormat
             | Code::UnsupportedVersion
     )
 }

@@ -8,7 +8,7 @@ use stormglass::{Error, Result};
 use crate::client::Events;
 
 /// The properties that the guarantees rest on, each with what to do instead.
-const RESERVED: [(&str, &str); 10] = [
+const RESERVED: [(&str, &str); 11] = [
     ("allow.auto.create.topics", "create the topic first"),
     ("auto.offset.reset", "use `KafkaSpout::start`"),
     ("bootstrap.servers", "pass the addresses to `Kafka::new`"),
@@ -16,6 +16,7 @@ const RESERVED: [(&str, &str); 10] = [
     ("enable.idempotence", "it is always on"),
     ("enable.partition.eof", "it is always on"),
     ("group.id", "use `KafkaSpout::group`"),
+    ("group.protocol", "the spout never joins its group"),
     ("isolation.level", "only committed records are read"),
     ("metadata.broker.list", "pass the addresses to `Kafka::new`"),
     ("transactional.id", "use `KafkaSink::exactly_once`"),
@@ -23,8 +24,11 @@ const RESERVED: [(&str, &str); 10] = [
 
 pub(crate) type Properties<'a> = &'a [(&'a str, &'a str)];
 
-/// How to reach a Kafka cluster.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// A cluster's addresses, and the properties with which it is reached.
+pub(crate) type Identity = (String, BTreeMap<String, String>);
+
+/// How to reach a Kafka cluster. It converts from its addresses, so it can be a `clap` argument.
+#[derive(Clone)]
 pub struct Kafka {
     brokers: String,
     properties: BTreeMap<String, String>,
@@ -54,12 +58,28 @@ impl Kafka {
         self
     }
 
+    pub(crate) fn identity(&self) -> Identity {
+        (self.brokers.clone(), self.properties.clone())
+    }
+
+    /// librdkafka also takes a topic's property with `topic.` before it, and gets the two spellings
+    /// in no fixed order.
+    fn sets(&self, name: &str) -> bool {
+        self.properties.keys().any(|key| key == name || key.strip_prefix("topic.") == Some(name))
+    }
+
+    /// The value that a producer will have.
+    pub(crate) fn property(&self, name: &str) -> Result<String> {
+        let config = self.config(&[], &[])?.create_native_config();
+        config.and_then(|config| config.get(name)).map_err(|error| self.misconfigured(error))
+    }
+
     /// The user's properties override `defaults`, and `fixed` overrides both.
-    pub(crate) fn config(&self, defaults: Properties, fixed: Properties) -> Result<ClientConfig> {
+    fn config(&self, defaults: Properties, fixed: Properties) -> Result<ClientConfig> {
         if self.brokers.trim().is_empty() {
             return Err(Error::permanent("the list of Kafka brokers is empty: give host:port"));
         }
-        if let Some((name, advice)) = RESERVED.iter().find(|r| self.properties.contains_key(r.0)) {
+        if let Some((name, advice)) = RESERVED.iter().find(|(name, _)| self.sets(name)) {
             return Err(Error::permanent(format_args!(
                 "the Kafka property `{name}` cannot be set: {advice}"
             )));
@@ -71,7 +91,8 @@ impl Kafka {
             ("reconnect.backoff.max.ms", "1000"),
         ];
         let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let all = shared.iter().chain(defaults).copied().chain(users).chain(fixed.iter().copied());
+        let defaults = shared.iter().chain(defaults).filter(|(name, _)| !self.sets(name));
+        let all = defaults.copied().chain(users).chain(fixed.iter().copied());
         Ok(all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
@@ -83,7 +104,7 @@ impl Kafka {
         config.create_with_context(Events::default()).map_err(|error| self.misconfigured(error))
     }
 
-    pub(crate) fn misconfigured(&self, error: KafkaError) -> Error {
+    fn misconfigured(&self, error: KafkaError) -> Error {
         match error {
             // Its own text ends with the value, which may be a password under a misspelt name.
             KafkaError::ClientConfig(_, reason, name, _) => {
@@ -91,6 +112,12 @@ impl Kafka {
             }
             error => Error::permanent(format_args!("{self}: {error}")),
         }
+    }
+}
+
+impl From<&str> for Kafka {
+    fn from(brokers: &str) -> Self {
+        Self::new(brokers)
     }
 }
 

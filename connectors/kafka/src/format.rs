@@ -10,10 +10,18 @@ pub trait Decode: 'static {
     /// What a value becomes.
     type Value;
 
-    /// Reads a value. An error sends the record to the `Bad` stream.
+    /// Reads a value.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` are not in this format. The record then takes the `Bad` stream.
     fn decode(bytes: &[u8]) -> Result<Self::Value>;
 
     /// Reads a record without a value, which in a compacted topic deletes its key.
+    ///
+    /// # Errors
+    ///
+    /// By default, always. The record then takes the `Bad` stream.
     fn tombstone() -> Result<Self::Value> {
         Err(Error::new("it has no value; to accept tombstones, wrap the format in `Option`"))
     }
@@ -25,6 +33,10 @@ pub trait Encode: 'static {
     type Value;
 
     /// Writes a value, or `None` for a tombstone.
+    ///
+    /// # Errors
+    ///
+    /// If the format cannot hold `value`. The sink then fails with a permanent error.
     fn encode(value: Self::Value) -> Result<Option<Vec<u8>>>;
 }
 

@@ -15,7 +15,7 @@
 //!     KafkaSpout::new(&kafka, "clicks").start(Start::Latest).group("page-counter");
 //! let pages: KafkaSink<Text> = KafkaSink::exactly_once(&kafka, "pages", "page-counter");
 //! ```
-#![warn(missing_docs)]
+#![warn(missing_debug_implementations, missing_docs, unreachable_pub)]
 
 mod client;
 mod cluster;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use stormglass::Time;
 
 /// The two streams of a [`KafkaSpout`](crate::KafkaSpout). Every record takes one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Consumed<T> {
     /// A record whose value decoded.
     Good(Record<T>),
@@ -15,7 +15,7 @@ pub enum Consumed<T> {
 }
 
 /// A record that was read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record<T> {
     /// Its decoded value.
@@ -41,7 +41,7 @@ impl<T> Record<T> {
 }
 
 /// A record that did not decode. It prints as its place and the reason.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BadRecord {
     /// Its topic.
@@ -60,7 +60,7 @@ impl fmt::Display for BadRecord {
 }
 
 /// A header of a record.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Header {
     /// Its name.
     pub name: String,
@@ -69,7 +69,7 @@ pub struct Header {
 }
 
 /// A record to write: the input of a [`KafkaSink`](crate::KafkaSink).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message<T> {
     /// The value, which the sink's format encodes.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    fs,
+    fmt, fs,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -18,7 +18,7 @@ struct Args {
     campaigns: PathBuf,
     /// Kafka's addresses, separated by commas
     #[arg(long, default_value = "127.0.0.1:19092")]
-    brokers: String,
+    brokers: Kafka,
     /// The topic of the events
     #[arg(long, default_value = "ad-events")]
     input: String,
@@ -42,11 +42,23 @@ struct View {
     time: Time,
 }
 
+/// Only a late one is printed.
+impl fmt::Display for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "late: {} at {}", self.campaign, self.time)
+    }
+}
+
 #[derive(Serialize)]
 struct Views {
     campaign: String,
     start: Time,
     views: u64,
+}
+
+fn message(window: Window<String, u64>) -> Message<Views> {
+    let views = Views { campaign: window.key.clone(), start: window.start, views: window.value };
+    Message::new(views).key(window.key)
 }
 
 /// Joins an event to its ad's campaign.
@@ -82,21 +94,17 @@ topology! {
     #[semantics(exactly_once)]
     topology AdCampaigns(args: Args) {
         #[event_time(value.event_time, lag = "5s")]
-        spout events: KafkaSpout<Json<Event>> = KafkaSpout::new(&Kafka::new(&args.brokers), &args.input)
-            .group(&args.output)
-            .stop_at_end(args.stop_at_end);
+        spout events: KafkaSpout<Json<Event>> =
+            KafkaSpout::new(&args.brokers, &args.input).group(&args.output).stop_at_end(args.stop_at_end);
         bolt views: Filter<Record<Event>> = Filter::new(|e: &Record<Event>| e.value.event_type == "view");
         bolt join: Campaigns = Campaigns::load(&args.campaigns)?;
         #[window("10s")]
         state counts: Opaque<String, Count>;
-        bolt messages: Map<Window<String, u64>, Message<Views>> = Map::new(|w: Window<String, u64>| {
-            Message::new(Views { campaign: w.key.clone(), start: w.start, views: w.value }).key(w.key)
-        });
-        sink output: KafkaSink<Json<Views>> =
-            KafkaSink::exactly_once(&Kafka::new(&args.brokers), &args.output, &args.output);
-        bolt late: Map<View, String> = Map::new(|View { campaign, time }| format!("late: {campaign} at {time}"));
-        sink rejects: LineSink<String> = LineSink::stderr();
+        bolt messages: Map<Window<String, u64>, Message<Views>> = Map::new(message);
+        sink output: KafkaSink<Json<Views>> = KafkaSink::exactly_once(&args.brokers, &args.output, &args.output);
         sink garbled: LineSink<BadRecord> = LineSink::stderr();
+        sink unknown: LineSink<String> = LineSink::stderr();
+        sink late: LineSink<View> = LineSink::stderr();
 
         events.Good -> views;
         views -> join;
@@ -104,9 +112,8 @@ topology! {
         counts -> messages;
         messages -> output;
         events.Bad -> garbled;
-        join.Unknown -> rejects;
+        join.Unknown -> unknown;
         counts.Late -> late;
-        late -> rejects;
     }
 }
 

@@ -7,7 +7,7 @@ use rdkafka::{
     producer::BaseRecord,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use stormglass::{Error, Result};
+use stormglass::Result;
 use uuid::Uuid;
 
 use crate::{Encode, Message};
@@ -43,22 +43,16 @@ impl Mark {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Encoded {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    key: Option<Blob>,
+    pub(super) key: Option<Blob>,
     value: Option<Blob>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     headers: Vec<(String, Option<Blob>)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    millis: Option<i64>,
+    pub(super) millis: Option<i64>,
 }
 
 impl Encoded {
     pub(super) fn new<F: Encode>(message: Message<F::Value>) -> Result<Self> {
-        // Kafka refuses a negative timestamp, and librdkafka takes 0 for "now".
-        if let Some(time) = message.timestamp.filter(|time| time.as_millis() < 1) {
-            return Err(Error::new(format_args!(
-                "its timestamp {time} is not after the Unix epoch"
-            )));
-        }
         Ok(Self {
             key: message.key.map(Blob),
             value: F::encode(message.value)?.map(Blob),
@@ -91,7 +85,7 @@ impl Encoded {
 
 /// Bytes, in base64: as a JSON array they would take up to four times their size.
 #[derive(Clone, Debug)]
-struct Blob(Vec<u8>);
+pub(super) struct Blob(Vec<u8>);
 
 fn bytes(blob: &Option<Blob>) -> Option<&[u8]> {
     blob.as_ref().map(|blob| blob.0.as_slice())

@@ -2,6 +2,7 @@
 //! batch's [`Mark`]. Marks rise, so a batch that comes again is known by its mark and skipped.
 
 mod batch;
+mod limits;
 mod publisher;
 
 use std::{fmt, marker::PhantomData, mem};
@@ -12,6 +13,7 @@ use uuid::Uuid;
 use crate::{Encode, Kafka, Message, client::Topic};
 pub use batch::PreparedBatch;
 use batch::{Encoded, Mark};
+use limits::Limits;
 use publisher::Publisher;
 
 /// A batch is held in memory, and stored as one value.
@@ -35,7 +37,7 @@ pub struct KafkaSink<F> {
 struct Writer {
     id: Uuid,
     generation: u64,
-    max_record_bytes: usize,
+    limits: Limits,
 }
 
 impl<F: Encode> KafkaSink<F> {
@@ -80,7 +82,7 @@ impl<F: Encode> KafkaSink<F> {
         let writer = Writer {
             id: Uuid::new_v4(),
             generation: self.published.map_or(0, |mark| mark.generation) + 1,
-            max_record_bytes: publisher.max_record_bytes()?,
+            limits: publisher.limits,
         };
         self.publisher = Some(publisher);
         Ok(*self.writer.insert(writer))
@@ -118,19 +120,14 @@ impl<F: Encode> Sink for KafkaSink<F> {
 
     const SINGLE: bool = true;
 
-    // What Kafka is sure to refuse is refused here: once committed, a batch cannot be taken back.
     fn write(&mut self, message: Self::In) -> Result<()> {
-        let limit = self.writer()?.max_record_bytes;
+        let limits = self.writer()?.limits;
         let refuse = |reason: &dyn fmt::Display| {
             Error::permanent(format_args!("cannot write a record to {}: {reason}", self.topic))
         };
         let record = Encoded::new::<F>(message).map_err(|reason| refuse(&reason))?;
+        limits.check(&record).map_err(|reason| refuse(&reason))?;
         let size = record.size();
-        if size > limit {
-            return Err(refuse(&format_args!(
-                "it takes {size} bytes, and the property `message.max.bytes` allows {limit}"
-            )));
-        }
         if self.bytes + size > MAX_BATCH_BYTES {
             return Err(refuse(&format_args!(
                 "its batch is over {} MiB; use a shorter `batch`",

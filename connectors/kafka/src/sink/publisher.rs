@@ -11,10 +11,17 @@ use rdkafka::{
 };
 use stormglass::{Error, Result};
 
-use super::batch::{Mark, PreparedBatch};
+use super::{
+    batch::{Mark, PreparedBatch},
+    limits::Limits,
+};
 use crate::client::{Consumer, Events, Topic};
 
+/// librdkafka's own `batch.size`.
+const RECORD_BATCH_BYTES: usize = 1_000_000;
+
 pub(super) struct Publisher {
+    pub(super) limits: Limits,
     topic: Topic,
     producer: BaseProducer<Events>,
     /// With transactions: a consumer of the group whose offset in partition 0 carries the mark.
@@ -33,8 +40,13 @@ impl Publisher {
 
         let mut fixed = vec![("enable.idempotence", "true")];
         fixed.extend(transactional_id.map(|id| ("transactional.id", id)));
-        let producer = topic.kafka.client(&[("partitioner", "murmur2_random")], &fixed)?;
-        let publisher = Self { topic: topic.clone(), producer, ledger: group.map(|_| consumer) };
+        // Unlike Java's client, librdkafka does not split a record batch that the topic refuses.
+        let limits = Limits::of(topic)?;
+        let bytes = limits.topic_bytes.unwrap_or(usize::MAX).clamp(1, RECORD_BATCH_BYTES);
+        let defaults = [("partitioner", "murmur2_random"), ("batch.size", &bytes.to_string())];
+        let producer = topic.kafka.client(&defaults, &fixed)?;
+        let ledger = group.map(|_| consumer);
+        let publisher = Self { limits, topic: topic.clone(), producer, ledger };
 
         // Left to itself, the producer looks for a new topic's leaders only once a second.
         let timeout = topic.kafka.timeout;
@@ -45,14 +57,6 @@ impl Publisher {
                 .map_err(|error| publisher.failed("start transactions on", &error))?;
         }
         Ok(publisher)
-    }
-
-    pub(super) fn max_record_bytes(&self) -> Result<usize> {
-        let kafka = &self.topic.kafka;
-        let limit = (kafka.config(&[], &[])?.create_native_config())
-            .and_then(|config| config.get("message.max.bytes"))
-            .map_err(|error| kafka.misconfigured(error))?;
-        Ok(limit.parse()?)
     }
 
     pub(super) fn last_mark(&self) -> Result<Option<Mark>> {
@@ -101,9 +105,17 @@ impl Publisher {
         entry.set_metadata(mark);
 
         self.producer.begin_transaction()?;
-        self.deliver(batch)?;
+        self.deliver(batch).map_err(|error| self.abortable_error().unwrap_or(error))?;
         self.producer.send_offsets_to_transaction(&list, &group, timeout)?;
         self.producer.commit_transaction(timeout)
+    }
+
+    /// Why the transaction has failed, if it has: its records only say that they were purged.
+    /// librdkafka tells in answer to any call, and this one sends nothing.
+    fn abortable_error(&self) -> Option<KafkaError> {
+        let refusal = self.producer.begin_transaction().err();
+        refusal
+            .filter(|error| matches!(error, KafkaError::Transaction(e) if e.txn_requires_abort()))
     }
 
     fn deliver(&self, batch: &PreparedBatch) -> KafkaResult<()> {
@@ -153,6 +165,8 @@ impl Publisher {
 
     fn failed(&self, verb: &str, error: &KafkaError) -> Error {
         self.producer.poll(Duration::from_millis(2));
-        self.topic.failed(verb, error, self.producer.context())
+        // After a fatal error, calls and records fail with codes that hide it.
+        let fatal = self.producer.client().fatal_error().map(|(code, _)| KafkaError::Global(code));
+        self.topic.failed(verb, fatal.as_ref().unwrap_or(error), self.producer.context())
     }
 }

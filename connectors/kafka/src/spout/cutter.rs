@@ -6,16 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rdkafka::{
-    Offset, TopicPartitionList,
-    admin::{AdminClient, AdminOptions, ResourceSpecifier},
-    consumer::Consumer as _,
-    error::KafkaError,
-};
+use rdkafka::{Offset, TopicPartitionList, consumer::Consumer as _, error::KafkaError};
 use stormglass::{Cut, Error, Result, metrics::Progress};
 
 use super::{GroupRole, Position, Settings, Start, group::Group};
-use crate::client::{Consumer, Events, serve_events};
+use crate::client::{Consumer, serve_events};
 
 /// While no partition catches up, the ends are asked for this often, to show the lag.
 const ENDS_FOR_LAG: Duration = Duration::from_secs(5);
@@ -77,14 +72,7 @@ impl Cutter {
 
     pub(super) fn refuse_compaction(&self) -> Result<()> {
         let topic = &self.settings.topic;
-        let admin: AdminClient<Events> = topic.kafka.client(&[], &[])?;
-        let options = AdminOptions::new().request_timeout(Some(topic.kafka.timeout));
-        let resources = [ResourceSpecifier::Topic(&topic.name)];
-        let configs = futures_executor::block_on(admin.describe_configs(&resources, &options))
-            .map_err(|error| topic.failed("describe", &error, admin.inner().context()))?;
-        let policy =
-            configs.iter().flatten().find_map(|c| c.get("cleanup.policy")?.value.as_deref());
-        let problem = match policy {
+        let problem = match topic.describe()?.get("cleanup.policy") {
             Some(policy) if !policy.contains("compact") => return Ok(()),
             Some(_) => "is compacted, so a replayed batch may hold fewer records",
             None => "may be compacted: reading its cleanup.policy takes the right DescribeConfigs",

@@ -40,7 +40,7 @@ struct Settings {
 }
 
 /// Where to begin in a topic that the job has not read before.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Start {
     /// At the oldest record that the topic still has.
@@ -53,16 +53,18 @@ pub enum Start {
     At(Time),
 }
 
-/// The next offset to read in a partition, once its [`Start`] has been looked up.
+/// The next offset to read in a partition, once its [`Start`] has been looked up. The runtime
+/// stores it with the state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Position {
     offset: Option<i64>,
 }
 
-/// The kinds that a [`KafkaSpout`] can have.
+/// The kinds that a [`KafkaSpout`] can have: [`TransactionalSpout`] and [`OpaqueSpout`]. It is
+/// sealed.
 pub trait KafkaKind: SpoutKind {
-    /// Whether the kind's promise survives compaction.
+    #[doc(hidden)]
     const ALLOWS_COMPACTION: bool;
 }
 

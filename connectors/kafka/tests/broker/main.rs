@@ -1,11 +1,15 @@
 //! Tests against a real broker: `scripts/services start kafka`. Without one they fail.
 //!
 //! `spout`, `sink` and `faults` call the traits as the runtime does, so that each can place a crash
-//! exactly. `topologies` and `ad_campaigns` run under the runtime.
+//! exactly. `topologies`, `lag` and `ad_campaigns` run under the runtime. Only `injected` uses
+//! librdkafka's mock cluster.
 
 mod ad_campaigns;
 mod faults;
+mod injected;
 mod job;
+mod lag;
+mod limits;
 mod settings;
 mod sink;
 mod spout;

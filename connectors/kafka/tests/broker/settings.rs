@@ -1,8 +1,14 @@
-use std::{net::TcpListener, time::Duration};
+use std::{net::TcpListener, thread, time::Duration};
 
+use rdkafka::admin::TopicReplication;
 use stormglass::{Result, Sink};
 
-use crate::{assert_stops, job::Job, patiently, topic::shared_broker};
+use crate::{
+    PATIENCE, assert_stops,
+    job::Job,
+    patiently,
+    topic::{TestTopic, shared_broker},
+};
 use stormglass_kafka::{Kafka, KafkaSink, KafkaSpout, Text};
 
 /// How a spout and a sink fare at their first use.
@@ -30,18 +36,37 @@ fn a_wrong_address_is_named() {
 #[test]
 fn a_wrong_topic_is_named_and_not_created() {
     let kafka = Kafka::new(shared_broker());
-    for _ in 0..2 {
-        assert_both_stop(&kafka, "no-such-topic", &["`no-such-topic`", "does not exist"]);
-    }
+    assert_both_stop(&kafka, "no-such-topic", &["`no-such-topic`", "does not exist"]);
     for name in ["", "two words", "a/b", "nul\0", &"x".repeat(600)] {
         assert_both_stop(&kafka, name, &["is no Kafka topic"]);
     }
 }
 
 #[test]
+fn a_topic_that_the_broker_learns_of_late_is_found() {
+    let topic = TestTopic::unmade(&shared_broker());
+    let open = |kafka| Job::new(|| KafkaSpout::<Text>::new(kafka, &topic.name)).map(drop);
+    let patient = topic.kafka.clone().timeout(PATIENCE);
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| open(&patient));
+        assert_stops(open(&topic.kafka), &["does not exist"]);
+        topic.create(1, TopicReplication::Fixed(1), &[]);
+        waiting.join().unwrap().unwrap();
+    });
+}
+
+#[test]
 fn a_property_that_would_break_a_guarantee_is_refused() {
-    let kafka = Kafka::new(shared_broker()).set("isolation.level", "read_uncommitted");
-    assert_both_stop(&kafka, "events", &["`isolation.level` cannot be set"]);
+    for (name, value, words) in [
+        ("isolation.level", "read_uncommitted", "`isolation.level` cannot be set"),
+        ("topic.auto.offset.reset", "latest", "`auto.offset.reset` cannot be set"),
+        ("group.protocol", "consumer", "`group.protocol` cannot be set"),
+    ] {
+        assert_both_stop(&Kafka::new(shared_broker()).set(name, value), "events", &[words]);
+    }
+    let topic = TestTopic::new(1);
+    let [_, sink] = first_use(&topic.kafka.clone().set("acks", "1"), &topic.name);
+    assert_stops(sink, &["`acks` must be set to `all`"]);
 }
 
 #[test]

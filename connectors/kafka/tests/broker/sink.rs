@@ -137,34 +137,16 @@ fn messages_keep_their_parts() {
 }
 
 #[test]
-fn what_kafka_would_refuse_is_refused_before_the_commit() {
-    let topic = TestTopic::new(1);
-    let mut sink = sink(&topic);
-    let largest = ["x".repeat(1_000_000 - 36)];
-    let batch = prepare(&mut sink, 1, &largest);
-    publish(&mut sink, &batch);
-    assert!(topic.values() == largest);
-
-    assert_stops(sink.write(Message::new(format!("{}x", largest[0]))), &["message.max.bytes"]);
-    let ancient = Message::new(String::new()).timestamp(Time::UNIX_EPOCH);
-    assert_stops(sink.write(ancient), &["timestamp 1970"]);
-    assert!(sink.prepare(2).unwrap().is_none());
-
-    let overflow = (0..300).try_for_each(|_| sink.write(Message::new(largest[0].clone())));
-    assert_stops(overflow, &["256 MiB"]);
-}
-
-#[test]
-fn a_batch_that_the_topic_refuses_stays_hidden_and_can_go_elsewhere() {
-    let strict = TestTopic::on(&shared_broker(), 1, &[("max.message.bytes", "1000")]);
-    let kafka = strict.kafka.clone().set("batch.num.messages", "1");
-    let mut refused = KafkaSink::exactly_once(&kafka, &strict.name, &strict.name);
-    let values = ["small".to_owned(), "x".repeat(2000)];
-    let batch = prepare(&mut refused, 1, &values);
-    assert_stops(patiently(|| refused.publish(batch.clone())), &[&strict.name, "too large"]);
-    assert_eq!(strict.values(), numbers(0..0));
-
-    let roomy = TestTopic::new(1);
-    publish(&mut sink(&roomy), &batch);
-    assert_eq!(roomy.values(), values);
+fn a_batch_that_was_stored_in_format_1_is_published() {
+    let stored = r#"{"mark": {"generation": 1, "txid": 7, "writer": "67e55044-10b1-426f-9247-bb680e5fe0c8"},
+        "records": [{"key": "aw==", "value": "b25l", "headers": [["h", null]], "millis": 1234},
+                    {"value": "dHdv"}]}"#;
+    let topic = TestTopic::on(&shared_broker(), 1, &[("retention.ms", "-1")]);
+    for _ in 0..2 {
+        publish(&mut sink(&topic), &serde_json::from_str(stored).unwrap());
+    }
+    assert_eq!(topic.values(), ["one", "two"]);
+    let first = &topic.messages(0)[0];
+    assert_eq!((first.key(), first.timestamp().to_millis()), (Some(&b"k"[..]), Some(1234)));
+    assert_eq!(first.headers().unwrap().get(0).key, "h");
 }

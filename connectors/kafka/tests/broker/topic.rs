@@ -33,15 +33,19 @@ impl TestTopic {
     }
 
     pub fn on(broker: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
-        let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", broker).set("allow.auto.create.topics", "false");
-        let topic = Self { name: Uuid::new_v4().to_string(), kafka: Kafka::new(broker), config };
-        topic.create(partitions, settings);
+        let topic = Self::unmade(broker);
+        topic.create(partitions, TopicReplication::Fixed(1), settings);
         topic
     }
 
-    fn create(&self, partitions: i32, settings: &[(&str, &str)]) {
-        let mut new = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1));
+    pub fn unmade(broker: &str) -> Self {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", broker).set("allow.auto.create.topics", "false");
+        Self { name: Uuid::new_v4().to_string(), kafka: Kafka::new(broker), config }
+    }
+
+    pub fn create(&self, partitions: i32, replicas: TopicReplication, settings: &[(&str, &str)]) {
+        let mut new = NewTopic::new(&self.name, partitions, replicas);
         new.config = settings.to_vec();
         let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(20)));
         let created = block_on(self.admin().create_topics([&new], &options));
@@ -54,6 +58,13 @@ impl TestTopic {
         eventually("the partition has a leader", || {
             consumer.fetch_watermarks(&self.name, partition, Duration::from_secs(1)).ok()
         });
+    }
+
+    /// The leader of partition 0, and how many replicas are in sync.
+    pub fn leadership(&self) -> Option<(i32, usize)> {
+        let metadata = self.admin().inner().fetch_metadata(Some(&self.name), PATIENCE).ok()?;
+        let partition = metadata.topics().first()?.partitions().first()?;
+        Some((partition.leader(), partition.isr().len()))
     }
 
     fn admin(&self) -> AdminClient<DefaultClientContext> {

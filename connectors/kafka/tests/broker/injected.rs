@@ -1,0 +1,83 @@
+//! Errors that a healthy broker does not give, from librdkafka's mock cluster. Each must pause the
+//! run if waiting can mend it, and else stop it.
+
+use rdkafka::{
+    mocking::MockCluster,
+    types::{RDKafkaApiKey as Api, RDKafkaRespErr as Answer},
+};
+use stormglass::{OpaqueSpout, Result, Sink};
+use stormglass_kafka::{Kafka, KafkaSink, KafkaSpout, Message, Text};
+
+use crate::{
+    assert_stops,
+    job::{Job, values},
+    patiently,
+};
+
+/// Runs `work` on a cluster with the topic `t`, which gives `answer` to the first three such calls.
+fn with_error<T>(api: Api, answer: Answer, work: impl FnOnce(&Kafka) -> T) -> T {
+    let cluster = MockCluster::new(1).unwrap();
+    cluster.create_topic("t", 1, 1).unwrap();
+    cluster.request_errors(api, &[answer; 3]);
+    work(&Kafka::new(cluster.bootstrap_servers()))
+}
+
+fn write(mut sink: KafkaSink<Text>) -> Result<()> {
+    patiently(|| sink.write(Message::new("x".to_owned())))?;
+    let batch = sink.prepare(1)?.unwrap();
+    patiently(|| sink.publish(batch.clone()))
+}
+
+fn transact(kafka: &Kafka) -> Result<()> {
+    write(KafkaSink::exactly_once(kafka, "t", "id"))
+}
+
+fn produce(kafka: &Kafka) -> Result<()> {
+    write(KafkaSink::at_least_once(kafka, "t"))
+}
+
+fn fetch(kafka: &Kafka) -> Result<()> {
+    produce(kafka)?;
+    let spout = || KafkaSpout::<Text, OpaqueSpout>::new(kafka, "t").stop_at_end(true);
+    assert_eq!(values(Job::new(spout)?.finish()?), ["x"]);
+    Ok(())
+}
+
+type Work = fn(&Kafka) -> Result<()>;
+
+#[test]
+fn retriable_abortable_and_fencing_errors_are_outlasted() {
+    for (work, api, answer) in [
+        (transact as Work, Api::InitProducerId, Answer::RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS),
+        (transact, Api::Produce, Answer::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS),
+        (transact, Api::Produce, Answer::RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID),
+        (transact, Api::EndTxn, Answer::RD_KAFKA_RESP_ERR_NOT_COORDINATOR),
+        // This is also how a transaction that timed out ends.
+        (transact, Api::EndTxn, Answer::RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH),
+        (produce, Api::Produce, Answer::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER),
+        (fetch, Api::ListOffsets, Answer::RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE),
+        (fetch, Api::Fetch, Answer::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION),
+    ] {
+        assert_eq!(with_error(api, answer, work), Ok(()), "{answer:?}");
+    }
+}
+
+#[test]
+fn a_missing_right_or_a_refused_format_stops_the_run() {
+    let no_id = Answer::RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    let no_cluster = Answer::RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+    let no_group = Answer::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+    let no_topic = Answer::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    let old_format = Answer::RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
+    for (work, api, answer, words) in [
+        (transact as Work, Api::InitProducerId, no_id, "Transactional Id authorization"),
+        (transact, Api::AddPartitionsToTxn, no_topic, "Topic authorization"),
+        (transact, Api::TxnOffsetCommit, no_group, "Group authorization"),
+        (produce, Api::InitProducerId, no_cluster, "Cluster authorization"),
+        (produce, Api::Produce, no_topic, "Topic authorization"),
+        (produce, Api::Produce, old_format, "Message format"),
+        (fetch, Api::Fetch, no_topic, "Topic authorization"),
+    ] {
+        assert_stops(with_error(api, answer, work), &["`t`", words]);
+    }
+}
