@@ -108,8 +108,8 @@ fn a_server_that_fills_up_with_chunked_items_says_so() {
 fn a_server_short_of_buffers_pauses_the_job() {
     let server = Server::new(Kind::Memcached).with("ARGS", "-o read_buf_mem_limit=1").started();
     let mut store = claimed(&server.url());
-    store.write(&batch(0..50_000, 1), None).unwrap();
-    assert_pauses(store.get("counts", &keys(0..50_000)), "`read_buf_mem_limit`");
+    store.write(&batch(0..100_000, 1), None).unwrap();
+    assert_pauses(store.get("counts", &keys(0..10_000)), "`read_buf_mem_limit`");
     assert!(store.get("counts", &keys(0..1)).unwrap()[0].is_some());
 }
 
