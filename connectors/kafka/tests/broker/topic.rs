@@ -8,7 +8,7 @@ use rdkafka::{
     admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication},
     client::DefaultClientContext,
     consumer::{BaseConsumer, Consumer},
-    error::KafkaError,
+    error::{KafkaError, RDKafkaErrorCode},
     message::OwnedMessage,
     producer::{BaseProducer, BaseRecord, Producer},
 };
@@ -48,8 +48,14 @@ impl TestTopic {
         let mut new = NewTopic::new(&self.name, partitions, replicas);
         new.config = settings.to_vec();
         let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(20)));
-        let created = block_on(self.admin().create_topics([&new], &options));
-        created.expect("no broker: run `scripts/services start kafka`")[0].as_ref().unwrap();
+        // A broker that has missed its heartbeats on a busy machine takes no replica for a moment.
+        let created = eventually("the broker takes replicas", || {
+            let answer = block_on(self.admin().create_topics([&new], &options));
+            let created = answer.expect("no broker: run `scripts/services start kafka`").remove(0);
+            let is_fenced = matches!(created, Err((_, RDKafkaErrorCode::InvalidReplicationFactor)));
+            (!is_fenced).then_some(created)
+        });
+        created.unwrap();
         self.await_leader(partitions - 1);
     }
 
