@@ -60,6 +60,7 @@ public final class Storm implements Peer.Engine {
         while (!ProcessSimulator.getAllProcessHandles().isEmpty()) {
             Thread.sleep(50);
         }
+        Trident.forget();
     }
 
     /** Storm's page "Performance Tuning" advises these for throughput. */
@@ -71,8 +72,8 @@ public final class Storm implements Peer.Engine {
         settings.setStatsSampleRate(0.001);
         settings.setMessageTimeoutSecs(RUN_LIMIT_SECONDS);
         settings.setMaxSpoutPending(semantics == Peer.Semantics.EXACTLY_ONCE ? 3 : 10_000);
-        if (semantics == Peer.Semantics.AT_LEAST_ONCE) {
-            // Room for all that is pending: after backpressure, the last acks may never be flushed.
+        if (semantics != Peer.Semantics.AT_MOST_ONCE) {
+            // Room for all that is pending: after backpressure, the last tuples may never be flushed.
             settings.put(Config.TOPOLOGY_EXECUTOR_RECEIVE_BUFFER_SIZE, 1 << 18);
         }
         settings.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, 1000);

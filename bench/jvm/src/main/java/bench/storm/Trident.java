@@ -57,7 +57,7 @@ final class Trident {
         return topology.build();
     }
 
-    /** Moves what a run has stored, if anything, to the results. */
+    /** Adds what a run has stored, if anything, to the results. */
     static void report() {
         STORE.forEach((key, stored) -> {
             if (stored.getVal() instanceof long[] checksum) {
@@ -66,6 +66,10 @@ final class Trident {
                 Results.add(key.get(0) + "\t" + stored.getVal());
             }
         });
+    }
+
+    /** Call it once the topology has ended: until then, its empty batches may still write. */
+    static void forget() {
         STORE.clear();
     }
 

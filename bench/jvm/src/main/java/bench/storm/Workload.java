@@ -20,7 +20,7 @@ import java.util.stream.Stream;
  * @param keys null for the chain, whose tuples are numbers
  */
 record Workload(long blocks, Reader reader, Keys keys) implements Serializable {
-    private static final long NUMBERS_PER_BLOCK = 8192;
+    private static final long NUMBERS_PER_BLOCK = 2048;
 
     interface Reader extends Serializable {
         Stream<?> read(long block);
