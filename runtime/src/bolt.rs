@@ -8,6 +8,38 @@ use crate::{Held, Result, Time};
 ///
 /// A bolt's fields do not outlive a crash, a panic or an aborted batch: it is built again from its
 /// expression. Whatever must last belongs in a `state`.
+///
+/// ```
+/// use stormglass::prelude::*;
+///
+/// #[derive(Default)]
+/// struct Digits;
+///
+/// impl Bolt for Digits {
+///     type In = String;
+///     type Out = u32;
+///
+///     fn execute(&mut self, text: String, out: &mut impl Emit<u32>) -> Result<()> {
+///         text.chars().filter_map(|letter| letter.to_digit(10)).for_each(|digit| out.emit(digit));
+///         Ok(())
+///     }
+/// }
+///
+/// topology! {
+///     #[semantics(exactly_once)]
+///     topology CrossSum {
+///         spout texts: Channel<String> = channel(1).1;
+///         bolt digits: Digits;
+///         state sum: Opaque<(), Sum<u32>>;
+///         texts -> digits;
+///         digits -> sum by global;
+///     }
+/// }
+///
+/// let done = CrossSum::test().feed("texts", ["a1b2".to_owned(), "39".into()]).run()?;
+/// assert_eq!(done.sum.get(())?, Some(15));
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Bolt: 'static {
     /// The tuples that it takes. An enum of one-field variants gives named inputs.
     type In;
@@ -17,13 +49,14 @@ pub trait Bolt: 'static {
     /// Handles one tuple. `Ok` acks it; `Err` or a panic fails it.
     fn execute(&mut self, input: Self::In, out: &mut impl Emit<Self::Out>) -> Result<()>;
 
-    /// Called at the interval of `#[tick]`.
+    /// Called at the interval of `#[tick]`. It has no input, so at least once a plain `emit` here is
+    /// not tracked: use [`Emit::emit_anchored`].
     fn tick(&mut self, _out: &mut impl Emit<Self::Out>) -> Result<()> {
         Ok(())
     }
 
     /// Asks the bolt to release what it buffers: when a spout stalls, when the input ends, and at
-    /// the end of each exactly-once batch.
+    /// the end of each exactly-once batch. As in `tick`, anchor what it emits.
     fn flush(&mut self, _out: &mut impl Emit<Self::Out>) -> Result<()> {
         Ok(())
     }

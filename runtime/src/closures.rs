@@ -1,8 +1,6 @@
 //! Bolts made of one closure.
 
-use std::fmt;
-
-use crate::{Bolt, Emit, Result};
+use crate::{Bolt, Emit, Result, names::opaque_debug};
 
 /// A bolt that emits what a closure makes of each tuple: `Map::new(|line| line.len())`.
 pub struct Map<In, Out>(Box<dyn FnMut(In) -> Out>);
@@ -70,16 +68,6 @@ impl<In: 'static, Out: 'static> Bolt for FlatMap<In, Out> {
         self.tuples.drain(..).for_each(|tuple| out.emit(tuple));
         Ok(())
     }
-}
-
-macro_rules! opaque_debug {
-    ($($name:ident<$($param:ident),*>),*) => {$(
-        impl<$($param),*> fmt::Debug for $name<$($param),*> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
-    )*};
 }
 
 opaque_debug!(Map<In, Out>, Filter<T>, FlatMap<In, Out>);

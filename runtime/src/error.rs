@@ -202,7 +202,8 @@ impl fmt::Display for Failure {
     }
 }
 
-/// A spout's tuple that ran out of retries. A `#[dead_letters]` edge carries these.
+/// A spout's tuple that ran out of retries. A `#[dead_letters]` edge carries these. It prints
+/// as `tuple (failure)`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeadLetter<T> {
@@ -210,4 +211,10 @@ pub struct DeadLetter<T> {
     pub tuple: T,
     /// Its last failure.
     pub failure: Failure,
+}
+
+impl<T: fmt::Display> fmt::Display for DeadLetter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.tuple, self.failure)
+    }
 }

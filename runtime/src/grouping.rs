@@ -19,13 +19,23 @@ pub struct Targets {
 }
 
 impl Targets {
-    #[inline]
-    fn take_turn(&mut self, among: usize) -> usize {
-        self.turn += 1;
-        if self.turn >= among {
-            self.turn %= among;
+    /// How many tasks get a share.
+    pub(crate) fn takers(&self, deal: Deal) -> usize {
+        match deal {
+            Deal::Nearest | Deal::First => 1,
+            Deal::Local if !self.local.is_empty() => self.local.len(),
+            Deal::Local | Deal::All => self.count,
         }
-        self.turn
+    }
+
+    /// The task that is this many places after the one whose turn it is.
+    pub(crate) fn taker(&self, deal: Deal, nth: usize) -> usize {
+        let place = (self.turn + nth) % self.takers(deal);
+        match deal {
+            Deal::Nearest => self.nearest,
+            Deal::Local if !self.local.is_empty() => self.local[place],
+            Deal::First | Deal::Local | Deal::All => place,
+        }
     }
 }
 
@@ -34,7 +44,19 @@ pub trait Grouping<P>: 'static {
     /// What the receiver gets.
     type Tuple;
 
+    /// Set if the tuple has no say. Its edge then gathers tuples, and deals them in equal shares.
+    const DEAL: Option<Deal> = None;
+
     fn route(&mut self, tuple: P, to: &mut Targets, deliver: impl FnMut(usize, Self::Tuple));
+}
+
+/// The tasks that share the tuples of an edge.
+#[derive(Clone, Copy)]
+pub enum Deal {
+    Nearest,
+    First,
+    Local,
+    All,
 }
 
 /// Reads the key of a `P`: one field, or a tuple of such readers.
@@ -89,7 +111,7 @@ macro_rules! picks_one {
         impl<P, $($generics)*> Grouping<P> for $type {
             type Tuple = P;
 
-            #[inline]
+            #[inline(always)]
             fn route(&mut self, tuple: P, to: &mut Targets, mut deliver: impl FnMut(usize, P)) {
                 let ($this, $tuple, $to) = (self, &tuple, to);
                 let target = $pick;
@@ -106,18 +128,25 @@ pub struct LocalOrShuffle;
 pub struct Global;
 pub struct Custom<F>(pub(crate) F);
 
-picks_one!([] Nearest, |_, _, to| to.nearest);
-picks_one!([] Shuffle, |_, _, to| to.take_turn(to.count));
-picks_one!([] Global, |_, _, _| 0);
+macro_rules! deals {
+    ($($type:ty: $deal:ident),*) => {$(
+        impl<P> Grouping<P> for $type {
+            type Tuple = P;
+
+            const DEAL: Option<Deal> = Some(Deal::$deal);
+
+            #[inline(always)]
+            fn route(&mut self, tuple: P, _: &mut Targets, mut deliver: impl FnMut(usize, P)) {
+                deliver(0, tuple);
+            }
+        }
+    )*};
+}
+
+deals!(Nearest: Nearest, Shuffle: All, LocalOrShuffle: Local, Global: First);
+
 picks_one!([F: FnMut(&P, usize) -> usize + 'static] Custom<F>, |this, tuple, to| {
     (this.0)(tuple, to.count)
-});
-picks_one!([] LocalOrShuffle, |_, _, to| match to.local.len() {
-    0 => to.take_turn(to.count),
-    local => {
-        let turn = to.take_turn(local);
-        to.local[turn]
-    }
 });
 
 pub struct Fields<K> {

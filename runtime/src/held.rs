@@ -12,10 +12,19 @@ use smallvec::SmallVec;
 use crate::{Error, Time};
 
 /// A tuple tree: the task that emitted its root, and the root's serial number there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Root {
     pub owner: u32,
     pub serial: u32,
+}
+
+// As one word, since each tracked emit compares two.
+impl PartialEq for Root {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let word = |root: &Self| u64::from(root.owner) | u64::from(root.serial) << 32;
+        word(self) == word(other)
+    }
 }
 
 impl Root {
@@ -79,6 +88,32 @@ pub(crate) struct Holdings {
 ///
 /// Dropping the handle fails the input. Under `exactly_once` it must be consumed by the end of
 /// [`Bolt::flush`](crate::Bolt::flush).
+///
+/// ```
+/// use stormglass::prelude::*;
+///
+/// /// Emits tuples a hundred at a time.
+/// struct Bundle(Vec<u64>, Vec<Held>);
+///
+/// impl Bolt for Bundle {
+///     type In = u64;
+///     type Out = Vec<u64>;
+///
+///     fn execute(&mut self, number: u64, out: &mut impl Emit<Vec<u64>>) -> Result<()> {
+///         self.0.push(number);
+///         self.1.push(out.hold());
+///         if self.0.len() < 100 { Ok(()) } else { self.flush(out) }
+///     }
+///
+///     fn flush(&mut self, out: &mut impl Emit<Vec<u64>>) -> Result<()> {
+///         if !self.0.is_empty() {
+///             out.emit_anchored(&self.1, std::mem::take(&mut self.0));
+///         }
+///         self.1.drain(..).for_each(Held::ack);
+///         Ok(())
+///     }
+/// }
+/// ```
 #[must_use = "a dropped handle fails its tuple: keep it, or call `ack` or `fail`"]
 pub struct Held {
     pub(crate) claims: Claims,

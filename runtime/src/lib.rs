@@ -25,6 +25,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 #![warn(missing_docs)]
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 // Lets the crate's own tests use `topology!`.
 #[cfg(test)]
@@ -86,16 +87,17 @@ pub use channel::{Channel, Feeder, channel};
 #[cfg(feature = "cli")]
 pub use cli::{CommandLine, args};
 pub use closures::{Filter, FlatMap, Map};
+#[doc(no_inline)]
 pub use compact_str::CompactString;
 pub use error::{Cause, DeadLetter, Error, Failure, Result};
 #[cfg(feature = "files")]
 pub use files::{
-    BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Placed, Row,
-    Stdin,
+    BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Paths, Placed,
+    Row, Stdin,
 };
 pub use held::Held;
 pub use key::{Key, OwnedKey, Shape, View};
-pub use metrics::Counters;
+use metrics::Counters;
 pub use partitioned::{
     Cut, NonTransactionalSpout, OpaqueSpout, Opening, PartitionedSpout, SpoutKind,
     TransactionalSpout,
@@ -103,7 +105,7 @@ pub use partitioned::{
 pub use run::{Done, Options, Running, StateView};
 pub use semantics::Semantics;
 pub use sink::Sink;
-pub use spout::{Feed, Next, Spout};
+pub use spout::{Next, Spout, SpoutOutput};
 pub use state::{
     aggregate::{Aggregate, AnyTuple},
     builtin::{Average, Count, Max, Mean, Measure, Min, Number, Sum, TopK},
@@ -111,6 +113,9 @@ pub use state::{
     keyed::{Keyed, Slot},
     kind::{NonTransactional, Opaque, Transactional},
 };
+#[cfg(feature = "sqlite")]
+pub use store::sqlite::SqliteSink;
+#[doc = include_str!("topology.md")]
 pub use stormglass_macros::topology;
 pub use testing::{Collected, Test, TestRun};
 pub use time::Time;
@@ -123,11 +128,14 @@ pub mod prelude {
 
     #[cfg(feature = "async")]
     pub use crate::AsyncBolt;
+    #[cfg(feature = "sqlite")]
+    pub use crate::SqliteSink;
+    #[doc(no_inline)]
     pub use crate::{
         Aggregate, AnyTuple, Bolt, Channel, CompactString, Count, Cut, DeadLetter, Direct, Done,
-        Emit, Error, Failure, Feed, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max,
-        Mean, Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
-        PartitionedSpout, Result, Semantics, Side, Sink, Slot, Spout, Sum, Time, TopK,
+        Emit, Error, Failure, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max, Mean,
+        Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
+        PartitionedSpout, Result, Semantics, Side, Sink, Slot, Spout, SpoutOutput, Sum, Time, TopK,
         Transactional, TransactionalSpout, Window, channel, topology,
     };
     #[cfg(feature = "files")]

@@ -13,3 +13,16 @@ mod tests {
         assert_eq!(super::of::<Vec<(String, Option<&str>)>>(), "Vec<(String, Option<&str>)>");
     }
 }
+
+/// Implements `Debug` as the name alone, for a type whose fields would say nothing.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$($param:ident),*>)?),*) => {$(
+        impl $(<$($param),*>)? std::fmt::Debug for $name $(<$($param),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+pub(crate) use opaque_debug;

@@ -13,6 +13,45 @@ use crate::{Result, Semantics, Spout, bolt::sealed::Sealed, metrics::Progress};
 /// `partitions`, `cut` and `settled`. The others are *readers*, which get `read` alone.
 ///
 /// An error from any method is retried by its class, and then stops the run.
+///
+/// ```
+/// use std::ops::Range;
+/// use stormglass::prelude::*;
+///
+/// /// The numbers below a limit.
+/// struct Numbers(u64);
+///
+/// impl PartitionedSpout for Numbers {
+///     type Out = u64;
+///     type Kind = TransactionalSpout;
+///     type Position = u64;
+///
+///     fn partitions(&mut self) -> Result<Vec<String>> {
+///         Ok(vec!["numbers".into()])
+///     }
+///
+///     fn cut(&mut self, _: &str, &from: &u64) -> Result<Cut<u64>> {
+///         Ok(if from < self.0 { Cut::Until(self.0.min(from + 1000)) } else { Cut::Exhausted })
+///     }
+///
+///     fn read(&mut self, _: &str, range: Range<u64>, out: &mut Vec<u64>) -> Result<()> {
+///         out.extend(range);
+///         Ok(())
+///     }
+/// }
+///
+/// topology! {
+///     #[semantics(exactly_once)]
+///     topology Counted {
+///         spout numbers: Numbers = Numbers(2500);
+///         state count: Transactional<(), Count>;
+///         numbers -> count by global;
+///     }
+/// }
+///
+/// assert_eq!(Counted::run(Options::new())?.count.get(())?, Some(2500));
+/// # Ok::<(), Error>(())
+/// ```
 pub trait PartitionedSpout: 'static {
     /// The tuples that it emits.
     type Out;
@@ -42,7 +81,7 @@ pub trait PartitionedSpout: 'static {
         false
     }
 
-    /// Picks the end of the next range. Aim for about a millisecond of work.
+    /// Picks the end of the next range, which must lie after `from`. Aim for about a millisecond of work.
     fn cut(&mut self, partition: &str, from: &Self::Position) -> Result<Cut<Self::Position>>;
 
     /// Appends the tuples of a range that `cut` picked, in this run or an earlier one.

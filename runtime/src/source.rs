@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Cut, Error, Failure, Feed, Next, Opening, PartitionedSpout, Result, Spout, Task, Time,
+    Cut, Error, Failure, Next, Opening, PartitionedSpout, Result, Spout, SpoutOutput, Task, Time,
     metrics::{Custom, Progress},
 };
 
@@ -56,7 +56,7 @@ pub trait PlainSource<T> {
 
 struct Plain<S: Spout> {
     spout: Box<S>,
-    feed: Feed<S::Id, S::Out>,
+    feed: SpoutOutput<S::Id, S::Out>,
     ids: HashMap<u64, S::Id, FixedState>,
     tickets: u64,
 }
@@ -67,8 +67,8 @@ pub fn erase_plain<S: Spout>(
     waker: Waker,
 ) -> Box<dyn PlainSource<S::Out>> {
     let rng = fastrand::Rng::with_seed(seed);
-    let feed =
-        Feed { emitted: Vec::new(), now: Time::UNIX_EPOCH, rng, waker, custom: Custom::default() };
+    let (emitted, skips_replay, now, custom) = Default::default();
+    let feed = SpoutOutput { emitted, skips_replay, now, rng, waker, custom };
     Box::new(Plain { spout, feed, ids: HashMap::default(), tickets: 0 })
 }
 
@@ -123,9 +123,16 @@ impl<S: Spout> PlainSource<S::Out> for Plain<S> {
     ) -> Result<()> {
         self.feed.now = now;
         let Some(id) = self.ids.remove(&ticket) else { return Ok(()) };
-        let result = self.spout.fail(id, failure, &mut self.feed);
+        self.feed.skips_replay = false;
+        self.spout.fail(id, failure, &mut self.feed)?;
+        if self.feed.emitted.is_empty() && !self.feed.skips_replay {
+            return Err(Error::permanent(format_args!(
+                "its `fail` emitted nothing, so a tuple would be lost after {failure}; emit it \
+                 again from `fail` itself, or call `out.skip_replay()`"
+            )));
+        }
         self.hand_over(out);
-        result
+        Ok(())
     }
 }
 
@@ -182,9 +189,19 @@ impl<S: PartitionedSpout> Cutting for Partitioned<S> {
     }
 
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>> {
-        Ok(match self.0.cut(partition, &decode(partition, from)?)? {
+        let json =
+            |position: &S::Position| serde_json::to_value(position).map_err(Error::permanent);
+        let start = decode(partition, from)?;
+        Ok(match self.0.cut(partition, &start)? {
             Cut::Until(end) => {
-                Cut::Until(Arc::new(serde_json::to_value(end).map_err(Error::permanent)?))
+                let end = json(&end)?;
+                if end == *from || from.is_null() && end == json(&start)? {
+                    return Err(Error::permanent(format_args!(
+                        "its `cut` of {partition} ended where it began, at {end}; with nothing to \
+                         read, return `Cut::Idle` or `Cut::Exhausted`"
+                    )));
+                }
+                Cut::Until(Arc::new(end))
             }
             Cut::Idle => Cut::Idle,
             Cut::Full => Cut::Full,

@@ -8,6 +8,40 @@ use crate::{Error, Failure, Result, Time, metrics::Custom};
 ///
 /// It is non-transactional: to feed a state or a sink exactly once, write a
 /// [`PartitionedSpout`](crate::PartitionedSpout).
+///
+/// ```
+/// use stormglass::prelude::*;
+///
+/// struct Countdown(u32);
+///
+/// impl Spout for Countdown {
+///     type Out = u32;
+///     type Id = u32;
+///
+///     fn next(&mut self, out: &mut SpoutOutput<u32, u32>) -> Result<Next> {
+///         out.emit(self.0, self.0);
+///         self.0 -= 1;
+///         Ok(if self.0 == 0 { Next::Exhausted } else { Next::More })
+///     }
+///
+///     fn fail(&mut self, id: u32, _: &Failure, out: &mut SpoutOutput<u32, u32>) -> Result<()> {
+///         out.emit(id, id);
+///         Ok(())
+///     }
+/// }
+///
+/// topology! {
+///     #[semantics(at_least_once)]
+///     topology Total {
+///         spout numbers: Countdown = Countdown(4);
+///         state total: NonTransactional<(), Sum<u32>>;
+///         numbers -> total by global;
+///     }
+/// }
+///
+/// assert_eq!(Total::run(Options::new())?.total.get(())?, Some(10));
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Spout: 'static {
     /// The tuples that it emits.
     type Out;
@@ -17,20 +51,23 @@ pub trait Spout: 'static {
     /// Emits the next tuples, if there are any. It must not block unless its node is `#[blocking]`.
     ///
     /// An error stops the run once the retries are spent.
-    fn next(&mut self, out: &mut Feed<Self::Id, Self::Out>) -> Result<Next>;
+    fn next(&mut self, out: &mut SpoutOutput<Self::Id, Self::Out>) -> Result<Next>;
 
-    /// The tuple and all that came of it are done.
+    /// The tuple and all that came of it are done. That includes a tuple that was given up, once
+    /// the `#[dead_letters]` edge has taken it.
     fn ack(&mut self, _id: Self::Id) {}
 
-    /// The tuple failed or timed out: emit it again here. The runtime delays this call by a backoff,
-    /// and sends the emit to the `#[dead_letters]` edge once the retries are spent.
+    /// The tuple failed or timed out: emit it again here, and not from a later `next`. The runtime
+    /// delays this call by a backoff, and sends the emit to the `#[dead_letters]` edge once the
+    /// retries are spent.
     ///
-    /// The default stops the run, since the tuple would be lost.
+    /// A call that emits nothing stops the run, since the tuple would be lost, unless it calls
+    /// [`SpoutOutput::skip_replay`]. So does the default.
     fn fail(
         &mut self,
         _id: Self::Id,
         failure: &Failure,
-        _out: &mut Feed<Self::Id, Self::Out>,
+        _out: &mut SpoutOutput<Self::Id, Self::Out>,
     ) -> Result<()> {
         Err(Error::permanent(format_args!(
             "it has no `fail` method to replay a tuple with, and {failure}"
@@ -54,15 +91,16 @@ pub enum Next {
 
 /// Where a [`Spout`] puts its tuples, and its source of time and randomness.
 #[derive(Debug)]
-pub struct Feed<Id, T> {
+pub struct SpoutOutput<Id, T> {
     pub(crate) emitted: Vec<(Option<Id>, T)>,
+    pub(crate) skips_replay: bool,
     pub(crate) now: Time,
     pub(crate) rng: fastrand::Rng,
     pub(crate) waker: Waker,
     pub(crate) custom: Custom,
 }
 
-impl<Id, T> Feed<Id, T> {
+impl<Id, T> SpoutOutput<Id, T> {
     /// Emits a tuple. Exactly one `ack` or `fail` with this `id` follows.
     pub fn emit(&mut self, id: Id, tuple: T) {
         self.emitted.push((Some(id), tuple));
@@ -71,6 +109,12 @@ impl<Id, T> Feed<Id, T> {
     /// Emits a tuple at most once, with no callback.
     pub fn emit_untracked(&mut self, tuple: T) {
         self.emitted.push((None, tuple));
+    }
+
+    /// In [`Spout::fail`], says that the tuple is not emitted again on purpose, as when it was handed
+    /// back to a broker. If it comes again, its retries start from none.
+    pub fn skip_replay(&mut self) {
+        self.skips_replay = true;
     }
 
     /// The wall clock, or virtual time in a test.

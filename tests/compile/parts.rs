@@ -96,7 +96,7 @@ impl Spout for Socket {
     type Out = Line;
     type Id = u64;
 
-    fn next(&mut self, _: &mut Feed<u64, Line>) -> Result<Next> {
+    fn next(&mut self, _: &mut SpoutOutput<u64, Line>) -> Result<Next> {
         Ok(Next::Idle)
     }
 }

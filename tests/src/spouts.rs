@@ -57,7 +57,7 @@ impl Spout for Script {
     type Out = u64;
     type Id = u64;
 
-    fn next(&mut self, out: &mut Feed<u64, u64>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<u64, u64>) -> Result<Next> {
         let Some(number) = self.queue.lock().unwrap().pop_front() else {
             return Ok(if self.endless { Next::Idle } else { Next::Exhausted });
         };
@@ -69,7 +69,7 @@ impl Spout for Script {
         self.callbacks.push(Callback::Ack(id));
     }
 
-    fn fail(&mut self, id: u64, failure: &Failure, out: &mut Feed<u64, u64>) -> Result<()> {
+    fn fail(&mut self, id: u64, failure: &Failure, out: &mut SpoutOutput<u64, u64>) -> Result<()> {
         self.callbacks.push(Callback::Fail(id, failure.cause(), failure.to_string()));
         out.emit(id, id);
         Ok(())

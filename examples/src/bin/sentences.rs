@@ -37,7 +37,7 @@ impl Spout for RandomSentences {
     type Out = &'static str;
     type Id = Uuid;
 
-    fn next(&mut self, out: &mut Feed<Uuid, &'static str>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<Uuid, &'static str>) -> Result<Next> {
         if self.left == 0 {
             return Ok(Next::Exhausted);
         }
@@ -54,7 +54,12 @@ impl Spout for RandomSentences {
         self.pending.remove(&id);
     }
 
-    fn fail(&mut self, id: Uuid, _: &Failure, out: &mut Feed<Uuid, &'static str>) -> Result<()> {
+    fn fail(
+        &mut self,
+        id: Uuid,
+        _: &Failure,
+        out: &mut SpoutOutput<Uuid, &'static str>,
+    ) -> Result<()> {
         out.emit(id, self.pending[&id]);
         Ok(())
     }

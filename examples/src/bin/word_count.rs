@@ -58,7 +58,7 @@ macro_rules! word_count {
                 pub topology WordCount(args: Args) {
                     spout lines: Lines = Lines::new(&args.files)?.follow(args.follow);
                     bolt split: Split;
-                    state counts: Transactional<String, Count>;
+                    state counts: Transactional<CompactString, Count>;
 
                     lines -> split;
                     split -> counts by fields(word);
@@ -70,7 +70,7 @@ macro_rules! word_count {
 
 word_count!(at_most_once, at_least_once, exactly_once);
 
-fn print(counts: &StateView<Transactional<String, Count>>) -> Result<()> {
+fn print(counts: &StateView<Transactional<CompactString, Count>>) -> Result<()> {
     let counts = counts.iter().map(|entry| entry.map(|(word, count)| (Reverse(count), word)));
     let mut counts = counts.collect::<Result<Vec<_>>>()?;
     counts.sort_unstable();

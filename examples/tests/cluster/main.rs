@@ -14,7 +14,7 @@ use std::{
     process::Command,
 };
 
-use stormglass_rig::{Process, free_port};
+use stormglass_rig::{Process, assert_says, free_port};
 use tempfile::TempDir;
 
 const PEER_LOST: i32 = 75;
@@ -81,9 +81,4 @@ fn result(all: Vec<Process>) -> String {
     let mut outputs = Vec::from_iter(all.into_iter().map(Process::succeeds));
     assert!(outputs[1..].iter().all(String::is_empty));
     outputs.swap_remove(0)
-}
-
-#[track_caller]
-fn assert_says(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }

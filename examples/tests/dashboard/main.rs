@@ -18,7 +18,7 @@ use std::{
 };
 
 use stormglass::{Feeder, Running, prelude::*};
-use stormglass_rig::{PATIENCE, Process, eventually, free_port};
+use stormglass_rig::{PATIENCE, Process, assert_says, eventually, free_port};
 use tempfile::NamedTempFile;
 
 const MARKUP: &str = "<img src=x onerror=\"document.title='broken'\">";
@@ -136,9 +136,4 @@ fn open_shop() -> Open {
         Options::new().workers(2).dashboard("127.0.0.1:0").stall_limit(Duration::from_secs(2));
     let running = Shop::start((orders, switches.clone()), options).unwrap();
     Open { address: running.dashboard_address().unwrap().to_string(), running, feeder, switches }
-}
-
-#[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
 }

@@ -39,6 +39,7 @@ fn a_bad_option_is_refused_by_name() {
         ("word_count harbour.txt --batch 0s", "batch"),
         ("word_count harbour.txt --semantics twice", "--semantics"),
         ("word_count harbour.txt --cache 10", "--state"),
+        ("quick_start harbour.txt --hosts a:1,b:1", "`#[distributed]`"),
         ("window_stats readings.csv --window 60", "--window"),
         ("window_stats readings.csv --window 0s", "window"),
         ("window_stats readings.csv --window 1m --every 0s", "every"),

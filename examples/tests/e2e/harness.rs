@@ -5,22 +5,15 @@ use std::{
     io::{Read, Seek, Write},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
-    thread::sleep,
-    time::{Duration, Instant},
 };
 
 use tempfile::TempDir;
 
 pub const SEMANTICS: [&str; 3] = ["at-most-once", "at-least-once", "exactly-once"];
-const PATIENCE: Duration = Duration::from_secs(120);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        sleep(Duration::from_millis(2));
-    }
+    stormglass_rig::eventually(what, || holds().then_some(()));
 }
 
 /// The path of an example's binary. Cargo builds them all into one folder.

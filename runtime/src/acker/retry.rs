@@ -42,6 +42,10 @@ impl History {
         self.setbacks > 0
     }
 
+    pub fn has_failed(&self) -> bool {
+        !self.spent.is_empty()
+    }
+
     /// A history for the delivery of this root's dead letters, which has retries of its own.
     pub fn for_dead_letters(&self) -> Self {
         Self { setbacks: 1, ..Self::new(self.born) }

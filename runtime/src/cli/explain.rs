@@ -6,6 +6,7 @@ use crate::{
     Semantics,
     describe::{guarantee, marks},
     engine::{job::Job, plan::Node},
+    window::WindowSpec,
 };
 
 pub(super) fn explain(job: &Job) -> String {
@@ -41,7 +42,11 @@ pub(super) fn explain(job: &Job) -> String {
     }
     lines.push("\nedges".into());
     lines.extend(plan.edges.iter().map(|edge| {
-        let combined = plan.nodes[edge.to].state().is_some_and(|state| state.combines);
+        let combined = match plan.nodes[edge.to].spec.window {
+            Some(WindowSpec::Count { .. }) => false,
+            Some(_) => !edge.feedback,
+            None => plan.nodes[edge.to].state().is_some_and(|state| !state.has_timers),
+        };
         let marks = marks(edge).chain(combined.then_some("combined by the sender"));
         marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
             format!("{line}, {mark}")
@@ -152,7 +157,7 @@ nodes
 edges
   times -> parse by shuffle
   parse -> audit by none, unanchored
-  parse -> rate by global
+  parse -> rate by global, combined by the sender
 
 guarantees
   audit: at most once: the edge parse -> audit is unanchored

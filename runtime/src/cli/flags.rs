@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum, error::ErrorKind};
+use clap::{
+    ArgMatches, Args, Command, FromArgMatches, ValueEnum,
+    error::{ContextKind, ErrorKind},
+};
 
 use super::log::LogFormat;
 use crate::{Options, engine::job::MAX_WORKERS};
@@ -160,9 +163,23 @@ pub(super) fn parse<A: CommandLine>(program: Program, distributed: bool) -> Pars
                 #[cfg(feature = "cluster")]
                 cluster: None,
             },
-            _ => error.exit(),
+            _ => lacking_feature(&error).unwrap_or(error).exit(),
         }
     })
+}
+
+/// The error for a built-in flag that this binary was built without.
+fn lacking_feature(error: &clap::Error) -> Option<clap::Error> {
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    let needs = match &*flag {
+        _ if error.kind() != ErrorKind::UnknownArgument => return None,
+        "--dashboard" | "--stall-limit" => "the `dashboard` feature of `stormglass`",
+        "--hosts" | "--host-file" | "--process" => {
+            "`#[distributed]` on the topology, and the `cluster` feature of `stormglass`"
+        }
+        _ => return None,
+    };
+    Some(clap::Error::raw(ErrorKind::UnknownArgument, format!("{flag} needs {needs}\n")))
 }
 
 /// Reads a topology's arguments from the command line, as its `main` will, so that a program can

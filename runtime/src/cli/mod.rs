@@ -6,6 +6,7 @@ mod explain;
 mod flags;
 mod graph;
 mod log;
+mod margin;
 mod process;
 mod progress;
 

@@ -33,7 +33,7 @@ impl Display {
         let ((stop, stopped), status) = (crossbeam_channel::bounded(1), status.clone());
         let thread = thread::Builder::new().spawn(move || {
             let bar = PROGRESS
-                .get_or_init(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()));
+                .get_or_init(|| ProgressBar::with_draw_target(None, super::margin::stderr()));
             let (began, mut recent) = (Instant::now(), vec![(Instant::now(), 0)]);
             while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                 let metrics = status.metrics();

@@ -1,40 +1,52 @@
 //! An edge into a state. Where the logic allows it, the sender combines each key's tuples, and
 //! keeps their trees open until the combined values have left.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::FixedState;
-use hashbrown::HashTable;
-
 use super::{
     context::Context,
+    job::Keeping,
+    operator::Building,
     outlet::{Buffers, Flush, Occasion, Outlet},
     plan::Mode,
 };
 use crate::{
-    Semantics, Shape, View,
+    Semantics, Shape, Time,
     grouping::KeyOf,
-    held::Root,
-    key::{packed::PackedTable, stable_hash, task_of},
-    state::logic::{Machine, Takes},
+    held::{Anchor, Root},
+    key::{Router, packed::Packed},
+    state::{
+        logic::{Machine, Takes},
+        totals::{Spot, Totals},
+    },
+    unwind::{guard, halt},
 };
 
 /// A combiner with more keys than this waits for the barrier, even in a lull: a lull is then
 /// likely to be a moment without credits, and the table is worth keeping.
 const FEW_KEYS: usize = 1024;
+/// Tuples that wait while their slots are fetched from memory.
+const STAGED: usize = 32;
+/// After a full table that saved less than a quarter, this many times its tuples go uncombined.
+const RESTS_FOR: usize = 32;
 
 pub struct ToState<K, F, S: Shape, X: Machine<S>> {
     key: K,
     convert: F,
     combiner: X::Combiner,
     buffers: Buffers<(S::Owned, X::Item)>,
-    scratch: Vec<u8>,
-    hasher: FixedState,
-    /// The combined items whose keys pack, and those of all other keys.
-    short: PackedTable<X::Item>,
-    combined: HashTable<(S::Owned, X::Item)>,
+    router: Router,
+    totals: Totals<S, X::Item>,
+    /// Items of `last_root` that are yet to enter the table, with their keys' hashes and their parts.
+    staged: Vec<(Packed, u32, u32, X::Item)>,
     limit: usize,
-    /// An id in each tree that has a tuple in the tables.
+    /// The tuples in the table.
+    taken: usize,
+    /// How many more tuples go uncombined.
+    resting: usize,
+    state: usize,
+    has_event_time: bool,
+    /// The state has closed no window that ends later, by the time that it gets what is sent now.
+    horizon: Time,
+    /// An id in each tree that has a tuple in the table.
     open: Vec<(Root, u64)>,
     last_root: Root,
 }
@@ -45,29 +57,47 @@ impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
         key: K,
         convert: F,
         combiner: X::Combiner,
-        cx: &mut Context,
+        Building { cx, start, .. }: &mut Building<'_>,
     ) -> Self {
+        let spec = &cx.job.plan.edges[edge];
+        let floor = start.nodes[spec.to].floor.unwrap_or(Time::MIN);
         Self {
             key,
             convert,
             combiner,
             buffers: Buffers::new(edge, cx),
-            scratch: Vec::new(),
-            hasher: FixedState::with_seed(cx.rng.u64(..)),
-            combined: HashTable::new(),
-            short: PackedTable::new([cx.rng.u64(..), cx.rng.u64(..)]),
+            router: Router::default(),
+            totals: Totals::new(&mut cx.rng),
+            staged: Vec::new(),
             limit: cx.job.sizes.combiner,
+            taken: 0,
+            resting: 0,
+            state: spec.to,
+            has_event_time: cx.job.plan.has_event_time(spec.to),
+            // No barrier orders the tuples of a feedback edge.
+            horizon: if spec.feedback { Time::MAX } else { floor },
             open: Vec::new(),
             last_root: Root::NONE,
         }
     }
 
-    fn keys(&self) -> usize {
-        self.short.len() + self.combined.len()
+    #[inline]
+    fn send_alone<M: Mode, P, T>(&mut self, tuple: P, cx: &mut Context)
+    where
+        K: KeyOf<P, Shape = S>,
+        F: Fn(P) -> T,
+        X: Takes<S, T>,
+    {
+        self.resting = self.resting.saturating_sub(1);
+        let key = self.key.of(&tuple);
+        let (target, key) = (self.router.task::<S>(key, self.buffers.count()), S::own(key));
+        let item = X::item(&self.combiner, (self.convert)(tuple));
+        self.buffers.push::<M>(target, (key, item), cx);
     }
 
     #[inline(never)]
     fn keep_open(&mut self, cx: &mut Context) {
+        self.unstage(cx);
         self.last_root = cx.anchor.root;
         for index in 0..=cx.extras.len() {
             let root = cx.extras.get(index).unwrap_or(&cx.anchor).root;
@@ -80,42 +110,65 @@ impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
         }
     }
 
+    /// Merges the staged items into the table. One on which the aggregate panics fails its own tuple.
     #[inline(never)]
-    fn send_combined<M: Mode>(&mut self, cx: &mut Context) {
-        let mut buffer = |(key, item): (S::Owned, X::Item)| {
-            let target = target::<S>(S::lend(&key), self.buffers.count(), &mut self.scratch);
-            self.buffers.batch(target).tuples.push_back((key, item));
+    fn unstage(&mut self, cx: &mut Context) {
+        let (mut staged, mut part) = (self.staged.drain(..), 0);
+        let mut merge_rest = |part: &mut u32| {
+            for (key, hash, its_part, item) in staged.by_ref() {
+                *part = its_part;
+                let merge = |total: &mut _, item| X::merge(&self.combiner, total, item);
+                self.totals.short.add(key, hash, item, merge);
+            }
+            Ok(())
         };
-        self.combined.drain().for_each(&mut buffer);
-        self.short.drain(|(key, item)| buffer((S::unpack(key).expect("it was packed"), item)));
+        while let Err((cause, error)) =
+            guard(|| merge_rest(&mut part)).unwrap_or_else(|error| halt(error))
+        {
+            let tracked = self.buffers.anchored && self.last_root != Root::NONE;
+            let anchor = tracked.then_some(Anchor { root: self.last_root, part });
+            cx.fail_anchors(Vec::from_iter(anchor), cause, error);
+        }
+    }
+
+    #[inline(never)]
+    fn send_full(&mut self, cx: &mut Context) {
+        // With a store, large batches save round trips, so they are worth making.
+        if self.totals.len() * 4 > self.taken * 3 && cx.job.keeping != Keeping::Durably {
+            self.resting = self.taken * RESTS_FOR;
+        }
+        self.send_combined(cx);
+    }
+
+    fn send_combined(&mut self, cx: &mut Context) {
+        self.unstage(cx);
+        self.buffers.flush(cx);
+        self.totals.drain(|(key, item)| {
+            let target = self.router.task::<S>(S::lend(&key), self.buffers.count());
+            self.buffers.batch(target).push_combined((key, item));
+        });
         for target in 0..self.buffers.count() {
             let batch = self.buffers.batch(target);
-            if !batch.tuples.is_empty() {
-                batch.anchor_all::<M>(self.open.iter().map(|open| open.0), cx);
+            if batch.filled() > 0 {
+                batch.anchor_all(self.open.iter().map(|open| open.0), cx);
                 self.buffers.ship(target, cx);
             }
         }
         self.open.drain(..).for_each(|(root, id)| cx.acks.toggle(root, id));
-        self.last_root = Root::NONE;
+        (self.last_root, self.taken) = (Root::NONE, 0);
     }
-}
-
-#[inline]
-fn target<S: Shape>(key: View<'_, S>, tasks: usize, scratch: &mut Vec<u8>) -> usize {
-    if tasks == 1 { 0 } else { task_of(stable_hash::<S>(key, scratch), tasks) }
 }
 
 impl<K: 'static, F: 'static, S: Shape, X: Machine<S, Item: Send>> Flush for ToState<K, F, S, X> {
     fn flush<M: Mode>(&mut self, occasion: Occasion, cx: &mut Context) {
-        if !X::COMBINES {
-            self.buffers.flush(cx);
-            return;
-        }
+        self.buffers.flush(cx);
         // Before the commit, only an ack gains from haste.
-        let hastens_acks = M::SEMANTICS == Semantics::AtLeastOnce && self.keys() <= FEW_KEYS;
-        let has_any = self.keys() > 0 || !self.open.is_empty();
-        if has_any && (occasion == Occasion::Barrier || hastens_acks) {
-            self.send_combined::<M>(cx);
+        let hastens_acks = M::SEMANTICS == Semantics::AtLeastOnce && self.totals.len() <= FEW_KEYS;
+        if self.taken > 0 && (occasion == Occasion::Barrier || hastens_acks) {
+            self.send_combined(cx);
+        }
+        if let Some(round) = cx.barrier.as_ref().filter(|_| occasion == Occasion::Barrier) {
+            self.horizon = self.horizon.max(round.horizon(self.state, self.has_event_time));
         }
     }
 }
@@ -127,35 +180,39 @@ where
     S: Shape,
     X: Takes<S, T, Item: Send>,
 {
-    #[inline]
+    #[inline(always)]
     fn send<M: Mode>(&mut self, tuple: P, cx: &mut Context) {
-        let view = self.key.of(&tuple);
-        if !X::COMBINES {
-            let target = target::<S>(view, self.buffers.count(), &mut self.scratch);
-            let key = S::own(view);
-            let item = X::item(&self.combiner, (self.convert)(tuple));
-            self.buffers.push::<M>(target, (key, item), cx);
-            return;
+        let (time, horizon) = match M::TIMED && self.has_event_time {
+            true => (cx.stamp.time, cx.stamp.mark.max(self.horizon)),
+            false => (cx.now, self.horizon),
+        };
+        if self.resting > 0 || !X::combines(&self.combiner, time, horizon) {
+            return self.send_alone::<M, P, T>(tuple, cx);
         }
-        if M::TRACKED && (cx.anchor.root != self.last_root || !cx.extras.is_empty()) {
+        self.taken += 1;
+        let has_extras = M::TRACKED && !cx.extras.is_empty();
+        if M::TRACKED && cx.anchor.root != self.last_root || has_extras {
             self.keep_open(cx);
         }
-        let item = |tuple| X::item(&self.combiner, (self.convert)(tuple));
-        if let Some(key) = S::pack(view) {
-            match self.short.get_mut(key) {
-                Some(merged) => return X::merge(&self.combiner, merged, item(tuple)),
-                None => self.short.insert(key, item(tuple)),
+        let item = |tuple| X::partial(&self.combiner, (self.convert)(tuple), time);
+        let merge = |total: &mut _, item| X::merge(&self.combiner, total, item);
+        match self.totals.seek(self.key.of(&tuple)) {
+            Spot::Found(total) => return merge(total, item(tuple)),
+            Spot::Vacant(vacancy) => self.totals.fill(vacancy, item(tuple)),
+            Spot::Short(key, hash) if has_extras => {
+                self.totals.short.add(key, hash, item(tuple), merge);
             }
-        } else {
-            let hash = self.hasher.hash_one(view);
-            let rehash = |(key, _): &(S::Owned, _)| self.hasher.hash_one(S::lend(key));
-            match self.combined.find_mut(hash, |(key, _)| S::matches(key, view)) {
-                Some((_, merged)) => return X::merge(&self.combiner, merged, item(tuple)),
-                None => _ = self.combined.insert_unique(hash, (S::own(view), item(tuple)), rehash),
+            Spot::Short(key, hash) => {
+                self.totals.short.prefetch(hash);
+                self.staged.push((key, hash, cx.anchor.part, item(tuple)));
+                if self.staged.len() < STAGED {
+                    return;
+                }
+                self.unstage(cx);
             }
         }
-        if self.keys() >= self.limit {
-            self.send_combined::<M>(cx);
+        if self.totals.len() >= self.limit {
+            self.send_full(cx);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{
     chaos::Fault,
     job::Job,
     marks::Marks,
-    message::{Message, Notice, Start, TaskId, ToCoordinator, ToTask},
+    message::{Message, Notice, Round, Start, TaskId, ToCoordinator, ToTask},
     meter::Tally,
     plan::Node,
     ports::Ports,
@@ -26,6 +26,8 @@ pub struct Context {
     attempt: u64,
     /// The round that the task is in.
     pub(crate) txid: u64,
+    /// The barrier that it passes, or passed last.
+    pub(crate) barrier: Option<Arc<Round>>,
     pub(crate) now: Time,
     pub(crate) rng: fastrand::Rng,
     /// What emits are anchored to: the first anchor, and any further ones.
@@ -48,7 +50,10 @@ pub struct Context {
     pub(crate) held_up: bool,
     /// Whether the task's waker was woken before this step.
     pub(crate) woken: bool,
+    /// Whether `emit_anchored` was called since this was last cleared.
+    pub(crate) anchored_by_hand: bool,
     warnings: Warnings,
+    dead_letter_warnings: Warnings,
 }
 
 impl Context {
@@ -60,6 +65,7 @@ impl Context {
             node,
             attempt: start.attempt,
             txid: start.txid,
+            barrier: None,
             now,
             rng: fastrand::Rng::with_seed(seed),
             anchor: Anchor::NONE,
@@ -76,7 +82,9 @@ impl Context {
             paused: false,
             held_up: false,
             woken: false,
+            anchored_by_hand: false,
             warnings: Warnings::default(),
+            dead_letter_warnings: Warnings::default(),
             job,
         }
     }
@@ -194,6 +202,10 @@ impl Context {
 
     pub(crate) fn warn(&mut self, failure: &Failure, outcome: &str) {
         self.warnings.warn(failure, outcome);
+    }
+
+    pub(crate) fn warn_of_dead_letter(&mut self, failure: &Failure) {
+        self.dead_letter_warnings.warn(failure, "the tuple is now a dead letter");
     }
 
     pub(crate) fn next_fault(&mut self) -> Option<Fault> {

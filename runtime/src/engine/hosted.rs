@@ -15,7 +15,7 @@ use tracing::Span;
 use super::{
     context::Context,
     job::Job,
-    message::{Message, Start, TaskId, ToCoordinator, ToTask, UnitId},
+    message::{Outbox, Start, TaskId, ToCoordinator, ToTask},
     meter::{Activity, Entry},
     operator::{Building, cutter::Cutter},
     status::Status,
@@ -26,8 +26,6 @@ use crate::{Cause, Failure, Result, Semantics, Time, unwind::guard};
 
 /// The target of the span that names the task in each line of the log.
 pub(crate) const SPAN_TARGET: &str = "stormglass::task";
-
-type Outbox = Vec<(UnitId, Message)>;
 
 pub(super) struct Hosted {
     id: TaskId,

@@ -1,6 +1,6 @@
 //! Everything that passes between units. They share nothing else that changes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{any::Any, collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) type TaskId = u32;
 pub(crate) type UnitId = usize;
+pub(crate) type Outbox = Vec<(UnitId, Message)>;
 
 /// Messages carry the attempt that sent them. An abort starts a new attempt, and whatever still
 /// comes from an older one is dropped.
@@ -113,6 +114,17 @@ pub(crate) struct Round {
     pub watermarks: Vec<Time>,
 }
 
+impl Round {
+    /// No window of this state that ends later closes at this barrier.
+    pub fn horizon(&self, node: usize, has_event_time: bool) -> Time {
+        match (has_event_time, self.closing) {
+            (true, _) => self.watermarks[node],
+            (false, true) => Time::MAX,
+            (false, false) => self.clock,
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Committed {
     pub txid: u64,
@@ -148,6 +160,9 @@ pub(crate) struct Report {
     /// The newest event time of each lane that it stamped in this round.
     pub marks: LaneTimes,
     pub changes: Vec<Changes>,
+    /// In the last round, for an aggregate that lived in its tasks: the task's `Finals`.
+    #[serde(skip)]
+    pub finals: Option<Box<dyn Any + Send>>,
     /// For a state with timers: nothing before this time is accepted any more.
     pub floor: Option<Time>,
     /// For a state with timers: all output up to this watermark is acked.

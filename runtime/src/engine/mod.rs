@@ -27,7 +27,7 @@ pub(crate) mod wire;
 pub(crate) mod worker;
 
 use crate::Time;
-use message::{Message, UnitId};
+use message::{Message, Outbox};
 
 /// What a driver runs.
 pub(crate) trait Unit {
@@ -35,7 +35,7 @@ pub(crate) trait Unit {
     fn receive(&mut self, message: Message);
 
     /// Does a bounded piece of work, and puts the messages to send in the empty `outbox`.
-    fn step(&mut self, now: Time, outbox: &mut Vec<(UnitId, Message)>) -> Step;
+    fn step(&mut self, now: Time, outbox: &mut Outbox) -> Step;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use super::{batch::Batch, context::Context, plan::Mode};
 use crate::{
     Emit, Held, Time,
     bolt::sealed::Sealed,
-    grouping::{Grouping, Targets},
+    grouping::{Deal, Grouping, Targets},
     unwind::halt,
 };
 
@@ -130,35 +130,29 @@ impl<T: Send + 'static> Buffers<T> {
         &mut self.batches[target]
     }
 
-    /// Returns whether the batch was full, and has left.
-    #[inline]
-    pub(crate) fn push<M: Mode>(&mut self, target: usize, tuple: T, cx: &mut Context) -> bool {
+    /// A batch that is full leaves.
+    #[inline(always)]
+    pub(crate) fn push<M: Mode>(&mut self, target: usize, tuple: T, cx: &mut Context) {
         let Some(batch) = self.batches.get_mut(target) else { no_such_task(target, self.count()) };
         batch.push::<M>(tuple, self.anchored, cx);
-        let full = batch.tuples.len() >= self.full;
-        if full {
+        if batch.filled() >= self.full {
             self.ship(target, cx);
         }
-        full
     }
 
-    #[inline(never)]
+    #[cold]
     pub(crate) fn ship(&mut self, target: usize, cx: &mut Context) {
         let mut parcel = cx.ports.spare::<T>(self.port);
         mem::swap(&mut *parcel, &mut self.batches[target]);
         cx.ports.ship(self.port, target, parcel);
     }
 
-    /// Returns whether anything left.
-    pub(crate) fn flush(&mut self, cx: &mut Context) -> bool {
-        let mut shipped = false;
+    pub(crate) fn flush(&mut self, cx: &mut Context) {
         for target in 0..self.count() {
-            if !self.batches[target].tuples.is_empty() {
+            if self.batches[target].filled() > 0 {
                 self.ship(target, cx);
-                shipped = true;
             }
         }
-        shipped
     }
 }
 
@@ -172,17 +166,59 @@ fn no_such_task(target: usize, count: usize) -> ! {
 
 /// An edge into a bolt or a sink, which takes `In`.
 pub struct Edge<G, F, In> {
-    pub(crate) grouping: G,
-    pub(crate) convert: F,
-    pub(crate) targets: Targets,
-    pub(crate) buffers: Buffers<In>,
+    grouping: G,
+    convert: F,
+    targets: Targets,
+    buffers: Buffers<In>,
+    /// For a grouping that deals: what is yet to be dealt, and how, from the first tuple on.
+    hand: Batch<In>,
+    hand_size: usize,
+    deal: Deal,
+}
+
+impl<G, F, In: Send + 'static> Edge<G, F, In> {
+    pub(crate) fn new(link: usize, grouping: G, convert: F, cx: &Context) -> Self {
+        let buffers = Buffers::new(link, cx);
+        let (targets, hand) = (cx.ports.targets(buffers.port), Batch::default());
+        Self { grouping, convert, targets, buffers, hand, hand_size: 0, deal: Deal::First }
+    }
+
+    /// The edge learns its grouping's `deal` here, since only a tuple's type leads to it.
+    #[cold]
+    fn deal_if_full(&mut self, deal: Deal, cx: &mut Context) {
+        (self.deal, self.hand_size) = (deal, self.buffers.full * self.targets.takers(deal));
+        if self.hand.filled() >= self.hand_size {
+            self.deal(cx);
+        }
+    }
+
+    /// Those whose turn it is get the odd tuples, so no two tasks are ever more than one apart.
+    fn deal(&mut self, cx: &mut Context) {
+        let takers = self.targets.takers(self.deal);
+        let (share, odd) = (self.hand.filled() / takers, self.hand.filled() % takers);
+        for nth in 0..takers.min(self.hand.filled()) {
+            let target = self.targets.taker(self.deal, nth);
+            match takers {
+                1 => mem::swap(&mut self.hand, self.buffers.batch(target)),
+                _ => self.hand.move_tail(
+                    share + usize::from(nth < odd),
+                    self.buffers.batch(target),
+                    cx,
+                ),
+            }
+            self.buffers.ship(target, cx);
+        }
+        self.targets.turn = (self.targets.turn + odd) % takers;
+        cx.ports.aim(self.buffers.port, &mut self.targets);
+    }
 }
 
 impl<G: 'static, F: 'static, In: Send + 'static> Flush for Edge<G, F, In> {
     fn flush<M: Mode>(&mut self, _: Occasion, cx: &mut Context) {
-        if self.buffers.flush(cx) {
-            cx.ports.aim(self.buffers.port, &mut self.targets);
+        if self.hand.filled() > 0 {
+            self.deal(cx);
         }
+        self.buffers.flush(cx);
     }
 }
 
@@ -192,14 +228,21 @@ where
     F: Fn(G::Tuple) -> In + 'static,
     In: Send + 'static,
 {
-    #[inline]
+    #[inline(always)]
     fn send<M: Mode>(&mut self, tuple: P, cx: &mut Context) {
-        let mut shipped = false;
-        self.grouping.route(tuple, &mut self.targets, |target, tuple| {
-            shipped |= self.buffers.push::<M>(target, (self.convert)(tuple), cx);
-        });
-        if shipped {
-            cx.ports.aim(self.buffers.port, &mut self.targets);
+        self.grouping.route(
+            tuple,
+            &mut self.targets,
+            #[inline(always)]
+            |target, tuple| match (G::DEAL, (self.convert)(tuple)) {
+                (Some(_), tuple) => self.hand.push::<M>(tuple, self.buffers.anchored, cx),
+                (None, tuple) => self.buffers.push::<M>(target, tuple, cx),
+            },
+        );
+        if let Some(deal) = G::DEAL
+            && self.hand.filled() >= self.hand_size
+        {
+            self.deal_if_full(deal, cx);
         }
     }
 }
@@ -221,7 +264,7 @@ impl<'a, M, O> Emitter<'a, M, O> {
 impl<M, O> Sealed for Emitter<'_, M, O> {}
 
 impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, tuple: T) {
         self.cx.counters.emitted += 1;
         self.outlet.send::<M>(tuple, self.cx);
@@ -233,6 +276,7 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
 
     fn emit_anchored<'a>(&mut self, anchors: impl IntoIterator<Item = &'a Held>, tuple: T) {
         let cx = &mut *self.cx;
+        cx.anchored_by_hand = true;
         let inputs = (cx.anchor, mem::take(&mut cx.extras), cx.stamp);
         let mut newest = None;
         let claims = anchors.into_iter().flat_map(|held| {

@@ -154,8 +154,8 @@ pub(crate) struct SpoutRole {
 pub(crate) struct StateRole {
     pub kind: Kind,
     pub key: String,
-    /// Whether senders combine its input. Such a state has no timers.
-    pub combines: bool,
+    /// False for an aggregate without windows.
+    pub has_timers: bool,
     /// The `Make` of its machine, for the senders.
     pub machine: Box<dyn Any + Send + Sync>,
 }
@@ -190,7 +190,7 @@ impl Node {
     }
 
     pub fn has_timers(&self) -> bool {
-        self.state().is_some_and(|state| !state.combines)
+        self.state().is_some_and(|state| state.has_timers)
     }
 
     /// A state's name in the store.

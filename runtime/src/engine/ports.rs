@@ -8,7 +8,7 @@ use std::{any::Any, collections::VecDeque, sync::Arc};
 use super::{
     batch::{Batch, Parcel},
     job::Job,
-    message::{Item, Message, Round, TaskId, ToTask, UnitId},
+    message::{Item, Message, Outbox, Round, TaskId, ToTask, UnitId},
     wire::Codec,
 };
 use crate::{grouping::Targets, unwind::halt};
@@ -30,7 +30,7 @@ pub(crate) struct Ports {
     halted: bool,
     pub blocked: bool,
     pub fed_back: u64,
-    pub outbox: Vec<(UnitId, Message)>,
+    pub outbox: Outbox,
 }
 
 struct Port {
@@ -99,7 +99,8 @@ impl Ports {
             local = among(&|lane| !lane.remote);
         }
         let count = lanes.len();
-        let mut targets = Targets { count, local, nearest: self.index % count, turn: self.index };
+        let first = self.index % count;
+        let mut targets = Targets { count, local, nearest: first, turn: first };
         self.aim(port, &mut targets);
         targets
     }

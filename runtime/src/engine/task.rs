@@ -209,12 +209,16 @@ impl Shell {
         let Some((round, mut report)) = self.passing.take() else { return Ok(false) };
         let flow = self.operator.barrier(&round, &mut report, &mut self.cx)?;
         self.cx.settle_handles();
+        if flow == Flow::Done && !self.cx.ports.is_halted() {
+            self.cx.barrier = Some(round.clone());
+            // A combiner may fail the batch here.
+            self.operator.flush(Occasion::Barrier, &mut self.cx);
+        }
         if flow != Flow::Done || self.cx.ports.is_halted() {
             self.passing = Some((round, report));
             self.waits = flow == Flow::Waiting;
             return Ok(!self.waits);
         }
-        self.operator.flush(Occasion::Barrier, &mut self.cx);
         let cx = &mut self.cx;
         cx.send_acks();
         cx.ports.forward(&round);

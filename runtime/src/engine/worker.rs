@@ -10,7 +10,7 @@ use super::{
     context::Context,
     hosted::Hosted,
     job::Job,
-    message::{Message, Notice, Start, TaskId, ToTask, UnitId},
+    message::{Message, Notice, Outbox, Start, TaskId, ToTask, UnitId},
     status::Status,
 };
 use crate::Time;
@@ -49,7 +49,7 @@ impl Worker {
         }
     }
 
-    fn start(&mut self, start: &Start, now: Time, outbox: &mut Vec<(UnitId, Message)>) {
+    fn start(&mut self, start: &Start, now: Time, outbox: &mut Outbox) {
         self.attempt = start.attempt;
         for (&id, hosted) in &mut self.hosted {
             hosted.build(
@@ -61,7 +61,7 @@ impl Worker {
         self.early.drain(..).rev().for_each(|message| self.inbox.push_front(message));
     }
 
-    fn deliver(&mut self, message: Message, now: Time, outbox: &mut Vec<(UnitId, Message)>) {
+    fn deliver(&mut self, message: Message, now: Time, outbox: &mut Outbox) {
         match message {
             Message::Task { attempt, .. } if attempt > self.attempt => self.early.push(message),
             Message::Task { to, attempt, body } if attempt == self.attempt => {
@@ -90,7 +90,7 @@ impl Unit for Worker {
         self.inbox.push_back(message);
     }
 
-    fn step(&mut self, now: Time, outbox: &mut Vec<(UnitId, Message)>) -> Step {
+    fn step(&mut self, now: Time, outbox: &mut Outbox) -> Step {
         while let Some(message) = self.inbox.pop_front() {
             self.deliver(message, now, outbox);
         }

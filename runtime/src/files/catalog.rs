@@ -83,11 +83,8 @@ pub(super) struct Catalog {
 impl Catalog {
     /// Lists the inputs, and refuses any that no longer matches its saved position.
     pub fn open(inputs: &Inputs, start: &Opening<Position>) -> Result<Self> {
-        let is_pipe = |path: &PathBuf| {
-            let is_special = fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
-            path == Path::new("-") || is_special && path != Path::new("/dev/null")
-        };
-        let (pipes, files): (Vec<_>, Vec<_>) = inputs.list()?.into_iter().partition(is_pipe);
+        let (pipes, files): (Vec<_>, Vec<_>) =
+            inputs.list()?.into_iter().partition(|path| is_pipe(path));
         let mut catalog = Self { positions: start.positions.clone(), ..Self::default() };
         catalog.list_files(inputs, &files)?;
         for path in pipes {
@@ -192,4 +189,10 @@ fn distinct_files(inputs: &Inputs, paths: &[PathBuf]) -> Result<Vec<FileEntry>> 
 /// Whether the error only means that a file has left the folder, as it may.
 pub(super) fn has_left(inputs: &Inputs, error: &io::Error) -> bool {
     matches!(inputs, Inputs::Folder(_)) && error.kind() == io::ErrorKind::NotFound
+}
+
+/// Whether what is read from this path is gone afterwards.
+pub(super) fn is_pipe(path: &Path) -> bool {
+    let is_special = fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
+    path == Path::new("-") || is_special && path != Path::new("/dev/null")
 }

@@ -8,7 +8,7 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    catalog::{Inputs, unreadable},
+    catalog::{Inputs, is_pipe, unreadable},
     io_error,
     position::{Bytes, HEAD},
 };
@@ -27,8 +27,7 @@ pub(super) fn of(inputs: &Inputs, follow: bool) -> Result<String> {
 }
 
 fn describe(path: &Path, follow: bool) -> Result<String> {
-    let is_special = fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
-    if path == Path::new("-") || is_special {
+    if is_pipe(path) {
         return Err(Error::permanent(
             "the other processes of a cluster cannot read a pipe; save it to a file",
         ));

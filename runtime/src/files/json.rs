@@ -1,11 +1,11 @@
 //! The spout of JSON Lines.
 
-use std::{marker::PhantomData, ops::Range, path::Path};
+use std::{marker::PhantomData, ops::Range};
 
 use serde::de::DeserializeOwned;
 
 use super::{
-    BadRow, Row,
+    BadRow, Paths, Row,
     position::Position,
     row::GoodRow,
     source::{Source, delegate_to_source},
@@ -28,7 +28,7 @@ impl<T, Good> JsonLines<T, Good> {
     /// # Errors
     ///
     /// If there is no path. The files themselves are checked when the run starts.
-    pub fn new(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
+    pub fn new(paths: impl Paths) -> Result<Self> {
         Ok(Self { source: Source::of_paths(paths)?, rows: PhantomData })
     }
 

@@ -3,7 +3,7 @@
 use std::{ops::Range, path::Path};
 
 use super::{
-    Line,
+    Line, Paths,
     catalog::Inputs,
     position::Position,
     source::{Source, delegate_to_source},
@@ -29,7 +29,7 @@ impl Lines {
     /// # Errors
     ///
     /// If there is no path. The files themselves are checked when the run starts.
-    pub fn new(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
+    pub fn new(paths: impl Paths) -> Result<Self> {
         Ok(Self { source: Source::of_paths(paths)? })
     }
 

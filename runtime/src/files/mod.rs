@@ -12,6 +12,7 @@ mod fingerprint;
 mod json;
 mod line;
 mod lines;
+mod paths;
 mod pipe;
 mod position;
 mod row;
@@ -22,8 +23,12 @@ pub use self::csv::Csv;
 pub use json::JsonLines;
 pub use line::Line;
 pub use lines::{Folder, Lines, Stdin};
+pub use paths::Paths;
 pub use row::{BadRow, Placed, Row};
 pub use sinks::{CsvSink, JsonLinesSink, LineSink};
+
+crate::names::opaque_debug!(Lines, Folder, Stdin, Csv<T, Good>, JsonLines<T, Good>);
+crate::names::opaque_debug!(LineSink<T>, JsonLinesSink<T>, CsvSink<T>);
 
 /// The most bytes in a line, or in a CSV row that spans lines.
 const LINE_LIMIT: usize = 16 << 20;

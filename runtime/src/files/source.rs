@@ -12,6 +12,7 @@ use std::{
 };
 
 use super::{
+    Paths,
     catalog::{Catalog, Entry, FileEntry, Inputs, has_left, stamp, unreadable},
     cutter::{Cutter, FindHeader},
     encoding::Encoding,
@@ -66,8 +67,8 @@ impl Source {
         Self { inputs, follow: false, cutter, catalog, buffer: Vec::new() }
     }
 
-    pub fn of_paths(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
-        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+    pub fn of_paths(paths: impl Paths) -> Result<Self> {
+        let paths = paths.to_paths();
         if paths.is_empty() {
             return Err(Error::permanent("no input files were given"));
         }

@@ -108,6 +108,17 @@ pub(crate) fn task_of(hash: u64, tasks: usize) -> usize {
     ((hash % VIRTUAL_PARTITIONS) * tasks as u64 / VIRTUAL_PARTITIONS) as usize
 }
 
+/// Finds the task that owns a key. Senders and a state's tasks must agree on it.
+#[derive(Default)]
+pub(crate) struct Router(Vec<u8>);
+
+impl Router {
+    #[inline]
+    pub fn task<S: Shape>(&mut self, key: S::View<'_>, tasks: usize) -> usize {
+        if tasks == 1 { 0 } else { task_of(stable_hash::<S>(key, &mut self.0), tasks) }
+    }
+}
+
 /// The key as a store shows it: text as itself, anything else as JSON.
 pub(crate) fn to_text<S: Shape>(key: &S::Owned) -> crate::Result<String> {
     if S::BARE
@@ -127,7 +138,7 @@ pub(crate) fn from_text<S: Shape>(text: &str) -> crate::Result<S::Owned> {
 }
 
 macro_rules! text_keys {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $from:expr),*) => {$(
         impl Key for $type {
             type Shape = String;
 
@@ -139,13 +150,20 @@ macro_rules! text_keys {
 
         impl OwnedKey for $type {
             fn from_view(view: &str) -> Self {
-                view.to_owned().into()
+                $from(view)
             }
         }
     )*};
 }
 
-text_keys!(String, CompactString, Box<str>, Arc<str>, Rc<str>, Cow<'static, str>);
+text_keys! {
+    String: Self::from,
+    CompactString: Self::from,
+    Box<str>: Self::from,
+    Arc<str>: Self::from,
+    Rc<str>: Self::from,
+    Cow<'static, str>: |view: &str| Self::Owned(view.into())
+}
 
 impl Key for str {
     type Shape = String;

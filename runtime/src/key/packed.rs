@@ -12,7 +12,7 @@ pub struct Packed(u64, NonZeroU64);
 
 impl Packed {
     /// The loads overlap, so that no loop depends on the length.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(bytes: &[u8]) -> Option<Self> {
         let len = bytes.len();
         let (low, high) = match len {
@@ -42,7 +42,7 @@ impl Packed {
 
 /// Linear probing. Frequent keys tend to come first, and so to get the slot that they hash to.
 pub(crate) struct PackedTable<V> {
-    /// A power of two, of which a fifth or more is empty.
+    /// A power of two, of which a third or more is empty.
     slots: Vec<Option<(Packed, V)>>,
     len: usize,
     /// Random, so that no input can be made to collide.
@@ -58,35 +58,71 @@ impl<V> PackedTable<V> {
         self.len
     }
 
-    /// The slot that has the key, or the empty one where it belongs.
     #[inline]
-    fn slot(&mut self, key: Packed) -> &mut Option<(Packed, V)> {
+    pub fn hash(&self, key: Packed) -> u32 {
         let product = u128::from(key.0 ^ self.seeds[0]) * u128::from(key.1.get() ^ self.seeds[1]);
         let folded = product as u64 ^ (product >> 64) as u64;
+        (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
+    }
+
+    /// Starts to load the slot of a key with this hash, so that a later call finds it in the cache.
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
+        #[cfg(target_arch = "x86_64")]
+        #[expect(unsafe_code, reason = "it takes a quarter off the inner loop of word count")]
+        // SAFETY: a prefetch is a hint that cannot fault, and every x86-64 processor has SSE.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(slot.cast());
+            // A slot may lie across two cache lines.
+            _mm_prefetch::<_MM_HINT_T0>(slot.wrapping_add(1).cast());
+        }
+        _ = slot;
+    }
+
+    /// The slot that has the key, or the empty one where it belongs.
+    #[inline]
+    fn find(&self, key: Packed, hash: u32) -> usize {
         let mask = self.slots.len() - 1;
-        let mut index = (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize & mask;
+        let mut index = hash as usize & mask;
         while self.slots[index].as_ref().is_some_and(|(other, _)| *other != key) {
             index = (index + 1) & mask;
         }
-        &mut self.slots[index]
+        index
     }
 
+    pub fn get(&self, key: Packed) -> Option<&V> {
+        self.slots[self.find(key, self.hash(key))].as_ref().map(|(_, value)| value)
+    }
+
+    pub fn slots(&self) -> &[Option<(Packed, V)>] {
+        &self.slots
+    }
+
+    /// Merges `value` into that of the key, whose [`hash`](Self::hash) this is, or inserts it.
     #[inline]
-    pub fn get_mut(&mut self, key: Packed) -> Option<&mut V> {
-        self.slot(key).as_mut().map(|(_, value)| value)
-    }
-
-    /// The key must be new.
-    #[inline(never)]
-    pub fn insert(&mut self, key: Packed, value: V) {
-        self.len += 1;
-        if self.len * 5 > self.slots.len() * 4 {
-            let larger = empty_slots(self.slots.len() * 2);
-            for (key, value) in std::mem::replace(&mut self.slots, larger).into_iter().flatten() {
-                *self.slot(key) = Some((key, value));
+    pub fn add(&mut self, key: Packed, hash: u32, value: V, merge: impl FnOnce(&mut V, V)) {
+        let index = self.find(key, hash);
+        match &mut self.slots[index] {
+            Some((_, total)) => merge(total, value),
+            empty => {
+                *empty = Some((key, value));
+                self.len += 1;
+                if self.len * 3 > self.slots.len() * 2 {
+                    self.grow();
+                }
             }
         }
-        *self.slot(key) = Some((key, value));
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let larger = empty_slots(self.slots.len() * 2);
+        for (key, value) in std::mem::replace(&mut self.slots, larger).into_iter().flatten() {
+            let index = self.find(key, self.hash(key));
+            self.slots[index] = Some((key, value));
+        }
     }
 
     /// A table that was mostly empty shrinks, so that the next drain is quick.
@@ -119,11 +155,10 @@ mod tests {
                 let key = Packed::new(&bytes);
                 assert_eq!(key.is_some(), bytes.len() <= LONGEST);
                 let Some(key) = key else { continue };
-                match table.get_mut(key) {
-                    Some(count) => *count += 1,
-                    None => table.insert(key, 1),
-                }
-                *expected.entry(bytes).or_insert(0) += 1;
+                table.add(key, table.hash(key), 1, |count, one| *count += one);
+                let count = expected.entry(bytes).or_insert(0);
+                *count += 1;
+                assert_eq!(table.get(key), Some(&*count));
             }
             assert_eq!(table.len(), expected.len());
             table.drain(|(key, count)| _ = found.insert(key.with_bytes(<[u8]>::to_vec), count));

@@ -46,7 +46,7 @@ macro_rules! sliced_shape {
                 Self::lend(owned) == view
             }
 
-            #[inline]
+            #[inline(always)]
             fn pack(view: &$view) -> Option<Packed> {
                 Packed::new(view.as_ref())
             }

@@ -3,7 +3,7 @@
 mod options;
 mod view;
 
-use std::{fmt, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 pub use self::{
     options::Options,
@@ -178,13 +178,8 @@ macro_rules! show_states {
                 &self.states
             }
         }
-
-        impl<S> fmt::Debug for $name<S> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
     )*};
 }
 
 show_states!(Running, Done);
+crate::names::opaque_debug!(Running<S>, Done<S>);

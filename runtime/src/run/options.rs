@@ -1,6 +1,11 @@
 //! What the person who runs a topology chooses.
 
-use std::{fmt, num::NonZero, time::Duration};
+use std::{
+    ffi::{OsStr, OsString},
+    fmt,
+    num::NonZero,
+    time::Duration,
+};
 
 #[cfg(feature = "dashboard")]
 use {
@@ -12,7 +17,7 @@ use {
 };
 
 use crate::{
-    Result,
+    Error, Result,
     engine::job::{Choices, Keeping, MAX_WORKERS, Sizes},
     store::{self, Memory, Store},
 };
@@ -32,7 +37,7 @@ pub struct Options {
 }
 
 enum Place {
-    Location(String),
+    Location(OsString),
     Store(Box<dyn Store>),
 }
 
@@ -58,8 +63,8 @@ impl Options {
     }
 
     /// Keeps state and positions at a location that [`store::open`] takes: a SQLite file, or a URL.
-    pub fn state(self, location: impl Into<String>) -> Self {
-        Self { place: Some(Place::Location(location.into())), ..self }
+    pub fn state(self, location: impl AsRef<OsStr>) -> Self {
+        Self { place: Some(Place::Location(location.as_ref().into())), ..self }
     }
 
     /// Keeps state and positions in this store.
@@ -112,7 +117,9 @@ impl Options {
 
     pub(crate) fn into_store(self) -> Result<Box<dyn Store>> {
         match self.place {
-            Some(Place::Location(location)) => store::open(&location),
+            Some(Place::Location(location)) => store::open(location.to_str().ok_or_else(|| {
+                Error::permanent("the location of the state is not valid Unicode")
+            })?),
             Some(Place::Store(store)) => Ok(store),
             None => Ok(Box::new(Memory::new())),
         }
@@ -122,7 +129,7 @@ impl Options {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = self.place.as_ref().map(|place| match place {
-            Place::Location(location) => store::redact(location),
+            Place::Location(location) => store::redact(&location.to_string_lossy()),
             Place::Store(_) => "a store".into(),
         });
         let mut options = f.debug_struct("Options");

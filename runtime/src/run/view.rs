@@ -1,15 +1,20 @@
-//! Reading a state from outside its tasks. It goes to the store, so it sees committed values only.
+//! Reading a state from outside its tasks. It goes to the ledger, so it sees committed values only.
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Key, OwnedKey, Result, Shape, View,
+    OwnedKey, Result, Shape, View,
     engine::{ledger::SharedLedger, plan::Plan},
     key::{from_text, to_text},
-    state::{codec::decode, kind::StateKind, logic::Logic},
-    store::Record,
+    state::{
+        codec::{decode, encode},
+        kind::{KeyShape, StateKind},
+        logic::Logic,
+        totals::Finals,
+    },
+    store::{Page, Record},
 };
 
 /// Hands out the views of one run.
@@ -22,7 +27,7 @@ pub struct Views {
 impl Views {
     pub fn of<S>(&self, node: usize) -> StateView<S> {
         let table = self.plan.nodes[node].table().into();
-        StateView { ledger: self.ledger.clone(), table, declared: PhantomData }
+        StateView { ledger: self.ledger.clone(), node, table, declared: PhantomData }
     }
 }
 
@@ -30,15 +35,16 @@ impl Views {
 /// keep the store open.
 pub struct StateView<S> {
     ledger: SharedLedger,
+    node: usize,
     table: Arc<str>,
     declared: PhantomData<fn() -> S>,
 }
 
-type KeyShape<S> = <<S as StateKind>::Key as Key>::Shape;
+type OwnedShape<S> = <KeyShape<S> as Shape>::Owned;
 type Value<S, How> = <<S as StateKind>::Logic as Logic<How>>::Value;
 
 impl<S: StateKind> StateView<S> {
-    /// The value of a key, given as its [view](Key::view): a `&str` for text, a number, a tuple.
+    /// The value of a key, given as its [view](crate::Key::view): a `&str` for text, a number, a tuple.
     /// It waits for a commit that is under way.
     ///
     /// # Errors
@@ -49,7 +55,7 @@ impl<S: StateKind> StateView<S> {
     where
         S::Logic: Logic<How>,
     {
-        value(self.record(to_text::<KeyShape<S>>(&KeyShape::<S>::own(key))?)?)
+        value(self.json::<Value<S, How>>(&KeyShape::<S>::own(key))?)
     }
 
     /// As [`get`](Self::get), for async code.
@@ -65,12 +71,53 @@ impl<S: StateKind> StateView<S> {
     where
         S::Logic: Logic<How>,
     {
-        let (view, key) = (self.clone(), to_text::<KeyShape<S>>(&KeyShape::<S>::own(key)));
-        async move { value(crate::reactor::unblock(move || view.record(key?)).await?) }
+        let (view, key) = (self.clone(), KeyShape::<S>::own(key));
+        let read = Self::json::<Value<S, How>> as fn(&Self, &_) -> _;
+        async move { value(crate::reactor::unblock(move || read(&view, &key)).await?) }
     }
 
-    fn record(&self, key: String) -> Result<Option<Record>> {
-        Ok(self.ledger.lock().readable()?.get(&self.table, &[key])?.pop().flatten())
+    fn json<V: Serialize + 'static>(&self, key: &OwnedShape<S>) -> Result<Option<String>> {
+        let mut ledger = self.ledger.lock();
+        let mut finals = ledger.finals::<Finals<KeyShape<S>, V>>(self.node);
+        if let Some(value) = finals.find_map(|finals| finals.get(KeyShape::<S>::lend(key))) {
+            return encode(value).map(Some);
+        }
+        drop(finals);
+        let record = ledger.readable()?.get(&self.table, &[to_text::<KeyShape<S>>(key)?])?.pop();
+        Ok(record.flatten().and_then(json_of))
+    }
+
+    /// The next page, and where the one after it is.
+    fn page<V: DeserializeOwned + 'static>(
+        &self,
+        at: Cursor,
+    ) -> (Vec<Result<(S::Key, V)>>, Option<Cursor>) {
+        let mut ledger = self.ledger.lock();
+        let from = match at {
+            Cursor::Finals { task, page } => {
+                let finals = ledger.finals::<Finals<KeyShape<S>, V>>(self.node).nth(task);
+                let entry = |key: View<'_, KeyShape<S>>, value| Ok((S::Key::from_view(key), value));
+                return match finals.map(|finals| finals.page(page, entry)) {
+                    Some(Some(entries)) => (entries, Some(Cursor::Finals { task, page: page + 1 })),
+                    Some(None) => (Vec::new(), Some(Cursor::Finals { task: task + 1, page: 0 })),
+                    None => (Vec::new(), Some(Cursor::Store(None))),
+                };
+            }
+            Cursor::Store(from) => from,
+        };
+        let page = ledger.readable().and_then(|s| s.scan(&self.table, from.as_deref(), false));
+        drop(ledger);
+        let entry = |(key, record): (String, Record)| {
+            let key = S::Key::from_view(KeyShape::<S>::lend(&from_text::<KeyShape<S>>(&key)?));
+            Ok(value(json_of(record))?.map(|value| (key, value)))
+        };
+        match page {
+            Ok(Page { records, next }) => (
+                records.into_iter().map(entry).filter_map(Result::transpose).collect(),
+                next.map(|next| Cursor::Store(Some(next))),
+            ),
+            Err(error) => (vec![Err(error)], None),
+        }
     }
 
     /// All keys and values, in no set order, read a page at a time. While the topology runs, later
@@ -79,34 +126,33 @@ impl<S: StateKind> StateView<S> {
     where
         S::Logic: Logic<How>,
     {
-        let (view, mut cursor) = (self.clone(), Some(None::<String>));
+        let (view, mut cursor) = (self.clone(), Some(Cursor::Finals { task: 0, page: 0 }));
         let pages = std::iter::from_fn(move || {
-            let (from, mut ledger) = (cursor.take()?, view.ledger.lock());
-            let page = ledger.readable().and_then(|s| s.scan(&view.table, from.as_deref(), false));
-            cursor = page.as_ref().ok().and_then(|page| page.next.clone()).map(Some);
+            let page;
+            (page, cursor) = view.page(cursor.take()?);
             Some(page)
         });
-        let records = pages.flat_map(|page| match page {
-            Ok(page) => page.records.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        });
-        records.filter_map(|record| {
-            let entry = record.and_then(|(key, record)| {
-                let key = S::Key::from_view(KeyShape::<S>::lend(&from_text::<KeyShape<S>>(&key)?));
-                Ok(value(Some(record))?.map(|value| (key, value)))
-            });
-            entry.transpose()
-        })
+        pages.flatten()
     }
 }
 
-fn value<V: DeserializeOwned>(record: Option<Record>) -> Result<Option<V>> {
-    record.and_then(|record| record.value).map(|entry| decode(&entry.json)).transpose()
+/// A state's values are either those that its tasks handed over at the end, or in the store.
+enum Cursor {
+    Finals { task: usize, page: usize },
+    Store(Option<String>),
+}
+
+fn json_of(record: Record) -> Option<String> {
+    record.value.map(|entry| entry.json)
+}
+
+fn value<V: DeserializeOwned>(json: Option<String>) -> Result<Option<V>> {
+    json.as_deref().map(decode).transpose()
 }
 
 impl<S> Clone for StateView<S> {
     fn clone(&self) -> Self {
-        Self { ledger: self.ledger.clone(), table: self.table.clone(), declared: PhantomData }
+        Self { ledger: self.ledger.clone(), table: self.table.clone(), ..*self }
     }
 }
 

@@ -30,6 +30,24 @@ impl Aggregate for Count {
 ///
 /// A tuple with several numbers implements it once for each, told apart by a marker type of your
 /// own: `impl Measure<Price> for Order`, and then `Sum<Order, Price>`.
+///
+/// ```
+/// use stormglass::prelude::*;
+///
+/// struct Order {
+///     cents: u64,
+/// }
+///
+/// impl Measure for Order {
+///     type Number = u64;
+///
+///     fn measure(&self) -> u64 {
+///         self.cents
+///     }
+/// }
+///
+/// assert_eq!(Sum::<Order>::default().init(&Order { cents: 250 }), 250);
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say which of its numbers to aggregate",
     note = "add `impl Measure for {Self}`, with `type Number` and `fn measure(&self)`"

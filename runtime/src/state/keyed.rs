@@ -8,6 +8,30 @@ use crate::{Emit, Result, Time};
 
 /// State logic with a value and a timer per key, and an output. Like a bolt, it is built again
 /// after a failure: only the [`Slot`] lasts.
+///
+/// ```
+/// use std::time::Duration;
+/// use stormglass::prelude::*;
+///
+/// /// Passes on a key's first tuple, and then none for an hour.
+/// #[derive(Default)]
+/// struct Quiet;
+///
+/// impl Keyed for Quiet {
+///     type In = String;
+///     type Value = ();
+///     type Out = String;
+///
+///     fn update(&mut self, alert: String, seen: &mut Slot<()>, out: &mut impl Emit<String>) -> Result<()> {
+///         if seen.get().is_none() {
+///             seen.set(());
+///             seen.set_timer_in(Duration::from_secs(3600));
+///             out.emit(alert);
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
 pub trait Keyed: 'static {
     /// The tuples that it takes. An enum of one-field variants gives named inputs.
     type In;

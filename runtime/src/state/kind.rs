@@ -3,7 +3,7 @@
 use std::{fmt, marker::PhantomData};
 
 use super::rules::Kind;
-use crate::OwnedKey;
+use crate::{Key, OwnedKey};
 
 /// A state's type, taken apart.
 #[diagnostic::on_unimplemented(
@@ -19,6 +19,9 @@ pub trait StateKind: 'static {
 
     fn into_logic(self) -> Self::Logic;
 }
+
+#[doc(hidden)]
+pub type KeyShape<S> = <<S as StateKind>::Key as Key>::Shape;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

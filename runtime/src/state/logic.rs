@@ -6,27 +6,44 @@ use super::{
     aggregate::{Aggregate, Lend},
     keyed::{Keyed, Slot},
 };
-use crate::{Emit, Result, Shape};
+use crate::{Count, Emit, Result, Shape, Time};
 
 /// State logic on keys of shape `S`.
 pub trait Machine<S: Shape>: Sized + 'static {
     /// What a sender passes on for a key: a tuple, or a partial aggregate.
     type Item: 'static;
+    /// The type of the user's that an item holds, for a compile error to name.
+    type Sent;
     /// What is stored for a key.
     type Value: Serialize + DeserializeOwned + 'static;
     type Out;
     /// What a sender needs to make and merge items.
     type Combiner: 'static;
+    /// What [`into_aggregate`](Self::into_aggregate) gives.
+    type Aggregate: Aggregate;
 
-    /// Whether senders may [`merge`](Self::merge) the items of one key.
-    const COMBINES: bool = false;
+    /// Whether it is more than an aggregate, and so may have timers.
+    const TIMERS: bool = true;
     /// Whether its timers close windows, so that the end of the input fires them all.
     const WINDOWED: bool = false;
 
     /// Calls `make` only if senders need the user's logic.
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self::Combiner>;
 
+    /// Whether a sender may [`merge`](Self::merge) a tuple of this time with others of its key. No
+    /// window that ends after `horizon` has closed.
+    #[inline]
+    fn combines(_: &Self::Combiner, _time: Time, _horizon: Time) -> bool {
+        false
+    }
+
+    /// Both items are [partial](Takes::partial) results.
     fn merge(_: &Self::Combiner, _item: &mut Self::Item, _other: Self::Item) {}
+
+    /// The aggregate whose values are its items, if it has no timers.
+    fn into_aggregate(self) -> Option<Self::Aggregate> {
+        None
+    }
 
     fn apply(
         &mut self,
@@ -49,6 +66,12 @@ pub trait Machine<S: Shape>: Sized + 'static {
 /// A machine that takes tuples of type `T`.
 pub trait Takes<S: Shape, T>: Machine<S> {
     fn item(combiner: &Self::Combiner, tuple: T) -> Self::Item;
+
+    /// The item of a tuple that [combines](Machine::combines).
+    #[inline]
+    fn partial(combiner: &Self::Combiner, tuple: T, _time: Time) -> Self::Item {
+        Self::item(combiner, tuple)
+    }
 }
 
 /// An aggregate or keyed logic. rustc infers `How`, since a type implements only one of the two.
@@ -82,14 +105,25 @@ impl<A: Aggregate> Logic<Aggregating<()>> for A {
 
 impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
     type Item = A::Value;
+    type Sent = A::Value;
     type Value = A::Value;
     type Out = ();
     type Combiner = A;
+    type Aggregate = A;
 
-    const COMBINES: bool = true;
+    const TIMERS: bool = false;
 
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<A> {
         Ok(make()?.0)
+    }
+
+    #[inline]
+    fn combines(_: &A, _: Time, _: Time) -> bool {
+        true
+    }
+
+    fn into_aggregate(self) -> Option<A> {
+        Some(self.0)
     }
 
     #[inline]
@@ -135,9 +169,11 @@ impl<L: Keyed<In: 'static>> Logic<Keying<()>> for L {
 
 impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
     type Item = L::In;
+    type Sent = L::In;
     type Value = L::Value;
     type Out = L::Out;
     type Combiner = ();
+    type Aggregate = Count;
 
     fn combiner(_: impl FnOnce() -> Result<Self>) -> Result<()> {
         Ok(())

@@ -8,3 +8,4 @@ pub(crate) mod keyed;
 pub(crate) mod kind;
 pub(crate) mod logic;
 pub(crate) mod rules;
+pub(crate) mod totals;

@@ -12,6 +12,9 @@ use crate::{Error, Result};
 pub fn open(location: &str) -> Result<Box<dyn Store>> {
     let refuse = |cause: &str| Err(Error::permanent(cause).context(redact(location)));
     let feature = match scheme(location) {
+        None if location.starts_with("sqlite:") => {
+            return refuse("give a SQLite file by its path alone");
+        }
         None => "sqlite",
         Some("redis" | "rediss") => "redis",
         Some("postgres" | "postgresql") => "postgres",
@@ -91,6 +94,13 @@ mod tests {
     fn an_unknown_scheme_is_named_without_its_password() {
         let message = open("mysql://me:secret@host/db").err().unwrap().to_string();
         assert!(message.starts_with("mysql://me:***@host/db: unknown kind of store"), "{message}");
+    }
+
+    #[test]
+    fn a_sqlite_url_makes_no_file_of_that_name() {
+        for url in ["sqlite:state.db", "sqlite://state.db"] {
+            assert!(open(url).err().unwrap().to_string().contains("path"));
+        }
     }
 
     #[test]

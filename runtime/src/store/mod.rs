@@ -16,7 +16,7 @@ mod server;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]
-mod sqlite;
+pub(crate) mod sqlite;
 
 pub use location::open;
 #[allow(unused_imports, reason = "some sets of features show no location")]

@@ -239,16 +239,22 @@ impl<S> Test<S> {
         let (clean, steps) =
             run(Scenario::default()).map_err(|error| error.context("without faults"))?;
         for seed in seeds {
-            let mut scenario =
-                Scenario { seed, steps, varies: true, store: None, ..self.scenario.clone() };
+            let mut scenario = Scenario {
+                seed,
+                steps,
+                varies: true,
+                queried: true,
+                store: None,
+                ..self.scenario.clone()
+            };
             scenario.faults.get_or_insert(CHECK_FAULTS);
             scenario.crashes.get_or_insert(CHECK_CRASHES);
             let (found, _) =
                 run(scenario).map_err(|error| error.context(format_args!("seed {seed}")))?;
             if let Some(breach) = breach(&found, &clean) {
                 return Err(Error::permanent(format_args!(
-                    "seed {seed}: {breach}; look for a bolt that keeps something in its fields, or \
-                     that does not give the same output for the same input"
+                    "seed {seed}: {breach}; look for a bolt or spout that keeps something in its \
+                     fields, or that does not give the same output for the same input"
                 )));
             }
         }

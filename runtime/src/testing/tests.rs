@@ -68,7 +68,7 @@ impl Spout for Queue {
     type Out = u64;
     type Id = u64;
 
-    fn next(&mut self, out: &mut Feed<u64, u64>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<u64, u64>) -> Result<Next> {
         let Some(number) = self.1.pop() else { return Ok(Next::Exhausted) };
         out.emit(number, number);
         Ok(Next::More)
@@ -78,7 +78,7 @@ impl Spout for Queue {
         self.0.0.lock().unwrap().1.remove(&number);
     }
 
-    fn fail(&mut self, number: u64, _: &Failure, out: &mut Feed<u64, u64>) -> Result<()> {
+    fn fail(&mut self, number: u64, _: &Failure, out: &mut SpoutOutput<u64, u64>) -> Result<()> {
         out.emit(number, number);
         Ok(())
     }

@@ -60,6 +60,10 @@ fn calendar(text: &str) -> Result<Time, String> {
     if let Ok(timestamp) = text.parse::<Timestamp>() {
         return Ok(timestamp.into());
     }
+    // A spreadsheet writes 8:06 for 08:06.
+    if let [b' ' | b'T', b'0'..=b'9', b':', ..] = text.as_bytes().get(10..).unwrap_or_default() {
+        return calendar(&format!("{}0{}", &text[..11], &text[11..]));
+    }
     let explain = |error: jiff::Error| match day_and_month(text) {
         Some(cause) => cause.into(),
         None if text.starts_with(|first: char| first.is_ascii_digit()) && text.contains('-') => {
@@ -136,6 +140,7 @@ mod tests {
             " 2026-03-04T15:30:00.250+05:30 ",
             "2026-03-04T11:00:00.25+0100",
             "2026-03-04 10:00:00.25",
+            "2026-03-04 9:00:00.25-01:00",
             "2026-03-04 10:00:00.25 UTC",
             "1772618400.25",
             "1772618400250",

@@ -92,7 +92,7 @@ pub fn windowed_output<S: StateKind<Logic: Aggregate>, T>(
 }
 
 /// What a sender passes on to a state.
-pub fn item<S: Shape, X: Machine<S>>(_: Of<(S, X)>) -> Of<X::Item> {
+pub fn item<S: Shape, X: Machine<S>>(_: Of<(S, X)>) -> Of<X::Sent> {
     of()
 }
 

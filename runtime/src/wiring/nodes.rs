@@ -6,9 +6,10 @@ use super::witness::{Declared, KeyShape, Of};
 use crate::{
     Aggregate, Bolt, DeadLetter, Error, PartitionedSpout, Result, Shape, Sink, SpoutKind,
     engine::{
+        job::Keeping,
         operator::{
             Building, Operator, bolt::BoltTask, plain::PlainTask, reader::ReaderTask,
-            sink::SinkTask, state::StateTask,
+            sink::SinkTask, state::StateTask, totals::TotalsTask,
         },
         outlet::Outlet,
         plan::{
@@ -232,8 +233,16 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         outputs: impl Outputs<A, O>,
     ) {
         let (key, machine) = (KeyShape::<D>::name(), Box::new(make.clone()));
-        let role = StateRole { kind: D::KIND, key, combines: X::COMBINES, machine };
+        let role = StateRole { kind: D::KIND, key, has_timers: X::TIMERS, machine };
         let build = self.build(outputs, move |outlet, building| {
+            let job = &building.cx.job;
+            if !X::TIMERS
+                && job.keeping == Keeping::InTasks
+                && job.layout.processes == 1
+                && let Some(aggregate) = make(building.cx.task())?.into_aggregate()
+            {
+                return Ok(Box::new(TotalsTask::<M, KeyShape<D>, _>::new(aggregate, building.cx)));
+            }
             Ok(Box::new(StateTask::<M, KeyShape<D>, X, O>::new(
                 make.clone(),
                 D::KIND,

@@ -7,7 +7,7 @@ use crate::{
         combiner::ToState,
         context::Context,
         operator::Building,
-        outlet::{Both, Buffers, Edge, Outlet, Stamped, Streams},
+        outlet::{Both, Edge, Outlet, Stamped, Streams},
         plan::{Make, Mode},
     },
     grouping::{All, Custom, Field},
@@ -21,8 +21,7 @@ pub fn edge<G, T, In: Send + 'static, F: Fn(T) -> In>(
     grouping: G,
     (_, convert): (Of<T>, F),
 ) -> Edge<G, F, In> {
-    let buffers = Buffers::new(index, building.cx);
-    Edge { grouping, convert, targets: building.cx.ports.targets(buffers.port), buffers }
+    Edge::new(index, grouping, convert, building.cx)
 }
 
 /// An edge into a state with the machine `X`.
@@ -37,7 +36,7 @@ pub fn state_edge<K, P, T, F: Fn(P) -> T, S: Shape, X: Machine<S, Item: Send>>(
     let make = job.plan.nodes[to].state().and_then(|state| state.machine.downcast_ref::<Make<X>>());
     let make = make.ok_or_else(|| Error::permanent("an edge leads to no state of its type"))?;
     let first = job.layout.placed(job.layout.stages[to].tasks.start).task;
-    Ok(ToState::new(index, key, convert, X::combiner(|| make(first))?, building.cx))
+    Ok(ToState::new(index, key, convert, X::combiner(|| make(first))?, building))
 }
 
 pub fn all<P: Clone>(_: Of<P>) -> All<P> {

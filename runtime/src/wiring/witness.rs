@@ -5,7 +5,8 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use crate::{Key, Result, Task, state::kind::StateKind};
+pub(super) use crate::state::kind::KeyShape;
+use crate::{Result, Task};
 
 pub struct Of<T: ?Sized>(PhantomData<fn(&T)>);
 
@@ -27,8 +28,6 @@ pub fn type_of<T: ?Sized>(_: &T) -> Of<T> {
 
 /// Lets a path such as `<B as Bolt>::Out` stand before a variant's name.
 pub type Named<T> = T;
-
-pub(super) type KeyShape<S> = <<S as StateKind>::Key as Key>::Shape;
 
 /// One argument for two types, so that rustc knows both before it checks either.
 pub struct Pair<A: ?Sized, B: ?Sized>(Of<A>, Of<B>);

@@ -27,6 +27,14 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
             return value;
         }
         assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(20));
+        // Quick at first, so that a test can catch a program in the middle of a short run.
+        thread::sleep(
+            (began.elapsed() / 50).clamp(Duration::from_millis(2), Duration::from_millis(20)),
+        );
     }
+}
+
+#[track_caller]
+pub fn assert_says(message: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }

@@ -95,6 +95,11 @@ impl Process {
         value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap()
     }
 
+    /// How many files it has open.
+    pub fn descriptors(&self) -> u64 {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count() as u64
+    }
+
     fn wait(&mut self) -> ExitStatus {
         eventually("the process ends", || self.child.try_wait().unwrap())
     }

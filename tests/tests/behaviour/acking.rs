@@ -82,7 +82,7 @@ impl Spout for Untracked {
     type Out = u64;
     type Id = ();
 
-    fn next(&mut self, out: &mut Feed<(), u64>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<(), u64>) -> Result<Next> {
         out.emit_untracked(self.0);
         Ok(Next::Exhausted)
     }

@@ -1,19 +1,27 @@
 //! What topologies do when they run: in the simulator, and on threads.
+#![cfg(unix)]
 
 mod acking;
+mod combining;
 mod embedding;
 mod exactness;
 mod failures;
+mod floors;
 mod flow;
 mod groupings;
 mod holes;
 mod kit;
+#[cfg(target_os = "linux")]
+mod soak;
+mod spouts;
 mod stored;
 mod timers;
 mod windows;
 mod windows_at_random;
 
 use std::time::Duration;
+
+use stormglass_rig::assert_says;
 
 fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -23,9 +31,4 @@ fn seconds(seconds: u64) -> Duration {
 #[track_caller]
 fn refusal<T>(result: stormglass::Result<T>) -> String {
     result.map(drop).expect_err("it was to fail").to_string()
-}
-
-#[track_caller]
-fn assert_says(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }

@@ -222,7 +222,7 @@ impl Spout for Interrupted {
     type Out = Event;
     type Id = ();
 
-    fn next(&mut self, out: &mut Feed<(), Event>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<(), Event>) -> Result<Next> {
         self.0 += 1;
         match self.0 {
             1 | 50 => out.emit((), at(&[if self.0 == 1 { 10 } else { 20 }]).remove(0)),

@@ -34,7 +34,7 @@ impl Spout for Schedule {
     type Out = String;
     type Id = Instant;
 
-    fn next(&mut self, out: &mut Feed<Instant, String>) -> Result<Next> {
+    fn next(&mut self, out: &mut SpoutOutput<Instant, String>) -> Result<Next> {
         let now = Instant::now();
         let due = self.due.get_or_insert(now);
         if *due > now {

@@ -19,15 +19,13 @@ use super::{
     Step, Unit,
     job::Job,
     ledger::{Commit, Delta, SharedLedger},
-    message::{Message, Notice, Span, TaskId, ToCoordinator, ToTask, UnitId},
+    message::{Message, Notice, Outbox, Span, TaskId, ToCoordinator, ToTask},
     status::{Status, Warnings},
 };
 use crate::{
     Error, Failure, Result, Time,
     acker::{History, backoff},
 };
-
-type Outbox = Vec<(UnitId, Message)>;
 
 pub(crate) struct Coordinator {
     job: Arc<Job>,

@@ -90,6 +90,7 @@ impl Summary {
         if !report.positions.is_empty() {
             delta.positions.insert(node, report.positions);
         }
+        delta.finals.extend(report.finals.map(|finals| (node, finals)));
         for mut changes in report.changes {
             match delta.changes.iter_mut().find(|other| other.table == changes.table) {
                 Some(other) => other.records.append(&mut changes.records),

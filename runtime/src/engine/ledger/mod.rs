@@ -7,6 +7,7 @@ mod head;
 mod recovery;
 
 use std::{
+    any::Any,
     collections::BTreeMap,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -39,6 +40,8 @@ pub(crate) struct Ledger {
     outbox: BTreeMap<OutboxKey, Arc<str>>,
     /// The keys of those that are published and still stored.
     published: Vec<String>,
+    /// The nodes and the `Finals` of the aggregates that lived in their tasks.
+    finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
 /// The coordinator writes to it, and queries read it.
@@ -52,9 +55,10 @@ impl SharedLedger {
         let written = stored.is_some();
         let mut head = stored.unwrap_or_else(|| Head::new(plan.name));
         head.admit(&plan)?;
-        let (outbox, published) = Default::default();
+        let (outbox, published, finals) = Default::default();
         let (in_doubt, recovered) = (head.intent.is_some(), false);
-        let ledger = Ledger { store, plan, head, written, recovered, in_doubt, outbox, published };
+        let ledger =
+            Ledger { store, plan, head, written, recovered, in_doubt, outbox, published, finals };
         Ok(Self(Arc::new(Mutex::new(ledger))))
     }
 
@@ -73,6 +77,7 @@ pub(crate) struct Delta {
     pub marks: BTreeMap<usize, LaneTimes>,
     pub floors: BTreeMap<usize, Time>,
     pub prepared: Vec<Prepared>,
+    pub finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
 /// A commit under way. After an error it goes on from the write that failed.
@@ -97,6 +102,12 @@ impl Ledger {
         Ok(self.store.as_mut())
     }
 
+    /// What the tasks of this node handed over, in place of records.
+    pub fn finals<T: 'static>(&self, node: usize) -> impl Iterator<Item = &T> {
+        let of_node = self.finals.iter().filter(move |(owner, _)| *owner == node);
+        of_node.filter_map(|(_, finals)| finals.downcast_ref())
+    }
+
     pub fn load(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
         self.store.get(table, keys)
     }
@@ -117,7 +128,8 @@ impl Ledger {
 
     /// Plans the writes of a round. One that changed nothing needs none.
     pub fn begin(&mut self, delta: Delta) -> Result<Commit> {
-        let Delta { txid, mut changes, positions, spans, marks, floors, prepared } = delta;
+        let Delta { txid, mut changes, positions, spans, marks, floors, prepared, finals } = delta;
+        self.finals.extend(finals);
         let mut outbox: Vec<_> =
             mem::take(&mut self.published).into_iter().map(|k| (k, None)).collect();
         outbox.extend(prepared.iter().map(|Prepared { key, json }| {

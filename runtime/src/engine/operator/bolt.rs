@@ -19,12 +19,13 @@ pub(crate) struct BoltTask<M, B, O> {
     bolt: B,
     make: Make<B>,
     outlet: O,
+    has_warned: bool,
     mode: PhantomData<M>,
 }
 
 impl<M: Mode, B: Bolt, O: Outlet<B::Out>> BoltTask<M, B, O> {
     pub fn new(make: Make<B>, outlet: O, cx: &Context) -> Result<Self> {
-        Ok(Self { bolt: make(cx.task())?, make, outlet, mode: PhantomData })
+        Ok(Self { bolt: make(cx.task())?, make, outlet, has_warned: false, mode: PhantomData })
     }
 
     fn rebuild(&mut self, cx: &Context) -> Result<()> {
@@ -39,7 +40,20 @@ impl<M: Mode, B: Bolt, O: Outlet<B::Out>> BoltTask<M, B, O> {
         method: impl FnOnce(&mut B, &mut Emitter<'_, M, O>) -> Result<()>,
     ) -> Result<()> {
         cx.unanchor();
+        cx.anchored_by_hand = false;
+        let (emitted, held) = (cx.counters.emitted, cx.holdings.live.get());
         let outcome = guard(|| method(&mut self.bolt, &mut Emitter::new(&mut self.outlet, cx)))?;
+        if M::TRACKED
+            && cx.counters.emitted > emitted
+            && cx.holdings.live.get() < held
+            && !cx.anchored_by_hand
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            tracing::warn!(
+                "its `tick` or `flush` released held tuples, but anchored no emit to them, so a \
+                 failure downstream loses that output; use `emit_anchored`"
+            );
+        }
         let Err((cause, error)) = outcome else { return Ok(()) };
         cx.unanchor();
         cx.fail(cause, error);

@@ -11,6 +11,7 @@ pub(crate) mod reader;
 mod roots;
 pub(crate) mod sink;
 pub(crate) mod state;
+pub(crate) mod totals;
 
 use std::{any::Any, task::Waker};
 

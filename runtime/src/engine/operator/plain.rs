@@ -66,7 +66,6 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
         let (cx, mut roots) = (&mut *building.cx, Roots::new(Acker::of_tuples()));
         if let Some(failure) = &building.start.failure {
             for (_, ticket, _) in kept.uncommitted.drain(..) {
-                cx.counters.replayed += 1;
                 let replay = (Sent { ticket, letter: None }, failure.clone());
                 roots.replay_at(cx.now, replay, History::new(cx.txid));
             }
@@ -130,13 +129,12 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
         let mut verdict = history.judge(failures, cx.job.retries);
         if let Some((_, failure)) = verdict.replay.pop() {
             cx.warn(&failure, "replaying the tuple");
-            cx.counters.replayed += 1;
             self.roots.replay_at(cx.now + verdict.wait, (sent, failure), history);
         } else if let Some((_, failure, tries)) = verdict.dead.pop() {
             if !self.takes_letters || sent.letter.is_some() {
                 return Err(failure.into_fatal(tries));
             }
-            cx.counters.dead_letters += 1;
+            cx.warn_of_dead_letter(&failure);
             sent.letter = Some(failure.clone());
             self.roots.replay_at(cx.now, (sent, failure), history.for_dead_letters());
         }
@@ -208,6 +206,11 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator
         {
             let replayed = self.kept.source.fail(sent.ticket, &failure, cx.now, &mut self.emitted);
             replayed.map_err(Error::permanent)?;
+            let emits = u64::from(!self.emitted.is_empty());
+            match sent.letter.is_some() && !history.has_failed() {
+                true => cx.counters.dead_letters += emits,
+                false => cx.counters.replayed += emits,
+            }
             self.emit_all(&history, sent.letter.as_ref(), cx);
             worked = true;
         }

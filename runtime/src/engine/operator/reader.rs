@@ -81,9 +81,12 @@ impl<M: Mode, T, O: Outlet<T>, D: Outlet<DeadLetter<T>>> ReaderTask<M, T, O, D> 
         let (outlet, letters) = &mut self.outlets;
         let mut tuples = (0..).zip(self.tuples.drain(..));
         let mut send_rest = |cx: &mut Context| {
+            let replay = slice.replay.as_deref();
             for (part, tuple) in tuples.by_ref() {
-                cx.anchor.part = part;
-                match slice.replay.as_deref().map(|replay| replay.pick(part, count)) {
+                if M::TRACKED {
+                    cx.anchor.part = part;
+                }
+                match replay.filter(|_| M::TRACKED).map(|replay| replay.pick(part, count)) {
                     None | Some(Pick::Again) => outlet.send::<M>(tuple, cx),
                     Some(Pick::Letter(failure)) => {
                         cx.counters.dead_letters += 1;
@@ -107,7 +110,7 @@ impl<M: Mode, T, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Operator for ReaderTask
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
         // A cutter's batch holds one slice.
         let batch = Batch::<Slice>::of(parcel);
-        let Some(slice) = batch.tuples.front().filter(|_| !self.patience.is_waiting(cx)) else {
+        let Some(slice) = batch.rest().first().filter(|_| !self.patience.is_waiting(cx)) else {
             return Ok(Flow::Waiting);
         };
         self.tuples.clear();

@@ -1,6 +1,6 @@
 //! The spout of CSV. Below the header, every row that is not blank comes out, good or bad.
 
-use std::{borrow::Cow, marker::PhantomData, ops::Range, path::Path};
+use std::{borrow::Cow, marker::PhantomData, ops::Range};
 
 use serde::de::DeserializeOwned;
 
@@ -9,7 +9,7 @@ use self::{
     records::{Record, Records},
 };
 use super::{
-    BadRow, Row,
+    BadRow, Paths, Row,
     catalog::unreadable,
     position::Position,
     row::GoodRow,
@@ -61,7 +61,7 @@ impl<T, Good> Csv<T, Good> {
     /// # Errors
     ///
     /// If there is no path. The files themselves are checked when the run starts.
-    pub fn new(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
+    pub fn new(paths: impl Paths) -> Result<Self> {
         let source = Source::of_paths(paths)?;
         Ok(Self { source, options: Options::default(), rows: PhantomData })
     }

@@ -16,7 +16,14 @@ pub(super) fn write_row<T: Serialize>(
         .quote_style(csv::QuoteStyle::Always)
         .buffer_capacity(256)
         .from_writer(Vec::with_capacity(256));
-    writer.serialize(row).map_err(Error::permanent)?;
+    writer.serialize(row).map_err(|error| {
+        match with_names && write_row(row, false, &mut String::new()).is_ok() {
+            true => Error::permanent(
+                "a field of its tuples fills several cells, so name the columns with `.header([..])`",
+            ),
+            false => Error::permanent(error),
+        }
+    })?;
     let quoted = String::from_utf8(writer.into_inner()?).map_err(Error::permanent)?;
 
     let (mut records, mut header) = (Records::new(&quoted, b',', 1), None);

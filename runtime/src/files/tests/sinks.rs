@@ -147,3 +147,17 @@ fn a_tuple_that_cannot_be_written_leaves_no_trace() {
     commit(sink, [(2, None)]);
     assert_eq!(content(&path), "2,\n");
 }
+
+#[test]
+fn a_field_of_several_cells_needs_a_header() {
+    #[derive(Serialize)]
+    struct Stats {
+        value: (u64, u64),
+    }
+    let scratch = Scratch::new();
+    let path = scratch.write("out", "");
+    let error = CsvSink::file(&path).unwrap().write(Stats { value: (1, 2) }).unwrap_err();
+    assert!(error.to_string().contains(".header([..])"), "{error}");
+    commit(CsvSink::file(&path).unwrap().header(["count", "sum"]), [Stats { value: (1, 2) }]);
+    assert_eq!(content(&path), "count,sum\n1,2\n");
+}

@@ -45,9 +45,9 @@ pub fn check<S: Store>(mut open: impl FnMut() -> Result<S>) -> Result<()> {
     let mut model = Model { store, tables: BTreeMap::new(), head: None };
     rule("a table that was never written is empty", || model.verify_table("unwritten"))?;
     rule("a record comes back as it was given", || model.records())?;
+    rule("a write replaces or deletes, and may be repeated", || model.rewrites())?;
     rule("any text is a key of its own", || model.keys())?;
     rule("tables are kept apart", || model.tables())?;
-    rule("a write replaces or deletes, and may be repeated", || model.rewrites())?;
     rule("a scan gives each key once", || model.scans())?;
     rule("a scan gives each key that stays once, whatever is written", || model.busy_scans())?;
 

@@ -58,9 +58,7 @@ impl Store for Flawed {
         let mut changes = changes.to_vec();
         for Changes { table, records } in &mut changes {
             *table = self.table(table);
-            records.retain(|(_, record)| {
-                record.is_some() || self.1 != Flaw::NeverDeletes || table != "rewrites"
-            });
+            records.retain(|(_, record)| record.is_some() || self.1 != Flaw::NeverDeletes);
             for (key, record) in records {
                 match (self.1, record) {
                     (Flaw::DropsPrevious, Some(record)) => record.previous = None,

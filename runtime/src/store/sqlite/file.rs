@@ -16,7 +16,7 @@ pub(super) const NO_DATABASE: &str = "the file is not a SQLite database";
 /// The real path of the file, which is created if it is missing.
 pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
     if path.as_os_str().is_empty() {
-        return Err(Error::permanent("the path of the state is empty"));
+        return Err(Error::permanent("the path is empty"));
     }
     if !path.exists() {
         create(path).map_err(|error| match error.kind() {
@@ -59,7 +59,8 @@ impl Lock {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(error)) => Err(failed(error)),
             Err(TryLockError::WouldBlock) => Err(Error::permanent(format_args!(
-                "the state is in use by another process, which holds {}",
+                "the state is in use by another process, or by a `Done` or `StateView` that this one \
+                 still has; it holds {}",
                 path.display()
             ))),
         }

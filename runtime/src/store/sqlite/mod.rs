@@ -11,10 +11,12 @@ use super::{Changes, Page, Record, Store, refusal};
 use crate::{Error, Result};
 
 mod file;
+mod sink;
 mod table;
 #[cfg(test)]
 mod tests;
 
+pub use sink::SqliteSink;
 use table::Table;
 
 /// "SGLS", in the file's header.

@@ -33,6 +33,8 @@ impl Cutter {
             cx.counters.replayed += 1;
         }
 
+        verdict.dead.iter().for_each(|(_, failure, _)| cx.warn_of_dead_letter(failure));
+
         let dead = verdict.dead.into_iter().map(|(part, failure, _)| (part, failure)).collect();
         let heirs = [
             (verdict.replay, were_letters, cx.now + verdict.wait, history.clone()),

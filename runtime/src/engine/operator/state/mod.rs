@@ -28,7 +28,7 @@ use crate::{
         outlet::{Emitter, Occasion, Outlet},
         plan::{Make, Mode, firings_table},
     },
-    key::{from_text, stable_hash, task_of},
+    key::{Router, from_text},
     state::{codec::decode, logic::Machine, rules::Kind},
     store::{Changes, Record},
 };
@@ -63,10 +63,10 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         let (committed, cx) = (building.committed(), &mut *building.cx);
         let (task, stores) = (cx.task(), cx.job.keeping != Keeping::InTasks);
         let mut table = Table::new(kind, committed.has_records, cx);
-        let mut scratch = Vec::new();
+        let mut router = Router::default();
         for (key, due) in &committed.timers {
             let key = from_text::<S>(key)?;
-            if task_of(stable_hash::<S>(S::lend(&key), &mut scratch), task.count) == task.index {
+            if router.task::<S>(S::lend(&key), task.count) == task.index {
                 table.books.timers.insert((*due, key));
             }
         }
@@ -106,12 +106,11 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
     /// Timers that are due by this time fire in `round`. A drain fires only those that the end of
     /// the input is to close, so that it comes to rest.
     fn limit(&self, round: &Round, cx: &Context) -> Option<Time> {
-        match (self.has_event_time, round.closing) {
-            _ if round.draining && !round.closing => None,
-            (true, _) => Some(round.watermarks[cx.node]),
-            (false, true) => X::WINDOWED.then_some(Time::MAX),
-            (false, false) => Some(round.clock),
-        }
+        let fires = match round.closing {
+            true => self.has_event_time || X::WINDOWED,
+            false => !round.draining,
+        };
+        fires.then(|| round.horizon(cx.node, self.has_event_time))
     }
 
     fn report_timers(&mut self, limit: Option<Time>, report: &mut Report) {
@@ -145,7 +144,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
 impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask<M, S, X, O> {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
         let batch = Batch::<(S::Owned, X::Item)>::of(parcel);
-        if !self.table.ensure(batch.tuples.iter().map(|(key, _)| key), cx)? {
+        if !self.table.ensure(batch.rest().iter().map(|(key, _)| key), cx)? {
             return Ok(Flow::Waiting);
         }
         // By the clock, a tuple goes to the first window that is still open.
@@ -184,7 +183,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
     }
 
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
-        if !X::COMBINES {
+        if X::TIMERS {
             let limit = self.limit(round, cx);
             let flow = limit.map_or(Ok(Flow::Done), |limit| self.fire_due(limit, cx))?;
             if flow != Flow::Done {

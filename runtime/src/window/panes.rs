@@ -1,62 +1,11 @@
-//! Windows, as a value per key with a timer for the next one to close.
-//!
-//! A tuple is combined into one *pane*, and a window is the combination of its panes. A tuple is in
-//! all of its windows or, if the first may have closed, in none and on `Late`.
+//! A tuple is combined into one *pane*, and a window is the combination of its panes.
 
-use std::{collections::VecDeque, fmt, marker::PhantomData, time::Duration};
+use std::{collections::VecDeque, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Aggregate, Emit, OwnedKey, Result, Shape, Slot, Time,
-    state::{
-        aggregate::Lend,
-        logic::{Machine, Takes},
-    },
-    time::micros,
-};
-
-/// A closed window: what a windowed state emits.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Window<K, V> {
-    /// The state's key.
-    pub key: K,
-    /// Where the window starts. For a count or a session, the time of its earliest tuple.
-    pub start: Time,
-    /// Where it ends, exclusive. For a count, the time of its latest tuple.
-    pub end: Time,
-    /// The aggregate of its tuples.
-    pub value: V,
-}
-
-/// The streams of a windowed state.
-#[doc(hidden)]
-pub enum Windowed<K, V, T> {
-    Closed(Window<K, V>),
-    Late(T),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
-pub enum WindowSpec {
-    Time { length: Duration, every: Duration },
-    Count { tuples: u32, every: u32 },
-    Session { gap: Duration },
-}
-
-impl fmt::Display for WindowSpec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let human = humantime::format_duration;
-        match *self {
-            Self::Time { length, every } if length == every => write!(f, "{}", human(length)),
-            Self::Time { length, every } => write!(f, "{} every {}", human(length), human(every)),
-            Self::Count { tuples, every } if tuples == every => write!(f, "{tuples} tuples"),
-            Self::Count { tuples, every } => write!(f, "{tuples} tuples every {every}"),
-            Self::Session { gap } => write!(f, "sessions with a gap of {}", human(gap)),
-        }
-    }
-}
+use super::WindowSpec;
+use crate::{Aggregate, Time, time::micros};
 
 /// Windows along an axis: microseconds, or a key's tuples numbered from 0.
 #[derive(Clone, Copy)]
@@ -103,7 +52,7 @@ pub struct Panes<V> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Pane<V> {
+pub struct Pane<V> {
     at: i64,
     first: Time,
     last: Time,
@@ -124,20 +73,23 @@ impl<V> Panes<V> {
         Panes { panes, closed: self.closed, seen: self.seen }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.panes.is_empty()
+    }
+
     fn next_end(&self, grid: Grid) -> Option<i64> {
         Some(grid.end_after(self.panes.front()?.at.max(self.closed.unwrap_or(i64::MIN))))
     }
 }
 
-/// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
-pub struct Windows<K, A, T> {
+/// Makes, merges and closes the panes of the aggregate `A`.
+pub(super) struct Slicer<A> {
     aggregate: A,
     axis: Axis,
-    types: PhantomData<fn(K, T)>,
 }
 
-impl<K, A: Aggregate, T> Windows<K, A, T> {
-    pub(crate) fn new(aggregate: A, spec: WindowSpec) -> Self {
+impl<A: Aggregate> Slicer<A> {
+    pub fn new(aggregate: A, spec: WindowSpec) -> Self {
         let axis = match spec {
             WindowSpec::Time { length, every } => {
                 let (length, every) = (micros(length), micros(every));
@@ -148,7 +100,7 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
             }
             WindowSpec::Session { gap } => Axis::Session { gap },
         };
-        Self { aggregate, axis, types: PhantomData }
+        Self { aggregate, axis }
     }
 
     #[inline]
@@ -158,8 +110,62 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
         self.aggregate.combine(&mut pane.value, other.value);
     }
 
+    /// Whether the first window of a tuple of this time ends by `horizon`.
     #[inline]
-    fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
+    pub fn is_late(&self, time: Time, horizon: Time) -> bool {
+        match self.axis {
+            _ if time >= horizon => false,
+            Axis::Time(grid) => grid.end_after(time.as_micros()) <= horizon.as_micros(),
+            Axis::Count(_) => false,
+            Axis::Session { .. } => true,
+        }
+    }
+
+    /// Whether a tuple's pane depends on the tuples of its key before it.
+    #[inline]
+    pub fn counts_tuples(&self) -> bool {
+        matches!(self.axis, Axis::Count(_))
+    }
+
+    /// The pane of one tuple.
+    #[inline]
+    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Value> {
+        let at = match (self.axis, time.as_micros()) {
+            (Axis::Time(grid), at) => at.saturating_sub(at.rem_euclid(grid.pane)),
+            (_, at) => at,
+        };
+        Pane { at, first: time, last: time, value: self.aggregate.init(tuple) }
+    }
+
+    /// Adds a pane to a key's open windows.
+    #[inline]
+    pub fn open(&self, open: &mut Panes<A::Value>, mut new: Pane<A::Value>) {
+        if let Axis::Count(grid) = self.axis {
+            new.at = open.seen - open.seen % grid.pane;
+            open.seen += 1;
+        }
+        self.add(&mut open.panes, new);
+    }
+
+    /// Gives `new` back unless the two are the same pane.
+    #[inline]
+    pub fn try_absorb(
+        &self,
+        pane: &mut Pane<A::Value>,
+        new: Pane<A::Value>,
+    ) -> Option<Pane<A::Value>> {
+        if pane.at != new.at {
+            return Some(new);
+        }
+        self.absorb(pane, new);
+        None
+    }
+
+    #[inline]
+    pub fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
+        if let Axis::Session { gap } = self.axis {
+            return self.add_to_session(panes, new, gap);
+        }
         if let Some(newest) = panes.back_mut().filter(|newest| newest.at == new.at) {
             return self.absorb(newest, new);
         }
@@ -190,7 +196,7 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
 
     /// When the next window closes. A full count closes at once, and a partial one with the input.
     #[inline]
-    fn due(&self, open: &Panes<A::Value>) -> Option<Time> {
+    pub fn due(&self, open: &Panes<A::Value>) -> Option<Time> {
         match self.axis {
             Axis::Time(grid) => open.next_end(grid).map(Time::from_micros),
             Axis::Session { gap } => open.panes.front().map(|session| session.last + gap),
@@ -202,7 +208,7 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
     }
 
     /// Takes the next window out, as its start, end and value.
-    fn close(&self, open: &mut Panes<A::Value>) -> Option<(Time, Time, A::Value)> {
+    pub fn close(&self, open: &mut Panes<A::Value>) -> Option<(Time, Time, A::Value)> {
         let grid = match self.axis {
             Axis::Time(grid) | Axis::Count(grid) => grid,
             Axis::Session { gap } => {
@@ -227,85 +233,5 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
             open.panes.clear();
         }
         Some((whole.first, whole.last, whole.value))
-    }
-}
-
-impl<K, A, T> Machine<K::Shape> for Windows<K, A, T>
-where
-    K: OwnedKey,
-    A: Aggregate,
-    T: Lend<A::In> + 'static,
-{
-    type Item = T;
-    type Value = Panes<A::Value>;
-    type Out = Windowed<K, A::Value, T>;
-    type Combiner = ();
-
-    const WINDOWED: bool = true;
-
-    fn combiner(_: impl FnOnce() -> Result<Self>) -> Result<()> {
-        Ok(())
-    }
-
-    #[inline]
-    fn apply(
-        &mut self,
-        tuple: T,
-        slot: &mut Slot<'_, Self::Value>,
-        out: &mut impl Emit<Self::Out>,
-    ) -> Result<()> {
-        let time = slot.time;
-        let late = match self.axis {
-            _ if time >= slot.horizon => false,
-            Axis::Time(grid) => grid.end_after(time.as_micros()) <= slot.horizon.as_micros(),
-            Axis::Count(_) => false,
-            Axis::Session { .. } => true,
-        };
-        if late {
-            out.emit(Windowed::Late(tuple));
-            return Ok(());
-        }
-        let value = self.aggregate.init(tuple.lend());
-        let pane = |at| Pane { at, first: time, last: time, value };
-        let open = slot.or_default();
-        match self.axis {
-            Axis::Time(grid) => {
-                let at = time.as_micros();
-                self.add(&mut open.panes, pane(at.saturating_sub(at.rem_euclid(grid.pane))));
-            }
-            Axis::Count(grid) => {
-                self.add(&mut open.panes, pane(open.seen - open.seen % grid.pane));
-                open.seen += 1;
-            }
-            Axis::Session { gap } => self.add_to_session(&mut open.panes, pane(0), gap),
-        }
-        *slot.due = self.due(open);
-        Ok(())
-    }
-
-    fn fire(
-        &mut self,
-        key: &<K::Shape as Shape>::Owned,
-        slot: &mut Slot<'_, Self::Value>,
-        out: &mut impl Emit<Self::Out>,
-    ) -> Result<()> {
-        let Some(open) = slot.get_mut() else { return Ok(()) };
-        if let Some((start, end, value)) = self.close(open) {
-            let key = K::from_view(<K::Shape as Shape>::lend(key));
-            out.emit(Windowed::Closed(Window { key, start, end, value }));
-        }
-        if open.panes.is_empty() {
-            slot.remove();
-        } else {
-            *slot.due = self.due(open);
-        }
-        Ok(())
-    }
-}
-
-impl<K: OwnedKey, A: Aggregate, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Windows<K, A, T> {
-    #[inline]
-    fn item((): &(), tuple: T) -> T {
-        tuple
     }
 }
