@@ -97,7 +97,6 @@ pub use files::{
 };
 pub use held::Held;
 pub use key::{Key, OwnedKey, Shape, View};
-use metrics::Counters;
 pub use partitioned::{
     Cut, NonTransactionalSpout, OpaqueSpout, Opening, PartitionedSpout, SpoutKind,
     TransactionalSpout,

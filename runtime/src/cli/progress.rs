@@ -11,7 +11,11 @@ use std::{
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::{Counters, engine::status::Status, metrics::Metrics, terminal::PROGRESS};
+use crate::{
+    engine::status::Status,
+    metrics::{Counters, Metrics},
+    terminal::PROGRESS,
+};
 
 const REFRESH: Duration = Duration::from_millis(200);
 /// How far back the rate looks, in refreshes.

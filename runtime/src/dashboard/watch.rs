@@ -11,7 +11,7 @@ use crate::{
     Time,
     acker::LONGEST_BACKOFF,
     engine::{job::Job, status::Status},
-    metrics::{Histogram, Metrics},
+    metrics::{Counters, Histogram, Metrics},
 };
 
 /// Rates are over this many samples, and the charts over that many.
@@ -122,7 +122,7 @@ impl Watch {
 /// Work that a failure will undo is no progress.
 fn has_progressed(old: &Metrics, new: &Metrics) -> bool {
     let sums = |metrics: &Metrics| {
-        let mut sum = crate::Counters::default();
+        let mut sum = Counters::default();
         metrics.nodes.iter().for_each(|node| sum += node.total.counters);
         sum
     };

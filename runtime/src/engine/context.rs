@@ -13,10 +13,10 @@ use super::{
     status::Warnings,
 };
 use crate::{
-    Cause, Counters, Error, Failure, Held, Semantics, Time,
+    Cause, Error, Failure, Held, Semantics, Time,
     acker::{Acks, Event},
     held::{Anchor, Claims, Holdings, Release, Root, Stamp},
-    metrics::{RecentFailure, remember},
+    metrics::{Counters, RecentFailure, remember},
 };
 
 pub struct Context {

@@ -10,10 +10,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{
-    Counters,
-    metrics::{Custom, Histogram, Progress, RecentFailure, TaskMetrics, remember},
-};
+use crate::metrics::{Counters, Custom, Histogram, Progress, RecentFailure, TaskMetrics, remember};
 
 /// The time since some start. A simulation's stands still.
 pub(crate) type Stopwatch = fn() -> Duration;

@@ -13,8 +13,8 @@ use super::{
     meter::{Meter, Stopwatch},
 };
 use crate::{
-    Counters, Failure, Result, Time,
-    metrics::{Commits, EdgeMetrics, Metrics, NodeMetrics, RecentFailure, TaskMetrics},
+    Failure, Result, Time,
+    metrics::{Commits, Counters, EdgeMetrics, Metrics, NodeMetrics, RecentFailure, TaskMetrics},
 };
 
 pub(crate) struct Status {

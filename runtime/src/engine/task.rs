@@ -13,7 +13,7 @@ use super::{
     outlet::Occasion,
     wire::Codec,
 };
-use crate::{Counters, Result, Semantics, Time, time::micros};
+use crate::{Result, Semantics, Time, metrics::Counters, time::micros};
 
 /// Batches that a task takes in one step, before the worker's other tasks get their turn.
 const BATCHES_PER_STEP: usize = 4;

@@ -10,10 +10,10 @@ pub use self::{
     view::{StateView, Views},
 };
 use crate::{
-    Counters, Result,
+    Result,
     drivers::threads::{Post, Threads, elapsed},
     engine::{job::Job, ledger::SharedLedger, plan::Plan, status::Status},
-    metrics::Metrics,
+    metrics::{Counters, Metrics},
 };
 
 /// A topology with its arguments, and the way to its states.

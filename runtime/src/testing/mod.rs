@@ -9,9 +9,10 @@ use std::{any::TypeId, fmt, ops::Range, sync::Arc, time::Duration};
 pub use self::collector::Collected;
 use self::{collector::Output, compare::Results, list::List};
 use crate::{
-    Counters, Done, Error, Result, Time,
+    Done, Error, Result, Time,
     drivers::sim::{START, Scenario, Sim, VirtualClock},
     engine::plan::{Plan, Role},
+    metrics::Counters,
     names,
     run::{Blueprint, Views},
     source::Source,

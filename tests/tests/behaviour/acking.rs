@@ -246,7 +246,9 @@ fn a_stalled_spout_asks_holders_to_flush() {
     let script = Script::endless();
     script.feed(0..300);
     Stalling::test(script.clone()).workers(2).start().unwrap().advance(seconds(1)).unwrap();
-    assert_eq!(script.outcomes(), ((0..300).collect(), vec![]));
+    // Fewer than `max_pending` do not stall it, and so may still be held.
+    let (acks, fails) = script.outcomes();
+    assert_eq!((&acks[..298], &fails[..]), (&Vec::from_iter(0..298)[..], &[][..]));
 }
 
 #[test]

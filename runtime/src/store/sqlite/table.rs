@@ -13,6 +13,8 @@ use crate::store::{
 };
 
 const COLUMNS: &str = "txid, value, due, previous, previous_due";
+/// This many take a quarter less time than one at a time.
+const ROWS_PER_STATEMENT: usize = 50;
 const PAGE_RECORDS: usize = 10_000;
 const PAGE_BYTES: usize = 16 << 20;
 
@@ -92,24 +94,40 @@ impl<'a> Table<'a> {
                 self.timer_index()
             ))?;
         }
-        let mut upsert = self.connection.prepare_cached(&format!(
-            "INSERT INTO {name} (key, {COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT DO UPDATE SET ({COLUMNS}) = (?2, ?3, ?4, ?5, ?6)"
-        ))?;
         let mut delete =
             self.connection.prepare_cached(&format!("DELETE FROM {name} WHERE key = ?1"))?;
+        let mut rows = Vec::with_capacity(records.len());
         for (_, key, index) in sorted(records.iter().map(|(key, _)| key)) {
             match &records[index].1 {
-                Some(Record { txid, value, previous }) => upsert.execute((
+                Some(record) => rows.push((key, record)),
+                None => _ = delete.execute([key])?,
+            }
+        }
+        let (many, rest) = rows.split_at(rows.len() - rows.len() % ROWS_PER_STATEMENT);
+        self.replace(many, ROWS_PER_STATEMENT)?;
+        self.replace(rest, 1)
+    }
+
+    fn replace(&self, rows: &[(Cow<str>, &Record)], at_once: usize) -> Result<()> {
+        let (name, values) = (quote(&self.name), vec!["(?, ?, ?, ?, ?, ?)"; at_once].join(", "));
+        let query = format!("REPLACE INTO {name} (key, {COLUMNS}) VALUES {values}");
+        let mut statement = self.connection.prepare_cached(&query)?;
+        let due = |entry: &Option<Entry>| {
+            entry.as_ref().and_then(|entry| entry.due).map_or(ValueRef::Null, ValueRef::Integer)
+        };
+        for rows in rows.chunks(at_once) {
+            let cells = rows.iter().flat_map(|(key, Record { txid, value, previous })| {
+                let (key, txid) = (key.as_ref().into(), ValueRef::Integer(txid.cast_signed()));
+                [
                     key,
-                    txid.cast_signed(),
+                    txid,
                     cell(value.as_ref()),
-                    value.as_ref().and_then(|entry| entry.due),
+                    due(value),
                     cell(previous.as_ref()),
-                    previous.as_ref().and_then(|entry| entry.due),
-                ))?,
-                None => delete.execute([key])?,
-            };
+                    due(previous),
+                ]
+            });
+            statement.execute(rusqlite::params_from_iter(cells))?;
         }
         Ok(())
     }
