@@ -17,7 +17,7 @@ const PARTITION: &str = "channel";
 const RANGE_TUPLES: u64 = 1024;
 
 /// Makes a [`Channel`] spout, and the [`Feeder`] that sends to it. A send waits while `capacity`
-/// tuples are unfinished.
+/// tuples are unfinished. A capacity of 0 is taken as 1.
 pub fn channel<T: Clone>(capacity: usize) -> (Feeder<T>, Channel<T>) {
     let queue = Queue {
         tuples: VecDeque::new(),

@@ -1,6 +1,10 @@
 //! Bolts made of one closure.
 
-use crate::{Bolt, Emit, Result, names::opaque_debug};
+use crate::{
+    Bolt, Emit, Result,
+    names::opaque_debug,
+    unwind::{MAX_EXPANSION, limit_expansion},
+};
 
 /// A bolt that emits what a closure makes of each tuple: `Map::new(|line| line.len())`.
 pub struct Map<In, Out>(Box<dyn FnMut(In) -> Out>);
@@ -33,7 +37,10 @@ impl<T> Filter<T> {
 impl<In, Out> FlatMap<In, Out> {
     /// A bolt that calls `expand`.
     pub fn new<I: IntoIterator<Item = Out>>(mut expand: impl FnMut(In) -> I + 'static) -> Self {
-        Self { expand: Box::new(move |input, out| out.extend(expand(input))), tuples: Vec::new() }
+        let gather = move |input, out: &mut Vec<Out>| {
+            out.extend(expand(input).into_iter().take(MAX_EXPANSION + 1));
+        };
+        Self { expand: Box::new(gather), tuples: Vec::new() }
     }
 }
 
@@ -65,6 +72,7 @@ impl<In: 'static, Out: 'static> Bolt for FlatMap<In, Out> {
 
     fn execute(&mut self, input: In, out: &mut impl Emit<Out>) -> Result<()> {
         (self.expand)(input, &mut self.tuples);
+        limit_expansion(self.tuples.len());
         self.tuples.drain(..).for_each(|tuple| out.emit(tuple));
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::{task::Waker, time::Duration};
 
-use crate::{Error, Failure, Result, Time, metrics::Custom};
+use crate::{Error, Failure, Result, Time, metrics::Custom, unwind::limit_expansion};
 
 /// A source that is told the fate of each tuple, and replays what fails.
 ///
@@ -104,11 +104,13 @@ impl<Id, T> SpoutOutput<Id, T> {
     /// Emits a tuple. Exactly one `ack` or `fail` with this `id` follows.
     pub fn emit(&mut self, id: Id, tuple: T) {
         self.emitted.push((Some(id), tuple));
+        limit_expansion(self.emitted.len());
     }
 
     /// Emits a tuple at most once, with no callback.
     pub fn emit_untracked(&mut self, tuple: T) {
         self.emitted.push((None, tuple));
+        limit_expansion(self.emitted.len());
     }
 
     /// In [`Spout::fail`], says that the tuple is not emitted again on purpose, as when it was handed

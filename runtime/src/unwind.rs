@@ -23,6 +23,17 @@ pub(crate) fn halt(message: impl std::fmt::Display) -> ! {
     resume_unwind(Box::new(Halt(Error::permanent(message))))
 }
 
+/// The most tuples that one call may leave waiting, or that may be in flight on a feedback edge.
+pub(crate) const MAX_EXPANSION: usize = 1 << 24;
+
+/// Stops the run if this many waiting tuples are too many.
+#[inline]
+pub(crate) fn limit_expansion(tuples: usize) {
+    if tuples > MAX_EXPANSION {
+        halt(format_args!("one call emitted more than {MAX_EXPANSION} tuples"));
+    }
+}
+
 /// Calls `call`, and makes a panic its error. The outer error is a [`halt`].
 pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<Result<T, (Cause, Error)>> {
     let outer = GUARDED.replace(true);

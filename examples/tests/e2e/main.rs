@@ -6,6 +6,8 @@ mod command_line;
 mod counting;
 mod faults;
 mod harness;
+#[cfg(target_os = "linux")]
+mod limits;
 mod resuming;
 mod samples;
 mod signals;

@@ -2,7 +2,7 @@
 
 use crate::errors::Errors;
 use crate::graph::Graph;
-use crate::syntax::{Kind, plain};
+use crate::syntax::{Kind, MAX_NAME_BYTES, plain};
 use std::collections::HashMap;
 
 pub fn check(graph: &Graph, errors: &mut Errors) {
@@ -12,7 +12,14 @@ pub fn check(graph: &Graph, errors: &mut Errors) {
         .map(|state| (plain(&state.name), &state.name))
         .collect();
     for state in states() {
-        let Some(stored) = &state.options.stored else { continue };
+        let Some(stored) = &state.options.stored else {
+            if plain(&state.name).len() > MAX_NAME_BYTES {
+                let fault = format!("a store takes names of up to {MAX_NAME_BYTES} bytes");
+                errors
+                    .at(&state.name, format!("{fault}; give a shorter one in `#[stored(\"..\")]`"));
+            }
+            continue;
+        };
         let name = stored.name.value();
         if let Some(owner) = owners.insert(name.clone(), &state.name) {
             let message = format!(

@@ -71,7 +71,7 @@ pub fn value<T: Unit>(graph: &Graph, name: &str, value: Option<&Value<T>>) -> To
     quote! {
         #plan.option(|#[allow(unused_variables)] #args| {
             let #given = #expr;
-            <_ as #bound>::amount(#checked)
+            <_ as #bound>::amount(#checked, #name)
         })
     }
 }

@@ -27,6 +27,7 @@ pub use lint::Lint;
 pub use node::{Kind, Node, NodeOptions};
 pub use semantics::{Guarantee, Semantics};
 pub use statement::Gaps;
+pub use stored::MAX_NAME_BYTES;
 pub use topology::{Args, Header, Topology, parse};
 pub use value::{Value, bare};
 pub use window::Window;

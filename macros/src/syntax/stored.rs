@@ -5,7 +5,7 @@ use super::{attribute::Attribute, options::Options};
 use crate::errors::{Errors, error};
 use syn::{Expr, ExprLit, Lit, LitStr, Result, Type};
 
-const MAX_NAME_BYTES: usize = 64;
+pub const MAX_NAME_BYTES: usize = 64;
 
 pub struct Stored {
     pub name: LitStr,

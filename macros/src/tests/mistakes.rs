@@ -241,6 +241,16 @@ fn the_node_limit_is_exact() {
 }
 
 #[test]
+fn the_limit_on_a_name_in_the_store_is_exact() {
+    let renamed = |name: &str| COUNT.replace("counts", name);
+    let stored = |name: &str| COUNT.replace("state", &format!("#[stored({name:?})] state"));
+    let (longest, long) = ("n".repeat(64), "n".repeat(65));
+    assert_eq!([errors(&renamed(&longest)), errors(&stored(&longest))], [[], []]);
+    assert_eq!(deviation(&renamed(&long), &long, "up to 64 bytes"), None);
+    assert_eq!(deviation(&stored(&long), &format!("{long:?}"), "65 bytes long"), None);
+}
+
+#[test]
 fn async_bolts_need_their_feature() {
     let body =
         "spout a: A; #[concurrency(2)] bolt b: B; #[concurrency(2)] bolt c: C; a -> b; b -> c;";

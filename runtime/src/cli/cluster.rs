@@ -68,8 +68,9 @@ impl ClusterFlags {
                     && port.parse::<u16>().is_ok_and(|port| port > 0)
             })
         };
+        // Quadratic, so it waits for the check of the count.
         let repeated =
-            hosts.iter().enumerate().find(|(index, host)| hosts[..*index].contains(host));
+            || hosts.iter().enumerate().find(|(index, host)| hosts[..*index].contains(host));
         let limits = Duration::from_millis(100)..=Duration::from_secs(86_400);
         let fault = match (hosts.len(), self.process) {
             (0, None) if self.host_file.is_none() => return Ok(None),
@@ -80,7 +81,7 @@ impl ClusterFlags {
             _ if let Some(host) = hosts.iter().find(|host| !has_port(host)) => {
                 format!("{host:?} is no HOST:PORT, such as node-1:2101")
             }
-            _ if let Some((_, host)) = repeated => format!("the host {host} is given twice"),
+            _ if let Some((_, host)) = repeated() => format!("the host {host} is given twice"),
             _ if !limits.contains(&self.heartbeat_limit) => {
                 "--heartbeat-limit must be from 100ms to 1day".into()
             }

@@ -103,6 +103,7 @@ impl Threads {
         let coordinator = job.layout.coordinator;
         let threads = Self { post, coordinator, status: status.clone(), ended };
         let clock = Clock(SystemTime::now().into(), Instant::now());
+        let wanted = inboxes.len();
         for (id, inbox) in inboxes {
             let (job, status, post, ending) =
                 (job.clone(), status.clone(), threads.post.clone(), ending.clone());
@@ -126,7 +127,9 @@ impl Threads {
                 thread::Builder::new().name(format!("stormglass-{id}")).stack_size(STACK_BYTES);
             if let Err(error) = thread.spawn(run) {
                 threads.post.halt();
-                return Err(Error::from(error).context("cannot start a thread"));
+                let advice = "use fewer workers or tasks, or allow more threads and memory";
+                let message = format!("cannot start {wanted} threads: {error}; {advice}");
+                return Err(Error::permanent(message));
             }
         }
         Ok(threads)

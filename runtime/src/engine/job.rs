@@ -10,6 +10,10 @@ use super::{
 use crate::{Error, Result, Semantics, window::WindowSpec};
 
 pub(crate) const MAX_WORKERS: usize = 1024;
+/// Each pair of a sending and a receiving task has buffers of its own.
+const MAX_PAIRS: usize = MAX_WORKERS * MAX_WORKERS;
+/// The sliding windows that one tuple is in. Each is emitted, and all at once when the input ends.
+const MAX_OVERLAP: u32 = 100_000;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an idle spout rests when its waker is not woken.
 pub(crate) const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -86,6 +90,7 @@ impl Default for Choices {
 impl Job {
     pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
         let Choices { workers, processes, batch, mut keeping, mut sizes, chaos } = choices;
+        plan.misfit.clone().map_or(Ok(()), Err)?;
         let settings = plan.settings;
         let batch = batch.or(settings.batch);
         within("workers", Some(workers), 1..=MAX_WORKERS)?;
@@ -116,8 +121,10 @@ impl Job {
             sizes.ranges = sizes.ranges.min(128);
         }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
+        let layout = Arc::new(Layout::new(&plan, workers, processes, sizes));
+        check_pairs(&plan, &layout)?;
         Ok(Self {
-            layout: Arc::new(Layout::new(&plan, workers, processes, sizes)),
+            layout,
             anchored: plan.anchored(),
             retries: settings
                 .retries
@@ -162,7 +169,15 @@ fn check(node: &Node) -> Result<()> {
                     human(every)
                 )));
             }
-            duration("every", Some(every))
+            duration("every", Some(every))?;
+            if length > every * MAX_OVERLAP {
+                return Err(Error::permanent(format_args!(
+                    "windows of {} every {} would put each tuple in more than {MAX_OVERLAP} of them; make `every` longer",
+                    human(length),
+                    human(every)
+                )));
+            }
+            Ok(())
         }
         Some(WindowSpec::Count { tuples, every }) => {
             within("tuples", Some(tuples), 1..=u32::MAX)?;
@@ -171,6 +186,19 @@ fn check(node: &Node) -> Result<()> {
         Some(WindowSpec::Session { gap }) => duration("gap", Some(gap)),
         None => Ok(()),
     }
+}
+
+fn check_pairs(plan: &Plan, layout: &Layout) -> Result<()> {
+    for edge in plan.edges {
+        let [from, to] = [edge.from, edge.to].map(|node| layout.stages[node].tasks.len());
+        if from * to > MAX_PAIRS {
+            return Err(Error::permanent(format_args!(
+                "`{}` links {from} tasks to {to}; the most is {MAX_PAIRS} pairs, so lower a `#[parallelism]`",
+                edge.label
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn within<T: PartialOrd + Display>(
@@ -190,7 +218,7 @@ fn within<T: PartialOrd + Display>(
     }
 }
 
-fn duration(name: &str, value: Option<Duration>) -> Result<()> {
+pub(crate) fn duration(name: &str, value: Option<Duration>) -> Result<()> {
     match value.filter(|value| !DURATIONS.contains(value)) {
         Some(value) => Err(Error::permanent(format_args!(
             "`{name}` is {}; it must be from 1ms to 100 years",

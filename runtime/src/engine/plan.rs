@@ -53,6 +53,8 @@ pub struct Plan {
     /// Whether it was made without the topology's arguments, and so can only be described.
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "it is only described"))]
     pub(crate) lacks_args: bool,
+    /// The refusal of the first option whose value does not fit its type.
+    pub(crate) misfit: Option<crate::Error>,
     /// For `#[distributed]`: by node, how its input crosses between processes.
     pub(crate) codecs: Option<BTreeMap<usize, Codec>>,
 }

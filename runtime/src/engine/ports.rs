@@ -11,10 +11,10 @@ use super::{
     message::{Item, Message, Outbox, Round, TaskId, ToTask, UnitId},
     wire::Codec,
 };
-use crate::{grouping::Targets, unwind::halt};
-
-/// The most tuples that may wait for credits in one task, or be in flight on a feedback edge.
-pub(crate) const MAX_EXPANSION: usize = 1 << 24;
+use crate::{
+    grouping::Targets,
+    unwind::{MAX_EXPANSION, halt, limit_expansion},
+};
 
 const LARGEST_SPARE: usize = 4096;
 
@@ -140,9 +140,7 @@ impl Ports {
         self.waiting_tuples += tuples;
         self.ports[port].lanes[target].waiting.push_back(Item::Tuples(parcel));
         self.release(port, target);
-        if self.waiting_tuples > MAX_EXPANSION {
-            halt(format_args!("one call emitted more than {MAX_EXPANSION} tuples"));
-        }
+        limit_expansion(self.waiting_tuples);
     }
 
     pub fn forward(&mut self, round: &Arc<Round>) {

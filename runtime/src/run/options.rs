@@ -93,6 +93,7 @@ impl Options {
         process: usize,
         status: &Arc<Status>,
     ) -> Result<Option<Dashboard>> {
+        crate::engine::job::duration("stall_limit", self.stall_limit)?;
         let limit = self.stall_limit.unwrap_or(Duration::from_secs(30));
         self.dashboard
             .as_ref()

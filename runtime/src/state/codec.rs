@@ -1,15 +1,59 @@
 //! Values as JSON. What JSON would change is refused.
 
+use std::io::{self, Write};
+
 use ciborium::Value;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Serializer, ser::Formatter};
 
 use crate::{Error, Result};
+
+/// serde_json writes any depth, but reads no deeper than this.
+const MAX_DEPTH: usize = 127;
+
+/// Writes compact JSON, and counts the lists and maps that are open.
+struct Shallow(usize);
+
+impl Shallow {
+    fn open(&mut self, out: &mut (impl Write + ?Sized), bracket: u8) -> io::Result<()> {
+        if self.0 == MAX_DEPTH {
+            return Err(io::Error::other(format!("it nests more than {MAX_DEPTH} levels deep")));
+        }
+        self.0 += 1;
+        out.write_all(&[bracket])
+    }
+
+    fn close(&mut self, out: &mut (impl Write + ?Sized), bracket: u8) -> io::Result<()> {
+        self.0 -= 1;
+        out.write_all(&[bracket])
+    }
+}
+
+impl Formatter for Shallow {
+    fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b'[')
+    }
+
+    fn end_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b']')
+    }
+
+    fn begin_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b'{')
+    }
+
+    fn end_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b'}')
+    }
+}
 
 pub(crate) fn encode<V: Serialize>(value: &V) -> Result<String> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::permanent(format_args!("a value cannot be stored as JSON: {why}"))
     };
-    let json = serde_json::to_string(value).map_err(|error| refuse(&error))?;
+    let mut json = Serializer::with_formatter(Vec::with_capacity(128), Shallow(0));
+    value.serialize(&mut json).map_err(|error| refuse(&error))?;
+    let json = String::from_utf8(json.into_inner()).map_err(|error| refuse(&error))?;
     // serde_json writes NaN and the infinities as `null`, so only such text needs a closer look.
     if json.contains("null")
         && let Some(float) = Value::serialized(value).ok().as_ref().and_then(non_finite)

@@ -1,6 +1,6 @@
 //! From a topology's declarations to its plan. A node's types are erased here, behind its `build`.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{cell::OnceCell, marker::PhantomData, sync::Arc};
 
 use super::witness::{Declared, KeyShape, Of};
 use crate::{
@@ -32,6 +32,7 @@ use crate::{
 pub struct Wiring<M, A> {
     plan: Plan,
     args: Option<Arc<A>>,
+    misfit: OnceCell<Error>,
     mode: PhantomData<M>,
 }
 
@@ -61,14 +62,15 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             nodes,
             edges,
             lacks_args: args.is_none(),
+            misfit: None,
             codecs: None,
         };
-        Self { plan, args: args.map(Arc::new), mode: PhantomData }
+        Self { plan, args: args.map(Arc::new), misfit: OnceCell::new(), mode: PhantomData }
     }
 
     /// The value of an option that is an expression.
-    pub fn option<T>(&self, expression: fn(&A) -> T) -> Option<T> {
-        self.args.as_deref().map(expression)
+    pub fn option<T>(&self, expression: fn(&A) -> Result<T>) -> Option<T> {
+        expression(self.args.as_deref()?).map_err(|error| self.misfit.set(error)).ok()
     }
 
     /// Gives a closure its signature.
@@ -78,6 +80,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
 
     pub fn finish<S>(mut self, settings: Settings, states: fn(&Views) -> S) -> Blueprint<S> {
         self.plan.settings = settings;
+        self.plan.misfit = self.misfit.into_inner();
         Blueprint { plan: self.plan, states }
     }
 

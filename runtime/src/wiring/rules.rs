@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Direct, Opaque, OpaqueSpout, PartitionedSpout, Time, Transactional, TransactionalSpout,
+    Direct, Error, Opaque, OpaqueSpout, PartitionedSpout, Result, Time, Transactional,
+    TransactionalSpout,
 };
 
 pub trait Same<Other: ?Sized> {}
@@ -34,21 +35,22 @@ impl<T, Wrap: Fn(Field) -> T, Field> HasVariant<Wrap, Field> for T {}
 
 /// The expression of an option that is a `T`.
 pub trait Amount<T> {
-    fn amount(self) -> T;
+    fn amount(self, name: &str) -> Result<T>;
 }
 
 impl Amount<Duration> for Duration {
-    fn amount(self) -> Duration {
-        self
+    fn amount(self, _: &str) -> Result<Duration> {
+        Ok(self)
     }
 }
 
 macro_rules! whole_numbers {
     ($($number:ty),*) => {$(
         impl Amount<u32> for $number {
-            /// One that does not fit is refused with the other limits.
-            fn amount(self) -> u32 {
-                u32::try_from(self.max(0)).unwrap_or(u32::MAX)
+            fn amount(self, name: &str) -> Result<u32> {
+                u32::try_from(self).map_err(|_| {
+                    Error::permanent(format_args!("`{name}` is {self}, which is out of range"))
+                })
             }
         }
     )*};

@@ -11,6 +11,7 @@ mod flow;
 mod groupings;
 mod holes;
 mod kit;
+mod limits;
 #[cfg(target_os = "linux")]
 mod soak;
 mod spouts;

@@ -145,7 +145,8 @@ fn choose<T: DeserializeOwned>(
     let best = rows.iter().min_by_key(rank).unwrap_or(first);
     if matches(best) == 0 && is_final {
         return Err(Error::permanent(format_args!(
-            "it has no header with the columns {}; its first row, on line {}, is {}",
+            "it has no header with the columns {} in its first {SEARCHED_ROWS} rows; \
+             its first row, on line {}, is {}",
             fields.join(", "),
             first.line,
             Excerpt(&first.names.join(&char::from(first.delimiter).to_string()))
