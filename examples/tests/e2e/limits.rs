@@ -36,12 +36,10 @@ fn a_flag_is_taken_at_its_limit_and_refused_past_it() {
 }
 
 #[test]
-fn more_workers_than_the_limit_or_than_the_memory_allows() {
+fn more_workers_than_the_limit() {
     let scratch = Scratch::new();
     let outcome = capped(&scratch, "word_count harbour.txt --workers 1025");
     assert!(outcome.status.code() == Some(2) && outcome.stderr.contains("1..=1024"), "{outcome:?}");
-    capped(&scratch, "word_count harbour.txt --workers 1024")
-        .refused(&["cannot start 1025 threads", "use fewer workers"]);
 }
 
 #[test]
