@@ -62,7 +62,7 @@ pub trait Spout: 'static {
     /// retries are spent.
     ///
     /// A call that emits nothing stops the run, since the tuple would be lost, unless it calls
-    /// [`SpoutOutput::skip_replay`]. So does the default.
+    /// [`SpoutOutput::skip_replay`]. So does the default, and any error.
     fn fail(
         &mut self,
         _id: Self::Id,

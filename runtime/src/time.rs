@@ -112,7 +112,9 @@ impl fmt::Debug for Time {
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !serializer.is_human_readable() {
-            return serializer.serialize_i64(self.0);
+            // Under `flatten` or `untagged`, serde reads it back as a spelling, where a bare number
+            // would have the unit that its digits suggest.
+            return (self.0,).serialize(serializer);
         }
         let timestamp = Timestamp::from_microsecond(self.0).map_err(|_| {
             serde::ser::Error::custom(format_args!("{self} is outside the years -9999 to 9999"))
@@ -126,7 +128,7 @@ impl<'de> Deserialize<'de> for Time {
         if deserializer.is_human_readable() {
             spelling::deserialize(deserializer)
         } else {
-            i64::deserialize(deserializer).map(Self)
+            Deserialize::deserialize(deserializer).map(|(micros,)| Self(micros))
         }
     }
 }

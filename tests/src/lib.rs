@@ -74,6 +74,7 @@ mod manual {
         readme: "README",
         checks: "docs/checks",
         cluster: "docs/cluster",
+        connectors: "docs/connectors",
         examples: "docs/examples",
         files: "docs/files",
         language: "docs/language",
@@ -82,5 +83,6 @@ mod manual {
         stores: "docs/stores",
         testing: "docs/testing",
         time: "docs/time",
+        tutorial: "docs/tutorial",
     }
 }

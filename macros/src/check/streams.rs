@@ -14,6 +14,11 @@ pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
         let name = &node.name;
         let whole = graph.routes(id).find(|route| route.stream.is_none());
         if let (Some(whole), Some(stream)) = (whole, graph.routes(id).find_map(|r| r.stream)) {
+            if node.kind == Kind::Spout && plain(stream).to_lowercase().starts_with("dead") {
+                let fix = format!("write `#[dead_letters] {name} -> ..;`");
+                errors.at(stream, format!("dead letters are no named stream; {fix}"));
+                continue;
+            }
             let message = format!(
                 "`{name}` is routed whole here, but also by its stream `{name}.{stream}`; \
                  name a stream on every edge from `{name}`, or on none"

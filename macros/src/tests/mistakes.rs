@@ -136,6 +136,7 @@ fn edges() {
         lines -> split; | #[feedback] ~ | feedback | closes no cycle
         lines -> split; | #[feedback] counts -> split; | split | only feedback edges feed
         lines -> split; | ~ split.Bad -> log; | split -> counts | routed whole
+        lines -> split; | ~ lines.DeadLetters -> log; | DeadLetters | `#[dead_letters] lines -> ..;`
         lines -> split; | ~ split::Bad -> log; | split | follows a dot
         lines -> split; | ~ split -> _; | split -> _ | `split -> counts` delivers
         lines -> split; | ~ counts -> _ by all; | all | takes no grouping

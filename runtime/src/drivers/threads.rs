@@ -3,7 +3,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -35,6 +35,7 @@ pub(crate) struct Threads {
     status: Arc<Status>,
     /// Each thread sends on it as it ends.
     ended: Receiver<()>,
+    joined: OnceLock<Result<bool>>,
 }
 
 /// The stopwatch of every run on threads.
@@ -101,7 +102,8 @@ impl Threads {
     ) -> Result<Self> {
         let (ending, ended) = crossbeam_channel::unbounded();
         let coordinator = job.layout.coordinator;
-        let threads = Self { post, coordinator, status: status.clone(), ended };
+        let threads =
+            Self { post, coordinator, status: status.clone(), ended, joined: OnceLock::new() };
         let clock = Clock(SystemTime::now().into(), Instant::now());
         let wanted = inboxes.len();
         for (id, inbox) in inboxes {
@@ -143,6 +145,10 @@ impl Threads {
 
     /// Waits for the end. `Ok` says whether the run was interrupted.
     pub fn join(&self) -> Result<bool> {
+        self.joined.get_or_init(|| self.wait()).clone()
+    }
+
+    fn wait(&self) -> Result<bool> {
         // No thread ends before the outcome is known.
         let _first = self.ended.recv();
         let outcome = self.status.outcome().unwrap_or(Ok(false));

@@ -17,6 +17,7 @@ use crate::{
     acker::{Acks, Event},
     held::{Anchor, Claims, Holdings, Release, Root, Stamp},
     metrics::{Counters, RecentFailure, remember},
+    unwind::{guard, halt},
 };
 
 pub struct Context {
@@ -138,7 +139,7 @@ impl Context {
         self.extras.extend(anchors);
     }
 
-    fn anchors(&self) -> impl Iterator<Item = Anchor> {
+    pub(crate) fn anchors(&self) -> impl Iterator<Item = Anchor> {
         let all = std::iter::once(self.anchor).chain(self.extras.iter().copied());
         all.filter(|anchor| anchor.root != Root::NONE)
     }
@@ -160,6 +161,17 @@ impl Context {
     pub(crate) fn fail(&mut self, cause: Cause, error: Error) {
         let anchors: Vec<Anchor> = self.anchors().collect();
         self.fail_anchors(anchors, cause, error);
+    }
+
+    /// Sends a tuple outside any `execute`. A grouping or an aggregate that panics fails it.
+    pub(crate) fn send_guarded(&mut self, send: impl FnOnce(&mut Self)) {
+        let sent = guard(|| {
+            send(self);
+            Ok(())
+        });
+        if let Err((cause, error)) = sent.unwrap_or_else(|error| halt(error)) {
+            self.fail(cause, error);
+        }
     }
 
     pub(crate) fn fail_anchors(&mut self, anchors: Vec<Anchor>, cause: Cause, error: Error) {

@@ -1,7 +1,11 @@
 //! The typed side of a task's outputs. Generated code composes these, and rustc inlines them into
 //! the bolt's `execute`.
 
-use std::{marker::PhantomData, mem};
+use std::{
+    marker::PhantomData,
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+};
 
 use super::{batch::Batch, context::Context, plan::Mode};
 use crate::{
@@ -287,8 +291,10 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
         });
         cx.anchor_to(claims);
         cx.stamp = newest.unwrap_or(cx.stamp);
-        self.emit(tuple);
+        // A panic is to fail the current input, so its anchors come back first.
+        let emitted = catch_unwind(AssertUnwindSafe(|| self.emit(tuple)));
         (self.cx.anchor, self.cx.extras, self.cx.stamp) = inputs;
+        emitted.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
     fn now(&self) -> Time {

@@ -100,7 +100,7 @@ impl Spelling {
     }
 }
 
-impl de::Visitor<'_> for Spelling {
+impl<'de> de::Visitor<'de> for Spelling {
     type Value = Time;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -117,6 +117,10 @@ impl de::Visitor<'_> for Spelling {
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Time, E> {
         self.visit_number(number)
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut micros: A) -> Result<Time, A::Error> {
+        micros.next_element()?.map(Time).ok_or_else(|| de::Error::invalid_length(0, &self))
     }
 
     // A float prints as the shortest decimal that gives it, so .1 stays 100,000 microseconds.
@@ -153,6 +157,20 @@ mod tests {
         assert_eq!("-1.5".parse(), Ok(Time(-1_500_000)));
         assert_eq!("0".parse(), Ok(Time::UNIX_EPOCH));
         assert_eq!("9999999999999999999".parse(), Ok(Time(9_999_999_999_999_999)));
+    }
+
+    #[test]
+    fn a_binary_format_keeps_a_time_that_serde_buffers() {
+        #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(untagged)]
+        enum Buffered {
+            At(Time),
+        }
+        for time in [Time::from_secs(5), Time::from_secs(500_000), Time(MICROS)] {
+            let (sent, mut bytes) = ((time, Buffered::At(time)), Vec::new());
+            ciborium::into_writer(&sent, &mut bytes).unwrap();
+            assert_eq!(ciborium::from_reader::<(Time, Buffered), _>(&bytes[..]).unwrap(), sent);
+        }
     }
 
     #[test]

@@ -105,9 +105,9 @@ impl<A: Aggregate> Slicer<A> {
 
     #[inline]
     fn absorb(&self, pane: &mut Pane<A::Value>, other: Pane<A::Value>) {
+        self.aggregate.combine(&mut pane.value, other.value);
         pane.first = pane.first.min(other.first);
         pane.last = pane.last.max(other.last);
-        self.aggregate.combine(&mut pane.value, other.value);
     }
 
     /// Whether the first window of a tuple of this time ends by `horizon`.
@@ -182,16 +182,19 @@ impl<A: Aggregate> Slicer<A> {
         gap: Duration,
     ) {
         let index = panes.partition_point(|session| session.last + gap <= new.first);
-        let mut merged = new;
-        while let Some(next) = panes.get(index)
-            && next.first < merged.last + gap
-            && let Some(mut session) = panes.remove(index)
+        let touches = |next: &Pane<_>, last: Time| next.first < last + gap;
+        let Some(session) = panes.get_mut(index).filter(|next| touches(next, new.last)) else {
+            return panes.insert(index, new);
+        };
+        // No session leaves the list before it is merged, since `combine` may panic.
+        self.absorb(session, new);
+        while let Some(next) =
+            panes.get(index + 1).filter(|n| touches(n, panes[index].last)).cloned()
         {
-            self.absorb(&mut session, merged);
-            merged = session;
+            self.absorb(&mut panes[index], next);
+            panes.remove(index + 1);
         }
-        merged.at = merged.first.as_micros();
-        panes.insert(index, merged);
+        panes[index].at = panes[index].first.as_micros();
     }
 
     /// When the next window closes. A full count closes at once, and a partial one with the input.

@@ -12,6 +12,7 @@ mod groupings;
 mod holes;
 mod kit;
 mod limits;
+mod panics;
 #[cfg(target_os = "linux")]
 mod soak;
 mod spouts;

@@ -144,17 +144,15 @@ where
             && let Some(Call { input, .. }) = self.calls.remove(&number)
         {
             worked = true;
+            cx.anchor_to(input.claims.iter().map(|claim| claim.0));
+            cx.stamp = input.stamp;
             match outcome {
-                Ok(tuples) => {
+                Ok(tuples) => cx.send_guarded(|cx| {
                     let mut out = Emitter::<M, O>::new(&mut self.outlet, cx);
-                    tuples.into_iter().for_each(|tuple| out.emit_anchored([&input], tuple));
-                }
+                    tuples.into_iter().for_each(|tuple| out.emit(tuple));
+                }),
                 Err((cause, error)) => {
-                    cx.fail_anchors(
-                        input.claims.iter().map(|claim| claim.0).collect(),
-                        cause,
-                        error,
-                    );
+                    cx.fail(cause, error);
                     if cause == Cause::Panic {
                         let _context = self.runtime.enter();
                         self.bolt = Arc::new((self.make)(cx.task())?);

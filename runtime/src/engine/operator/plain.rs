@@ -92,9 +92,11 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
             cx.counters.emitted += 1;
             cx.stamp = Stamp::read(cx.now, self.lane, history.is_replay());
             let (outlet, letters) = &mut self.outlets;
-            let send = |cx: &mut Context| match letter.cloned() {
-                Some(failure) => letters.send::<M>(DeadLetter { tuple, failure }, cx),
-                None => outlet.send::<M>(tuple, cx),
+            let send = |cx: &mut Context| {
+                cx.send_guarded(|cx| match letter.cloned() {
+                    Some(failure) => letters.send::<M>(DeadLetter { tuple, failure }, cx),
+                    None => outlet.send::<M>(tuple, cx),
+                });
             };
             match ticket {
                 Some(ticket) if M::TRACKED => {

@@ -62,7 +62,9 @@ impl<M: Mode, S: Sink> SinkTask<M, S> {
     /// Gives up the current batch with the instance, and fails the tuples that were in it.
     fn replace(&mut self, cause: Cause, error: Error, cx: &mut Context) -> Result<()> {
         let written = cx.take_withheld();
-        let wholes = written.xors.iter().map(|&(root, _)| Anchor { root, part: Anchor::WHOLE });
+        // The run that a panic has cut short is not among those that are withheld.
+        let roots = written.xors.iter().map(|&(root, _)| root).chain(cx.anchors().map(|a| a.root));
+        let wholes = roots.map(|root| Anchor { root, part: Anchor::WHOLE });
         cx.fail_anchors(wholes.collect(), cause, error);
         cx.release(written);
         self.inherited = self.last_prepared;
@@ -127,6 +129,7 @@ impl<M: Mode, S: Sink<In: 'static>> Operator for SinkTask<M, S> {
         if self.is_behind() {
             return Ok(Flow::Waiting);
         }
+        cx.unanchor();
         let prepare = || self.sink.prepare(round.txid)?.as_ref().map(encode).transpose();
         match guard(prepare)? {
             Ok(prepared) => report.prepared = prepared,

@@ -20,7 +20,8 @@ const REMEMBERED_WRITERS: i64 = 1024;
 /// committed batch once, also after a crash.
 ///
 /// `T` is a struct or a map. A field that is itself a list or a struct is stored as JSON. The table
-/// and any missing columns are created, so make it first if you want types, keys or indexes.
+/// and any missing columns are created, so make it first if you want types, keys or indexes. Give
+/// a key `ON CONFLICT REPLACE` or `IGNORE`: a batch that the table refuses stops every run.
 pub struct SqliteSink<T> {
     path: PathBuf,
     table: String,
@@ -125,7 +126,13 @@ fn insert(connection: &mut Connection, table: &str, batch: &Rows) -> rusqlite::R
     for field in fields.iter().filter(|f| !present.iter().any(|it| it.eq_ignore_ascii_case(f))) {
         transaction.execute(&format!("ALTER TABLE {name} ADD COLUMN {}", quote(field)), [])?;
     }
-    let cells = Vec::from_iter((2..fields.len() + 2).map(|nth| format!("value ->> ?{nth}")));
+    // An integer beyond 64 bits with a sign would become a float, and so is kept as text.
+    let cell = |nth| {
+        let is_huge =
+            format!("typeof(value ->> ?{nth}) = 'real' AND json_type(value, ?{nth}) = 'integer'");
+        format!("iif({is_huge}, value -> ?{nth}, value ->> ?{nth})")
+    };
+    let cells = Vec::from_iter((2..fields.len() + 2).map(cell));
     let paths = Vec::from_iter(fields.iter().map(|f| format!("$.{}", serde_json::json!(f))));
     transaction.execute(
         &format!("INSERT INTO {name} ({columns}) SELECT {} FROM json_each(?1)", cells.join(", ")),
@@ -159,7 +166,7 @@ mod tests {
         let open = || SqliteSink::<Value>::new(&path, table).unwrap();
         let (mut first, mut second) = (open(), open());
         let batches = [
-            batch(&mut first, 1, json!({"a.\"b": "'); --", "n": 1})),
+            batch(&mut first, 1, json!({"a.\"b": "'); --", "n": u64::MAX})),
             batch(&mut first, 2, json!({"a.\"b": "007", "n": [2.5, null]})),
             batch(&mut second, 1, json!({"n": 0.1, "new": true})),
         ];
@@ -172,7 +179,10 @@ mod tests {
             quote(table)
         );
         let rows: String = first.connection.query_row(&all, [], |row| row.get(0)).unwrap();
-        assert_eq!(rows, r#"[["'); --",1,null],["007","[2.5,null]",null],[null,0.1,1]]"#);
+        assert_eq!(
+            rows,
+            r#"[["'); --","18446744073709551615",null],["007","[2.5,null]",null],[null,0.1,1]]"#
+        );
     }
 
     #[test]
