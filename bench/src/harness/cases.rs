@@ -110,6 +110,7 @@ pub const OTHERS: &[Case] = &[
     Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
     Case { name: "metrics", kind: Kind::Pair(SCRAPED, UNSCRAPED) },
     Case { name: "windows", kind: Kind::Pair(WINDOWS, HAND_WINDOWS) },
+    Case { name: "windows-csv-crate", kind: Kind::Pair(WINDOWS, CSV_CRATE_WINDOWS) },
     Case { name: "scale-windows", kind: Kind::Scale(&[WINDOWS]) },
     Case { name: "scale-peers", kind: Kind::Scale(&[TIMELY, HAND, HAND_WINDOWS]) },
     Case { name: "slow-bolt", kind: Kind::Sizes(SLOW_BOLTS, [1_000_000, 10_000_000]) },

@@ -104,6 +104,11 @@ pub const WINDOWS: Program =
     rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
 pub const HAND_WINDOWS: Program =
     rows("hand window loop", Home::Bench, "hand_window_stats --window 60s --lag 5s");
+pub const CSV_CRATE_WINDOWS: Program = rows(
+    "hand loop, csv crate",
+    Home::Bench,
+    "hand_window_stats --window 60s --lag 5s --csv-crate",
+);
 pub const SLOW_BOLTS: &[Program] = &[
     words("at most once", Home::Bench, "slow_bolt --semantics at-most-once"),
     words("at least once", Home::Bench, "slow_bolt --semantics at-least-once"),

@@ -1,21 +1,24 @@
 //! The log, and the progress display on a terminal, which util-linux's `script` provides.
 
-use std::process::Command;
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
 
 use serde_json::Value;
 
-use crate::harness::{Scratch, binary};
+use crate::harness::{Process, Scratch, binary};
 
-/// All that the terminal gets.
+/// Starts `word_count` on a terminal of 60 columns. Its stdout is all that the terminal gets.
 #[cfg(target_os = "linux")]
-fn on_terminal(scratch: &Scratch, flags: &str) -> String {
-    let line = format!(r#""$PROGRAM" harbour.txt {flags} >/dev/null"#);
+fn on_terminal(scratch: &Scratch, flags: &str) -> Process {
+    let line = format!(r#"stty cols 60 rows 20; exec "$PROGRAM" harbour.txt {flags} >/dev/null"#);
     let mut script = Command::new("script");
     script
         .args(["-qec", &line, "/dev/null"])
         .env("PROGRAM", binary("word_count"))
         .env("TERM", "xterm");
-    scratch.spawn(&mut script, |command| command).finish().quiet()
+    scratch.spawn(&mut script, |command| command.stdin(Stdio::piped()))
 }
 
 #[test]
@@ -23,8 +26,23 @@ fn on_terminal(scratch: &Scratch, flags: &str) -> String {
 fn a_terminal_gets_a_summary_unless_it_is_to_be_quiet() {
     let scratch = Scratch::new();
     let lines = scratch.read("harbour.txt").lines().count();
-    assert!(on_terminal(&scratch, "").contains(&format!("done: {lines} read in ")));
-    assert_eq!(on_terminal(&scratch, "--quiet"), "");
+    let shown = on_terminal(&scratch, "").finish().quiet();
+    assert!(shown.contains(&format!("done: {lines} read in ")));
+    assert_eq!(on_terminal(&scratch, "--quiet").finish().quiet(), "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_echo_of_ctrl_c_fits_on_the_progress_line() {
+    let scratch = Scratch::new();
+    let mut job = on_terminal(&scratch, "--follow");
+    job.runs_until("it shows progress", |job| job.stdout().contains(" read, "));
+    job.child.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
+    let shown = job.finish().quiet();
+    let line = shown.split(['\r', '\n']).find(|line| line.contains("^C")).unwrap();
+    let line = line.replace("\x1b[2K", "");
+    assert!(line.contains(" read, ") && line.chars().count() < 60, "{line:?}");
+    assert!(shown.contains("stopped: "), "{shown:?}");
 }
 
 #[test]
