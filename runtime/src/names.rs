@@ -6,14 +6,6 @@ pub(crate) fn of<T: ?Sized>() -> String {
     pieces.map(|piece| piece.rsplit("::").next().unwrap_or(piece)).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn paths_are_left_out() {
-        assert_eq!(super::of::<Vec<(String, Option<&str>)>>(), "Vec<(String, Option<&str>)>");
-    }
-}
-
 /// Implements `Debug` as the name alone, for a type whose fields would say nothing.
 macro_rules! opaque_debug {
     ($($name:ident $(<$($param:ident),*>)?),*) => {$(
@@ -26,3 +18,11 @@ macro_rules! opaque_debug {
 }
 
 pub(crate) use opaque_debug;
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn paths_are_left_out() {
+        assert_eq!(super::of::<Vec<(String, Option<&str>)>>(), "Vec<(String, Option<&str>)>");
+    }
+}

@@ -41,6 +41,7 @@ pub struct StateView<S> {
 }
 
 type OwnedShape<S> = <KeyShape<S> as Shape>::Owned;
+type Entries<K, V> = Vec<Result<(K, V)>>;
 type Value<S, How> = <<S as StateKind>::Logic as Logic<How>>::Value;
 
 impl<S: StateKind> StateView<S> {
@@ -91,7 +92,7 @@ impl<S: StateKind> StateView<S> {
     fn page<V: DeserializeOwned + 'static>(
         &self,
         at: Cursor,
-    ) -> (Vec<Result<(S::Key, V)>>, Option<Cursor>) {
+    ) -> (Entries<S::Key, V>, Option<Cursor>) {
         let mut ledger = self.ledger.lock();
         let from = match at {
             Cursor::Finals { task, page } => {
