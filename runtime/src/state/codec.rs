@@ -51,7 +51,8 @@ pub(crate) fn encode<V: Serialize>(value: &V) -> Result<String> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::permanent(format_args!("a value cannot be stored as JSON: {why}"))
     };
-    let mut json = Serializer::with_formatter(Vec::with_capacity(128), Shallow(0));
+    // Most values are short, and a commit holds all of them at once.
+    let mut json = Serializer::with_formatter(Vec::with_capacity(24), Shallow(0));
     value.serialize(&mut json).map_err(|error| refuse(&error))?;
     let json = String::from_utf8(json.into_inner()).map_err(|error| refuse(&error))?;
     // serde_json writes NaN and the infinities as `null`, so only such text needs a closer look.
