@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
-use crate::{Time, held::Stamp};
+use crate::{Time, held::Stamp, time::micros};
 
 pub(crate) type LaneTimes = BTreeMap<u64, Time>;
 
@@ -16,7 +16,8 @@ pub(crate) fn lane(spout: &str, partition: &str) -> u64 {
 
 /// The marks of one task with `#[event_time]`.
 pub(crate) struct Marks {
-    lag: Duration,
+    /// In microseconds.
+    lag: i64,
     newest: LaneTimes,
     /// The lanes that had a tuple in this round.
     heard: LaneTimes,
@@ -26,7 +27,7 @@ pub(crate) struct Marks {
 
 impl Marks {
     pub fn new(lag: Duration, newest: LaneTimes) -> Self {
-        Self { lag, newest, heard: LaneTimes::new(), current: None }
+        Self { lag: micros(lag), newest, heard: LaneTimes::new(), current: None }
     }
 
     #[inline]
@@ -37,7 +38,7 @@ impl Marks {
         };
         self.current = Some((stamp.lane, newest.max(time)));
         stamp.time = time;
-        stamp.mark = stamp.mark.min(newest - self.lag);
+        stamp.mark = stamp.mark.min(Time::from_micros(newest.as_micros().saturating_sub(self.lag)));
     }
 
     fn switch_to(&mut self, lane: u64) -> Time {

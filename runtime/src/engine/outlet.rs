@@ -100,7 +100,7 @@ impl<O: Flush, F: 'static> Flush for Stamped<O, F> {
 }
 
 impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
-    #[inline]
+    #[inline(always)]
     fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
         let inputs = cx.stamp;
         cx.marks.stamp(&mut cx.stamp, (self.time)(&tuple));

@@ -107,7 +107,7 @@ where
             && !windows.slicer.is_late(time, horizon)
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(Self { slicer, .. }: &Self, item: &mut Self::Item, other: Self::Item) {
         let Arrival::Pane(new) = other else { unreachable!("a partial result is one pane") };
         let new = match item {
@@ -177,7 +177,7 @@ impl<K: OwnedKey, A: Aggregate, T: Lend<A::In> + 'static> Takes<K::Shape, T> for
         Arrival::Tuple(tuple)
     }
 
-    #[inline]
+    #[inline(always)]
     fn partial(windows: &Self, tuple: T, time: Time) -> Self::Item {
         Arrival::Pane(windows.slicer.pane(tuple.lend(), time))
     }

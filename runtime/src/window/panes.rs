@@ -1,6 +1,6 @@
 //! A tuple is combined into one *pane*, and a window is the combination of its panes.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{cell::Cell, collections::VecDeque, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,8 @@ impl<V> Panes<V> {
 pub(super) struct Slicer<A> {
     aggregate: A,
     axis: Axis,
+    /// The start of the last tuple's pane. Most tuples share it, which spares a division.
+    recent: Cell<i64>,
 }
 
 impl<A: Aggregate> Slicer<A> {
@@ -100,7 +102,7 @@ impl<A: Aggregate> Slicer<A> {
             }
             WindowSpec::Session { gap } => Axis::Session { gap },
         };
-        Self { aggregate, axis }
+        Self { aggregate, axis, recent: Cell::new(0) }
     }
 
     #[inline]
@@ -128,10 +130,15 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     /// The pane of one tuple.
-    #[inline]
+    #[inline(always)]
     pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Value> {
         let at = match (self.axis, time.as_micros()) {
-            (Axis::Time(grid), at) => at.saturating_sub(at.rem_euclid(grid.pane)),
+            (Axis::Time(grid), at) => {
+                if !(0..grid.pane).contains(&at.saturating_sub(self.recent.get())) {
+                    self.recent.set(at.saturating_sub(at.rem_euclid(grid.pane)));
+                }
+                self.recent.get()
+            }
             (_, at) => at,
         };
         Pane { at, first: time, last: time, value: self.aggregate.init(tuple) }
@@ -161,14 +168,16 @@ impl<A: Aggregate> Slicer<A> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
-        if let Axis::Session { gap } = self.axis {
-            return self.add_to_session(panes, new, gap);
+        match (self.axis, panes.back_mut()) {
+            (Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
+            (_, Some(newest)) if newest.at == new.at => self.absorb(newest, new),
+            _ => self.add_in_order(panes, new),
         }
-        if let Some(newest) = panes.back_mut().filter(|newest| newest.at == new.at) {
-            return self.absorb(newest, new);
-        }
+    }
+
+    fn add_in_order(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
         match panes.binary_search_by_key(&new.at, |pane| pane.at) {
             Ok(index) => self.absorb(&mut panes[index], new),
             Err(index) => panes.insert(index, new),
