@@ -14,6 +14,8 @@ pub(crate) const MAX_WORKERS: usize = 1024;
 const MAX_PAIRS: usize = MAX_WORKERS * MAX_WORKERS;
 /// The sliding windows that one tuple is in. Each is emitted, and all at once when the input ends.
 const MAX_OVERLAP: u32 = 100_000;
+/// Output and open windows pile up until a round ends, so with those a round has fewer ranges.
+const SHORT_ROUND: usize = 128;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an idle spout rests when its waker is not woken.
 pub(crate) const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -25,12 +27,14 @@ pub(crate) struct Job {
     pub layout: Arc<Layout>,
     pub sizes: Sizes,
     pub keeping: Keeping,
-    /// The time between barriers.
+    /// The time between commits.
     pub interval: Duration,
     pub timeout: Duration,
     pub retries: u32,
     pub max_pending: usize,
     pub rounds_in_flight: usize,
+    /// The most rounds that commit together.
+    pub rounds_per_commit: usize,
     /// Per node: whether a failure there can be replayed.
     pub anchored: Vec<bool>,
     /// Set in a simulation, where nothing may run beside the units.
@@ -116,9 +120,13 @@ impl Job {
         } else if plan.semantics == Semantics::AtLeastOnce {
             interval = interval.min(timeout / 4);
         }
-        // Output and open windows pile up until the round ends.
+        let mut rounds_per_commit = 1;
         if plan.nodes.iter().any(|node| node.is_sink() || node.spec.window.is_some()) {
-            sizes.ranges = sizes.ranges.min(128);
+            sizes.ranges = sizes.ranges.min(SHORT_ROUND);
+            // At least once, the watermark waits for acks, and those for the commit.
+            if exactly_once {
+                rounds_per_commit = Sizes::default().ranges / SHORT_ROUND;
+            }
         }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
         let layout = Arc::new(Layout::new(&plan, workers, processes, sizes));
@@ -132,6 +140,7 @@ impl Job {
                 .saturating_add(chaos.as_ref().map_or(0, |c| c.total)),
             max_pending: max_pending.unwrap_or(10_000),
             rounds_in_flight: max_pending.filter(|_| exactly_once).unwrap_or(3),
+            rounds_per_commit,
             plan,
             sizes,
             keeping,

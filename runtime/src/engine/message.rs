@@ -87,12 +87,19 @@ pub(crate) enum ToCoordinator {
     /// Exactly once: this batch must be replayed.
     Failed(u64, Failure),
     Fatal(Error),
-    /// End the round now. With `flush`, ask bolts to release what they hold.
-    Hurry {
-        flush: bool,
-    },
+    /// End the round now.
+    Hurry(Need),
     Load(Vec<String>),
     Published(OutboxKey),
+}
+
+/// Why a task wants the round to end. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub(crate) enum Need {
+    Barrier,
+    Commit,
+    /// Bolts are to release what they hold.
+    Flush,
 }
 
 /// The barrier that ends a round.
@@ -102,6 +109,8 @@ pub(crate) struct Round {
     pub clock: Time,
     /// The clock of the round before.
     pub since: Time,
+    /// If not, states keep their changes, and it commits as part of a later round.
+    pub commits: bool,
     pub flush: bool,
     /// Ticks end with the input, so that a drain can come to rest.
     pub ticking: bool,

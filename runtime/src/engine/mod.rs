@@ -3,7 +3,8 @@
 //! A [`worker::Worker`] hosts tasks, and the one [`coordinator::Coordinator`] owns the store. Under
 //! every semantics the coordinator sends numbered barriers through the graph. The tuples between
 //! two barriers are a *round*: each task reports what the round changed, and the coordinator
-//! commits the rounds in order. Under exactly once a round is a batch, and its number the txid.
+//! commits the rounds in order, singly or several in one write. Under exactly once a round is a
+//! batch, and its number the txid.
 
 pub(crate) mod batch;
 pub(crate) mod chaos;

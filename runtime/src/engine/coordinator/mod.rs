@@ -19,7 +19,7 @@ use super::{
     Step, Unit,
     job::Job,
     ledger::{Commit, Delta, SharedLedger},
-    message::{Message, Notice, Outbox, Span, TaskId, ToCoordinator, ToTask},
+    message::{Message, Need, Notice, Outbox, Span, TaskId, ToCoordinator, ToTask},
     status::{Status, Warnings},
 };
 use crate::{
@@ -36,15 +36,22 @@ pub(crate) struct Coordinator {
     /// `None` between two attempts.
     clock: Option<Clock>,
     drain: Drain,
-    /// The rounds that have begun and not committed, oldest first.
+    /// The rounds in flight, oldest first.
     rounds: VecDeque<Summary>,
+    /// The rounds before those, which have ended and commit with a later one.
+    deferred: Vec<Summary>,
     committing: Option<Commit>,
     next_txid: u64,
-    next_round: Time,
+    next_commit: Time,
+    /// The last round that may be deferred.
+    defers_until: u64,
+    /// Rounds up to this one commit singly, since a commit in doubt or a failure lies among them.
+    cautious_until: u64,
     last_clock: Option<Time>,
     /// Since when the oldest round has been the oldest.
     waiting_since: Time,
     hurried: bool,
+    wants_commit: bool,
     wants_flush: bool,
     paused: bool,
     stopping: bool,
@@ -73,12 +80,16 @@ impl Coordinator {
             clock: None,
             drain: Drain::default(),
             rounds: VecDeque::new(),
+            deferred: Vec::new(),
             committing: None,
             next_txid: 0,
-            next_round: Time::MAX,
+            next_commit: Time::MAX,
+            defers_until: 0,
+            cautious_until: 0,
             last_clock: None,
             waiting_since: Time::MAX,
             hurried: false,
+            wants_commit: false,
             wants_flush: false,
             paused: false,
             stopping: false,
@@ -129,9 +140,10 @@ impl Coordinator {
                 }
             }
             ToCoordinator::Failed(txid, failure) => self.fail(txid, failure),
-            ToCoordinator::Hurry { flush } => {
+            ToCoordinator::Hurry(need) => {
                 self.hurried = true;
-                self.wants_flush |= flush;
+                self.wants_commit |= need >= Need::Commit;
+                self.wants_flush |= need == Need::Flush;
             }
             ToCoordinator::Load(keys) => self.loads.push_back((from, keys)),
         }
@@ -187,6 +199,7 @@ impl Coordinator {
         while let Some(message) = self.inbox.pop_front() {
             self.take(message, outbox)?;
         }
+        self.defer(now);
         let mut progress = Progress::None;
         // The barrier goes first, so that the workers are not kept waiting by a commit.
         let was_running = self.clock.is_some();
@@ -212,7 +225,7 @@ impl Coordinator {
         {
             self.tell_sources(outbox, || ToTask::Pause(pauses));
         }
-        for time in [self.resumes_at, self.next_round] {
+        for time in [self.resumes_at, self.next_commit] {
             deadline = if time > now { deadline.min(time) } else { deadline };
         }
         Ok(match progress {

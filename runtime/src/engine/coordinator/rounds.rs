@@ -1,4 +1,7 @@
 //! The life of a round: its barrier, its commit, and its abort.
+//!
+//! A round that ends early only because it is full is *deferred*: it moves the watermarks, and then
+//! commits as part of a later one. So a window that opens and closes in between is never stored.
 
 use std::{mem, sync::Arc, time::Duration};
 
@@ -14,6 +17,8 @@ use crate::{
 
 /// This many commits without a failure forgive the earlier ones, even if no input came.
 const FORGIVING_COMMITS: u32 = 16;
+/// With this much output waiting, no further round is deferred.
+const DEFERRED_BYTES: usize = 4 << 20;
 
 impl Coordinator {
     /// Builds all tasks anew, from what is committed.
@@ -26,9 +31,10 @@ impl Coordinator {
         }
         self.clock = Some(Clock::new(&self.job.plan, &nodes));
         (self.next_txid, self.drain, self.paused) = (txid, Drain::default(), false);
-        (self.next_round, self.hurried) = (now + self.job.interval, self.stopping);
+        (self.next_commit, self.hurried) = (now + self.job.interval, self.stopping);
         let (attempt, stopping) = (self.attempt, self.stopping);
-        let failure = self.failed.take().map(|(_, failure)| failure);
+        let (failed, failure) = self.failed.take().unzip();
+        self.cautious_until = failed.into_iter().fold(self.cautious_until.max(txid), u64::max);
         let start = Arc::new(Start { attempt, txid, stopping, failure, nodes });
         self.tell_workers(outbox, || Message::Start(start.clone()));
         Ok(())
@@ -38,18 +44,19 @@ impl Coordinator {
     pub(super) fn start_round(&mut self, now: Time, outbox: &mut Outbox) -> bool {
         let (stage, Some(clock)) = (self.drain.stage, &self.clock) else { return true };
         let room = if stage == Stage::Reading { self.job.rounds_in_flight } else { 1 };
-        if !self.hurried && now < self.next_round || stage == Stage::Publishing {
+        if !self.hurried && now < self.next_commit || stage == Stage::Publishing {
             return false;
         }
         if self.rounds.len() >= room || self.failed.is_some() {
             return stage == Stage::Reading;
         }
         let exactly_once = self.job.plan.semantics == Semantics::ExactlyOnce;
-        let closing = stage == Stage::Closing;
+        let (closing, commits) = (stage == Stage::Closing, !self.may_defer(now));
         let round = Arc::new(Round {
             txid: self.next_txid,
             clock: now,
             since: self.last_clock.replace(now).unwrap_or(now),
+            commits,
             flush: mem::take(&mut self.wants_flush) || exactly_once || stage != Stage::Reading,
             ticking: stage == Stage::Reading || !self.drain.quiet,
             draining: stage != Stage::Reading,
@@ -63,9 +70,31 @@ impl Coordinator {
             self.waiting_since = now;
         }
         self.rounds.push_back(Summary::new(round, &self.job));
+        if commits {
+            self.defers_until = self.next_txid + self.job.rounds_per_commit as u64 - 1;
+            (self.next_commit, self.wants_commit) = (now + self.job.interval, false);
+        }
         (self.next_txid, self.hurried) = (self.next_txid + 1, false);
-        self.next_round = now + self.job.interval;
         false
+    }
+
+    fn may_defer(&self, now: Time) -> bool {
+        let output = self.deferred.iter().flat_map(|summary| &summary.delta.prepared);
+        (self.cautious_until + 1..=self.defers_until).contains(&self.next_txid)
+            && now < self.next_commit
+            && !(self.wants_commit || self.stopping)
+            && self.drain.stage == Stage::Reading
+            && output.map(|prepared| prepared.json.len()).sum::<usize>() < DEFERRED_BYTES
+    }
+
+    /// Takes in the rounds that have ended and need no write.
+    pub(super) fn defer(&mut self, now: Time) {
+        while let Some(mut summary) = self.rounds.pop_front_if(|s| s.missing == 0 && !s.round.commits)
+        {
+            self.clock.iter_mut().for_each(|clock| clock.advance(&mut summary));
+            self.deferred.push(summary);
+            self.waiting_since = now;
+        }
     }
 
     /// Commits the oldest round, if every task has passed its barrier.
@@ -78,6 +107,7 @@ impl Coordinator {
             Some(commit) => commit,
             None => {
                 self.clock.iter_mut().for_each(|clock| clock.advance(summary));
+                self.deferred.drain(..).rev().for_each(|earlier| summary.include(earlier));
                 self.committing.insert(ledger.begin(mem::take(&mut summary.delta))?)
             }
         };
@@ -105,7 +135,7 @@ impl Coordinator {
         summary.holders.sort_unstable();
         let committed = Arc::new(Committed { txid, holders: mem::take(&mut summary.holders) });
         self.tell_workers(outbox, || Message::Committed(committed.clone()));
-        self.replays.values_mut().for_each(|replays| drop(replays.remove(&txid)));
+        self.replays.values_mut().for_each(|replays| replays.retain(|&later, _| later > txid));
         self.wants_flush |= summary.wants_flush;
         self.waiting_since = now;
         self.clean_commits += 1;
@@ -115,9 +145,9 @@ impl Coordinator {
         let closes = !self.stopping && self.job.plan.nodes.iter().any(|node| node.has_timers());
         self.drain.advance(&summary, closes);
         if self.drain.stage != Stage::Reading {
-            self.next_round = now + self.drain.rest.min(self.job.interval);
+            self.next_commit = now + self.drain.rest.min(self.job.interval);
         } else if self.stopping {
-            self.next_round = self.next_round.min(now + Duration::from_millis(10));
+            self.next_commit = self.next_commit.min(now + Duration::from_millis(10));
         }
     }
 
@@ -164,7 +194,7 @@ impl Coordinator {
         let wait = self.aborts.judge_call(failure.clone(), self.job.retries)?;
         self.warnings.warn(&failure, "replaying the batch");
         self.tell_sources(outbox, || ToTask::Pause(true));
-        for summary in mem::take(&mut self.rounds) {
+        for summary in self.deferred.drain(..).chain(self.rounds.drain(..)) {
             for (node, spans) in summary.delta.spans {
                 self.replays.entry(node).or_default().insert(summary.round.txid, spans);
             }

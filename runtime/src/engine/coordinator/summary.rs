@@ -56,6 +56,22 @@ impl Summary {
         }
     }
 
+    /// Takes over what the deferred round before it has left to commit.
+    pub fn include(&mut self, earlier: Self) {
+        let Delta { positions, spans, prepared, .. } = earlier.delta;
+        self.advanced |= earlier.advanced;
+        self.fired |= earlier.fired;
+        for (node, mut positions) in positions {
+            let later = self.delta.positions.entry(node).or_default();
+            positions.append(later);
+            *later = positions;
+        }
+        for (node, spans) in spans {
+            self.delta.spans.entry(node).or_default().splice(..0, spans);
+        }
+        self.delta.prepared.splice(..0, prepared);
+    }
+
     pub fn add(&mut self, from: TaskId, report: Report, job: &Job) {
         let node = job.layout.stage_of(from).node;
         self.missing -= 1;

@@ -13,7 +13,7 @@ use crate::{
         context::Context,
         job::IDLE_POLL,
         marks::lane,
-        message::{Notice, Report, Round},
+        message::{Need, Notice, Report, Round},
         outlet::{Flush, Occasion, Outlet},
         plan::Mode,
     },
@@ -162,7 +162,7 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
         }
         let limit = self.room(cx).min(cx.job.sizes.batch);
         if limit == 0 {
-            self.urge.ask(true, cx);
+            self.urge.ask(Need::Flush, cx);
             return Ok(false);
         }
         if !mem::take(&mut cx.woken) && cx.now < self.rests_until {
@@ -185,7 +185,7 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> PlainTask<M, T
             Ok(Next::IdleFor(rest)) => self.rests_until = cx.now + rest,
             Ok(Next::Exhausted) => {
                 self.kept.exhausted = true;
-                Urge::new().ask(false, cx);
+                Urge::new().ask(Need::Commit, cx);
             }
             Err(error) => return self.patience.failed(Cause::Error, error, cx).map(|()| true),
         }

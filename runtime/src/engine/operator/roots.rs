@@ -7,7 +7,7 @@ use crate::{
     acker::{Acker, History},
     engine::{
         context::Context,
-        message::{Committed, ToCoordinator},
+        message::{Committed, Need, ToCoordinator},
     },
     held::{Anchor, Root},
 };
@@ -104,10 +104,11 @@ impl Urge {
         self.progressed = true;
     }
 
-    pub fn ask(&mut self, flush: bool, cx: &mut Context) {
+    pub fn ask(&mut self, need: Need, cx: &mut Context) {
         if self.progressed && !self.asked {
-            (self.progressed, self.asked) = (false, true);
-            cx.tell(ToCoordinator::Hurry { flush });
+            // A barrier alone frees nothing, so a commit may be asked for straight after it.
+            (self.progressed, self.asked) = (need == Need::Barrier, true);
+            cx.tell(ToCoordinator::Hurry(need));
         }
     }
 

@@ -26,7 +26,7 @@ use crate::{
     engine::{
         context::Context,
         job::{IDLE_POLL, Keeping},
-        message::{Notice, Report, Round, Span},
+        message::{Need, Notice, Report, Round, Span},
         outlet::Buffers,
         plan::{AtLeastOnce, AtMostOnce},
     },
@@ -213,6 +213,17 @@ impl Cutter {
         self.semantics == Semantics::AtLeastOnce && self.roots.pending() >= cx.job.max_pending
     }
 
+    /// What must come before it may cut again.
+    fn need(&self, cx: &Context) -> Option<Need> {
+        if self.gated.len() >= GATED_RANGES {
+            Some(Need::Commit)
+        } else if self.cuts >= cx.job.sizes.ranges {
+            Some(Need::Barrier)
+        } else {
+            (self.is_stalled(cx) || self.replays.contains_key(&cx.txid)).then_some(Need::Flush)
+        }
+    }
+
     /// Makes the calls to the spout, any of which may fail and be made again.
     fn call_source(&mut self, cx: &mut Context) -> Result<bool> {
         if let Some(opening) = &self.opening {
@@ -243,7 +254,7 @@ impl Cutter {
         }
         if self.partitions.are_exhausted() && (self.stop != Stop::No || !self.source.is_endless()) {
             self.stop = Stop::Ended;
-            Urge::new().ask(false, cx);
+            Urge::new().ask(Need::Commit, cx);
             return Ok(true);
         }
         self.cut(cx)
@@ -256,9 +267,8 @@ impl Cutter {
         }
         let mut worked = false;
         for _ in 0..self.partitions.ready.len() {
-            let at_limit = self.cuts >= cx.job.sizes.ranges || self.gated.len() >= GATED_RANGES;
-            if at_limit || self.is_stalled(cx) || self.replays.contains_key(&cx.txid) {
-                self.urge.ask(!at_limit, cx);
+            if let Some(need) = self.need(cx) {
+                self.urge.ask(need, cx);
                 break;
             }
             let Some(&index) = self.partitions.ready.front().filter(|_| !cx.paused) else { break };
@@ -284,7 +294,7 @@ impl Cutter {
             }
         }
         if self.full {
-            self.urge.ask(true, cx);
+            self.urge.ask(Need::Flush, cx);
         }
         if !self.partitions.resting.is_empty() {
             cx.wake_at(self.next_rousing);

@@ -24,7 +24,7 @@ use crate::{
         batch::{Batch, Fed, Parcel},
         context::Context,
         job::Keeping,
-        message::{Notice, Report, Round},
+        message::{Need, Notice, Report, Round},
         outlet::{Emitter, Occasion, Outlet},
         plan::{Make, Mode, firings_table},
     },
@@ -168,7 +168,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
         }
         if self.table.is_crowded() {
             self.urge.progress();
-            self.urge.ask(false, cx);
+            self.urge.ask(Need::Commit, cx);
         }
         Ok(Flow::Done)
     }
@@ -191,7 +191,9 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> Operator for StateTask
             }
             self.report_timers(limit, report);
         }
-        report.changes = self.changes(round, cx)?;
+        if round.commits {
+            report.changes = self.changes(round, cx)?;
+        }
         self.withheld.push_back((round.txid, cx.take_withheld()));
         self.urge.end_round();
         Ok(Flow::Done)

@@ -1,7 +1,8 @@
 //! One task's share of a state: a cache of the store, with the changes that are not yet in it.
 //!
 //! A changed key stays in the cache until its round has committed, so a key that is absent can
-//! always be read from the store. Only `ensure` evicts a key that has a value.
+//! always be read from the store. Only `ensure` evicts a key that has a value. A key that comes and
+//! goes between two commits never reaches the store.
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -43,7 +44,8 @@ pub(super) struct Table<S: Shape, V> {
 
 pub(super) struct Books<S: Shape> {
     pub timers: BTreeSet<(Time, S::Owned)>,
-    /// The keys that this round changed. `None` while the state lives in its tasks alone.
+    /// The keys that have changed since the last commit, of which some may be gone again. `None`
+    /// while the state lives in its tasks alone.
     dirty: Option<Vec<S::Owned>>,
 }
 
@@ -56,6 +58,8 @@ struct Cell<S: Shape, V> {
     /// The round that must commit before the cell may go.
     txid: u64,
     dirty: bool,
+    /// Whether the store has a record of it, or will have after a commit under way.
+    stored: bool,
     /// Whether the store already holds the effect of round `txid`.
     applied: bool,
 }
@@ -91,11 +95,17 @@ impl<S: Shape, V> Drop for Visit<'_, S, V> {
 
 impl<S: Shape, V> Cell<S, V> {
     fn empty(key: S::Owned) -> Self {
-        Self { key, value: None, due: None, before: None, txid: 0, dirty: false, applied: false }
+        let (value, due, before, dirty, stored, applied) = Default::default();
+        Self { key, value, due, before, txid: 0, dirty, stored, applied }
     }
 
     fn is_pinned(&self, committed: u64) -> bool {
         self.dirty || self.txid > committed
+    }
+
+    /// Whether the store is without it as well.
+    fn is_gone(&self, committed: u64) -> bool {
+        self.value.is_none() && !(self.stored && self.is_pinned(committed))
     }
 }
 
@@ -161,8 +171,8 @@ impl<S: Shape, V: Serialize + DeserializeOwned> Table<S, V> {
 
     pub fn loaded(&mut self, records: Vec<Option<Record>>, txid: u64) -> Result<()> {
         for (key, record) in self.loading.take().into_iter().flatten().zip(records) {
+            let mut cell = Cell { stored: record.is_some(), ..Cell::empty(key) };
             let base = self.kind.base(record, txid)?;
-            let mut cell = Cell::empty(key);
             if let Some(entry) = base.entry {
                 cell.value = Some(decode(&entry.json)?);
                 cell.due = entry.due.map(Time::from_micros);
@@ -205,7 +215,7 @@ impl<S: Shape, V: Serialize + DeserializeOwned> Table<S, V> {
             result = result.and(Err(Error::permanent("it set a timer on a key without a value")));
         }
         drop(visit);
-        if entry.get().value.is_none() && self.complete && !entry.get().is_pinned(self.committed) {
+        if self.complete && entry.get().is_gone(self.committed) {
             entry.remove();
         }
         result
@@ -218,12 +228,17 @@ impl<S: Shape, V: Serialize + DeserializeOwned> Table<S, V> {
             let cells = last.then(|| mem::take(&mut self.cells)).into_iter().flatten();
             return cells.map(|mut cell| record(&mut cell, kind, txid)).collect();
         };
-        let mut records = Vec::with_capacity(dirty.len());
+        let mut records = Vec::with_capacity(dirty.len().min(self.cells.len()));
         for key in dirty.drain(..) {
             let hash = self.hasher.hash_one(&key);
-            let Some(cell) = self.cells.find_mut(hash, |cell| cell.key == key) else { continue };
-            records.push(record(cell, kind, txid)?);
-            if cell.value.is_none() {
+            let is_it = |cell: &Cell<S, V>| cell.key == key && cell.dirty;
+            let Ok(mut entry) = self.cells.find_entry(hash, is_it) else { continue };
+            if entry.get().is_gone(self.committed) {
+                entry.remove();
+                continue;
+            }
+            records.push(record(entry.get_mut(), kind, txid)?);
+            if entry.get().value.is_none() {
                 self.removed.push_back((txid, key));
             }
         }
@@ -234,8 +249,7 @@ impl<S: Shape, V: Serialize + DeserializeOwned> Table<S, V> {
         (self.committed, self.evicts_at) = (txid, self.capacity);
         while let Some((_, key)) = self.removed.pop_front_if(|(round, _)| *round <= txid) {
             if let Ok(entry) = self.cells.find_entry(self.hasher.hash_one(&key), |c| c.key == key)
-                && entry.get().value.is_none()
-                && !entry.get().is_pinned(txid)
+                && entry.get().is_gone(txid)
             {
                 entry.remove();
             }
@@ -256,6 +270,6 @@ fn record<S: Shape, V: Serialize>(
     if kind == Kind::Opaque {
         cell.before = entry.clone().map(Box::new);
     }
-    (cell.txid, cell.dirty, cell.applied) = (txid, false, false);
+    (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
     Ok((key, Some(kind.record(txid, entry, before))))
 }
