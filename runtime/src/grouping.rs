@@ -1,10 +1,8 @@
 //! Groupings: which of the receiver's tasks get a tuple.
 
-use std::marker::PhantomData;
-
 use crate::{
-    Direct, Key, Shape, View,
-    key::{stable_hash, task_of},
+    Direct,
+    key::{Router, fields::KeyOf, task_of},
 };
 
 /// The receiver's tasks, as one sender sees them.
@@ -24,7 +22,7 @@ impl Targets {
         match deal {
             Deal::Nearest | Deal::First => 1,
             Deal::Local if !self.local.is_empty() => self.local.len(),
-            Deal::Local | Deal::All => self.count,
+            Deal::Local | Deal::Every => self.count,
         }
     }
 
@@ -34,18 +32,20 @@ impl Targets {
         match deal {
             Deal::Nearest => self.nearest,
             Deal::Local if !self.local.is_empty() => self.local[place],
-            Deal::First | Deal::Local | Deal::All => place,
+            Deal::First | Deal::Local | Deal::Every => place,
         }
     }
 }
 
-/// Routes tuples of type `P`. It may name a task that does not exist: the edge refuses that.
-pub trait Grouping<P>: 'static {
-    /// What the receiver gets.
-    type Tuple;
-
+pub trait Grouping: 'static {
     /// Set if the tuple has no say. Its edge then gathers tuples, and deals them in equal shares.
     const DEAL: Option<Deal> = None;
+}
+
+/// Routes tuples of type `P`. It may name a task that does not exist: the edge refuses that.
+pub trait Routes<P>: Grouping {
+    /// What the receiver gets.
+    type Tuple;
 
     fn route(&mut self, tuple: P, to: &mut Targets, deliver: impl FnMut(usize, Self::Tuple));
 }
@@ -56,59 +56,57 @@ pub enum Deal {
     Nearest,
     First,
     Local,
-    All,
+    Every,
 }
 
-/// Reads the key of a `P`: one field, or a tuple of such readers.
-pub trait KeyOf<P>: 'static {
-    type Shape: Shape;
+/// Generated code calls these by the word that follows `by`.
+pub mod by {
+    use super::*;
 
-    fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape>;
-}
+    macro_rules! deals {
+        ($($name:ident: $deal:ident),*) => {$(
+            pub struct $deal;
 
-pub struct Field<F, K: ?Sized>(pub(crate) F, pub(crate) PhantomData<fn(&K)>);
-
-impl<P, K: Key + ?Sized + 'static, F: Fn(&P) -> &K + 'static> KeyOf<P> for Field<F, K> {
-    type Shape = K::Shape;
-
-    #[inline]
-    fn of<'a>(&self, tuple: &'a P) -> View<'a, K::Shape> {
-        (self.0)(tuple).view()
-    }
-}
-
-/// The key of `global`.
-impl<P> KeyOf<P> for () {
-    type Shape = ();
-
-    fn of(&self, _: &P) {}
-}
-
-macro_rules! several_fields {
-    ($(($($part:ident $at:tt),*))*) => {$(
-        impl<P, $($part: KeyOf<P>),*> KeyOf<P> for ($($part,)*) {
-            type Shape = ($($part::Shape,)*);
-
-            #[inline]
-            fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape> {
-                ($(self.$at.of(tuple),)*)
+            pub fn $name() -> $deal {
+                $deal
             }
-        }
-    )*};
-}
 
-several_fields! {
-    (A 0, B 1)
-    (A 0, B 1, C 2)
-    (A 0, B 1, C 2, D 3)
-    (A 0, B 1, C 2, D 3, E 4)
-    (A 0, B 1, C 2, D 3, E 4, F 5)
+            impl Grouping for $deal {
+                const DEAL: Option<Deal> = Some(Deal::$deal);
+            }
+
+            impl<P> Routes<P> for $deal {
+                type Tuple = P;
+
+                #[inline(always)]
+                fn route(&mut self, tuple: P, _: &mut Targets, mut deliver: impl FnMut(usize, P)) {
+                    deliver(0, tuple);
+                }
+            }
+        )*};
+    }
+
+    deals!(none: Nearest, shuffle: Every, local_or_shuffle: Local, global: First);
+
+    pub fn fields<K>(key: K) -> Fields<K> {
+        Fields { key, router: Router::default() }
+    }
+
+    pub fn partial_key<K>(key: K) -> PartialKey<K> {
+        PartialKey { key, router: Router::default(), sent: Vec::new() }
+    }
+
+    pub fn direct() -> Addressed {
+        Addressed
+    }
 }
 
 /// A grouping that picks one task, and delivers the tuple as it is.
 macro_rules! picks_one {
-    ([$($generics:tt)*] $type:ty, |$this:tt, $tuple:tt, $to:tt| $pick:expr) => {
-        impl<P, $($generics)*> Grouping<P> for $type {
+    ($type:ident<$part:ident: [$($bound:tt)*]>, |$this:tt, $tuple:tt, $to:tt| $pick:expr) => {
+        impl<$part: 'static> Grouping for $type<$part> {}
+
+        impl<P, $part: $($bound)* + 'static> Routes<P> for $type<$part> {
             type Tuple = P;
 
             #[inline(always)]
@@ -121,70 +119,29 @@ macro_rules! picks_one {
     };
 }
 
-/// `none`.
-pub struct Nearest;
-pub struct Shuffle;
-pub struct LocalOrShuffle;
-pub struct Global;
 pub struct Custom<F>(pub(crate) F);
 
-macro_rules! deals {
-    ($($type:ty: $deal:ident),*) => {$(
-        impl<P> Grouping<P> for $type {
-            type Tuple = P;
-
-            const DEAL: Option<Deal> = Some(Deal::$deal);
-
-            #[inline(always)]
-            fn route(&mut self, tuple: P, _: &mut Targets, mut deliver: impl FnMut(usize, P)) {
-                deliver(0, tuple);
-            }
-        }
-    )*};
-}
-
-deals!(Nearest: Nearest, Shuffle: All, LocalOrShuffle: Local, Global: First);
-
-picks_one!([F: FnMut(&P, usize) -> usize + 'static] Custom<F>, |this, tuple, to| {
-    (this.0)(tuple, to.count)
-});
+picks_one!(Custom<F: [FnMut(&P, usize) -> usize]>, |this, tuple, to| (this.0)(tuple, to.count));
 
 pub struct Fields<K> {
     key: K,
-    scratch: Vec<u8>,
+    router: Router,
 }
 
-impl<K> Fields<K> {
-    pub fn new(key: K) -> Self {
-        Self { key, scratch: Vec::new() }
-    }
-
-    #[inline]
-    fn hash<P>(&mut self, tuple: &P) -> u64
-    where
-        K: KeyOf<P>,
-    {
-        stable_hash::<K::Shape>(self.key.of(tuple), &mut self.scratch)
-    }
-}
-
-picks_one!([K: KeyOf<P>] Fields<K>, |this, tuple, to| task_of(this.hash(tuple), to.count));
+picks_one!(Fields<K: [KeyOf<P>]>, |this, tuple, to| {
+    this.router.task::<K::Shape>(this.key.of(tuple), to.count)
+});
 
 /// Gives each key two tasks, and picks the one to which this sender has sent less.
 pub struct PartialKey<K> {
-    fields: Fields<K>,
+    key: K,
+    router: Router,
     sent: Vec<u64>,
 }
 
-impl<K> PartialKey<K> {
-    pub fn new(key: K) -> Self {
-        Self { fields: Fields::new(key), sent: Vec::new() }
-    }
-}
-
-picks_one!([K: KeyOf<P>] PartialKey<K>, |this, tuple, to| {
+picks_one!(PartialKey<K: [KeyOf<P>]>, |this, tuple, to| {
     this.sent.resize(to.count, 0);
-    let hash = this.fields.hash(tuple);
+    let hash = this.router.hash::<K::Shape>(this.key.of(tuple));
     let first = task_of(hash, to.count);
     let second = (first + 1 + (hash >> 32) as usize % (to.count - 1).max(1)) % to.count;
     let target = if this.sent[second] < this.sent[first] { second } else { first };
@@ -194,7 +151,9 @@ picks_one!([K: KeyOf<P>] PartialKey<K>, |this, tuple, to| {
 
 pub struct All<P>(pub(crate) fn(&P) -> P);
 
-impl<P: 'static> Grouping<P> for All<P> {
+impl<P: 'static> Grouping for All<P> {}
+
+impl<P: 'static> Routes<P> for All<P> {
     type Tuple = P;
 
     fn route(&mut self, tuple: P, to: &mut Targets, mut deliver: impl FnMut(usize, P)) {
@@ -203,10 +162,11 @@ impl<P: 'static> Grouping<P> for All<P> {
     }
 }
 
-/// `direct`.
 pub struct Addressed;
 
-impl<T> Grouping<Direct<T>> for Addressed {
+impl Grouping for Addressed {}
+
+impl<T> Routes<Direct<T>> for Addressed {
     type Tuple = T;
 
     #[inline]

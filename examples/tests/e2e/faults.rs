@@ -163,7 +163,7 @@ fn a_second_process_on_one_state() {
     let scratch = Scratch::new();
     let text = scratch.read("harbour.txt");
     let mut first = scratch.start(&format!("{COUNT} --follow --batch 10ms"));
-    first.runs_until("the file is stored", |_| scratch.position() == text.len());
+    first.run_until("the file is stored", |_| scratch.position() == text.len());
     let second = "word_count --state ./state.db sales.txt";
     refused_and_unchanged(&scratch, second, &["state.db", "another process"]);
     assert_eq!(first.stop("TERM").ok().0, counted(&text));

@@ -1,20 +1,16 @@
-//! Runs a program in a scratch folder, and sees to it that none hangs or outlives its test.
+//! Runs a program in a scratch folder.
 
 use std::{
     fs::{self, File},
-    io::{Read, Seek, Write},
+    io::Write,
     path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
 };
 
+use stormglass_rig::{Adjust, Outcome, Process};
 use tempfile::TempDir;
 
 pub const SEMANTICS: [&str; 3] = ["at-most-once", "at-least-once", "exactly-once"];
-
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    stormglass_rig::eventually(what, || holds().then_some(()));
-}
 
 /// The path of an example's binary. Cargo builds them all into one folder.
 pub fn binary(name: &str) -> PathBuf {
@@ -75,104 +71,7 @@ impl Scratch {
     }
 
     pub fn spawn(&self, command: &mut Command, adjust: impl Adjust) -> Process {
-        let [stdout, stderr] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
-        let streams = [stdout.reopen().unwrap(), stderr.reopen().unwrap()];
-        command.current_dir(self.0.path()).stdin(Stdio::null());
-        command.stdout(stdout.into_file()).stderr(stderr.into_file());
-        Process { child: adjust(command).spawn().unwrap(), streams }
-    }
-}
-
-pub trait Adjust: FnOnce(&mut Command) -> &mut Command {}
-
-impl<F: FnOnce(&mut Command) -> &mut Command> Adjust for F {}
-
-/// Dropping it sends SIGKILL.
-pub struct Process {
-    pub child: Child,
-    streams: [File; 2],
-}
-
-impl Process {
-    fn stream(&self, index: usize) -> String {
-        let (mut file, mut bytes) = (&self.streams[index], Vec::new());
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
-        String::from_utf8_lossy(&bytes).into()
-    }
-
-    pub fn stdout(&self) -> String {
-        self.stream(0)
-    }
-
-    pub fn stderr(&self) -> String {
-        self.stream(1)
-    }
-
-    pub fn has_ended(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
-    }
-
-    /// Waits for something that must happen while the program runs.
-    #[track_caller]
-    pub fn runs_until(&mut self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
-        wait_until(what, || self.has_ended() || holds(self));
-        assert!(!self.has_ended(), "it ended before {what}: {}", self.stderr());
-    }
-
-    pub fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    }
-
-    #[track_caller]
-    pub fn stop(self, signal: &str) -> Outcome {
-        self.signal(signal);
-        self.finish()
-    }
-
-    #[track_caller]
-    pub fn finish(mut self) -> Outcome {
-        wait_until("the program ends", || self.has_ended());
-        Outcome { status: self.child.wait().unwrap(), stdout: self.stdout(), stderr: self.stderr() }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        drop(self.child.kill());
-        drop(self.child.wait());
-    }
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub status: ExitStatus,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Outcome {
-    /// The stdout and stderr of a run that succeeded.
-    #[track_caller]
-    pub fn ok(self) -> (String, String) {
-        assert!(self.status.success(), "{}: {}", self.status, self.stderr);
-        (self.stdout, self.stderr)
-    }
-
-    /// The stdout of a run that succeeded and had nothing to report.
-    #[track_caller]
-    pub fn quiet(self) -> String {
-        let (stdout, stderr) = self.ok();
-        assert_eq!(stderr, "");
-        stdout
-    }
-
-    /// Checks that it failed with no result, and with one message that holds all of `parts`.
-    #[track_caller]
-    pub fn refused(self, parts: &[&str]) {
-        assert_eq!((self.status.code(), &*self.stdout), (Some(1), ""), "{}", self.stderr);
-        assert!(self.stderr.starts_with("error: ") && self.stderr.lines().count() == 1, "{self:?}");
-        assert!(parts.iter().all(|part| self.stderr.contains(part)), "{parts:?}: {}", self.stderr);
+        Process::start_with(command.current_dir(self.0.path()), adjust)
     }
 }
 

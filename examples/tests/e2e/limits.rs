@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use crate::harness::{Outcome, Scratch, binary};
+use stormglass_rig::Outcome;
+
+use crate::harness::{Scratch, binary};
 
 /// Runs an example in 4 GiB of address space.
 fn capped(scratch: &Scratch, line: &str) -> Outcome {

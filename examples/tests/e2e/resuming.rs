@@ -50,9 +50,9 @@ fn follow_waits_for_the_end_of_a_half_written_line() {
     let line = "word_count --state state.db --batch 10ms --follow log";
     scratch.write("log", "one two\nthr");
     let mut process = scratch.start(line);
-    process.runs_until("line 1 is stored", |_| scratch.position() == 8);
+    process.run_until("line 1 is stored", |_| scratch.position() == 8);
     scratch.append("log", "ee two\nfo");
-    process.runs_until("line 2 is stored", |_| scratch.position() == 18);
+    process.run_until("line 2 is stored", |_| scratch.position() == 18);
     assert_eq!(process.stop("INT").ok().0, "two\t2\none\t1\nthree\t1\n");
     scratch.append("log", "ur\n");
     let found = scratch.run("word_count --state state.db log").quiet();

@@ -79,9 +79,9 @@ fn access_log_reads_apache_s_common_format_from_a_pipe() {
 fn access_log_prints_a_minute_when_a_followed_log_passes_it() {
     let scratch = Scratch::new();
     let mut process = scratch.start("access_log --top 2 --follow --batch 10ms access.log");
-    process.runs_until("two minutes close", |process| process.stdout().lines().count() >= 2);
+    process.run_until("two minutes close", |process| process.stdout().lines().count() >= 2);
     scratch.append("access.log", "::1 - - [04/Mar/2026:10:03:10 +0000] \"GET / HTTP/1.1\" 200 5\n");
-    process.runs_until("the third closes", |process| process.stdout().lines().count() >= 3);
+    process.run_until("the third closes", |process| process.stdout().lines().count() >= 3);
     assert_eq!(Vec::from_iter(process.stop("INT").ok().0.lines()), MINUTES);
 }
 
@@ -106,7 +106,7 @@ fn orders() {
 fn orders_alerts_while_it_follows() {
     let scratch = Scratch::new();
     let mut process = scratch.start("orders --follow --batch 10ms orders.csv payments.jsonl");
-    process.runs_until("the alert", |process| process.stdout().contains("1005,unpaid,Alan,"));
+    process.run_until("the alert", |process| process.stdout().contains("1005,unpaid,Alan,"));
     let outcomes = process.stop("INT").ok().0;
     assert!(!outcomes.contains("1006"), "its deadline has not come: {outcomes}");
 }

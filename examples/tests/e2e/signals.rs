@@ -18,7 +18,7 @@ fn a_signal_commits_exactly_what_was_read() {
         scratch.write("a", &text);
         let line = format!("word_count --state state.db --batch 5ms --semantics {semantics} a");
         let mut process = scratch.start(&format!("{line} --follow"));
-        process.runs_until("some is stored", |_| scratch.position() > 0);
+        process.run_until("some is stored", |_| scratch.position() > 0);
         let (printed, said) = process.stop(signal).ok();
         assert!(said.contains("stopping"), "{said}");
         assert_same(&printed, &counted(&text[..scratch.position()]), semantics);
@@ -37,7 +37,7 @@ fn a_second_signal_exits_at_once() {
         let mut process = scratch.start_with(line, |command| command.stdout(Stdio::piped()));
         process.child.stdout.as_mut().unwrap().read_exact(&mut [0; 100]).unwrap();
         process.signal(signal);
-        process.runs_until("it drains", |process| process.stderr().contains("stopping"));
+        process.run_until("it drains", |process| process.stderr().contains("stopping"));
         assert_eq!(process.stop(signal).status.code(), Some(130));
     }
 }
@@ -57,7 +57,7 @@ fn kill_20_times(scratch: &Scratch, line: &str, mut more: impl FnMut() -> String
         // A followed file has no end, so no run can finish and close the last windows.
         let line = format!("{line} --follow --batch 2ms --workers {}", rng.u8(1..=4));
         let mut process = scratch.start(&line);
-        process.runs_until("it commits", |_| scratch.position() > before);
+        process.run_until("it commits", |_| scratch.position() > before);
         sleep(Duration::from_micros(rng.u64(..30_000)));
         drop(process);
         if scratch.position() < length {

@@ -7,7 +7,9 @@ use std::{
 
 use serde_json::Value;
 
-use crate::harness::{Process, Scratch, binary};
+use stormglass_rig::Process;
+
+use crate::harness::{Scratch, binary};
 
 /// Starts `word_count` on a terminal of 60 columns. Its stdout is all that the terminal gets.
 #[cfg(target_os = "linux")]
@@ -36,7 +38,7 @@ fn a_terminal_gets_a_summary_unless_it_is_to_be_quiet() {
 fn the_echo_of_ctrl_c_fits_on_the_progress_line() {
     let scratch = Scratch::new();
     let mut job = on_terminal(&scratch, "--follow");
-    job.runs_until("it shows progress", |job| job.stdout().contains(" read, "));
+    job.run_until("it shows progress", |job| job.stdout().contains(" read, "));
     job.child.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
     let shown = job.finish().quiet();
     let line = shown.split(['\r', '\n']).find(|line| line.contains("^C")).unwrap();

@@ -56,7 +56,7 @@ fn an_interrupt_keeps_a_window_open_for_the_next_run() {
     let line = "window_stats --window 60s --state state.db --batch 10ms rows";
     scratch.write("rows", "time,key,value\n1,a,1\n61,a,2\n");
     let mut process = scratch.start(&format!("{line} --follow"));
-    process.runs_until("a window closes", |process| process.stdout().contains(",a,"));
+    process.run_until("a window closes", |process| process.stdout().contains(",a,"));
     assert_eq!(process.stop("INT").ok().0, format!("{STATS}1970-01-01T00:00:00Z,a,1,1\n"));
     scratch.append("rows", "62,a,4\n");
     assert_eq!(scratch.run(line).quiet(), format!("{STATS}1970-01-01T00:01:00Z,a,2,6\n"));

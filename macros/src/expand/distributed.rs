@@ -47,7 +47,7 @@ fn crossing(graph: &Graph, id: NodeId) -> Option<&Edge> {
     let node = &graph.nodes[id];
     let everywhere = node.kind == Kind::Bolt && node.options.parallelism.is_none();
     let stays = |edge: &Edge| {
-        everywhere && matches!(edge.grouping, Grouping::None | Grouping::LocalOrShuffle)
+        everywhere && matches!(edge.grouping, Grouping::Plain("none" | "local_or_shuffle"))
     };
     graph.inputs(id).find(|edge| graph.header.distributed && !stays(edge))
 }

@@ -8,20 +8,16 @@ use crate::errors::Range;
 use crate::graph::{Edge, Graph};
 use crate::syntax::{FieldPath, Grouping, bare};
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, ExprClosure, Pat, token::Move};
 
 /// The grouping of an edge into a bolt or a sink.
 pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {
     let (rt, payload, key) = (rt(), Local::Payload.named(), key(edge));
+    let name = format_ident!("{}", edge.grouping_word());
     match &edge.grouping {
-        Grouping::None => quote!(#rt::Nearest),
-        Grouping::Shuffle => quote!(#rt::Shuffle),
-        Grouping::LocalOrShuffle => quote!(#rt::LocalOrShuffle),
-        Grouping::Global => quote!(#rt::Global),
-        Grouping::Direct => quote!(#rt::Addressed),
-        Grouping::Fields(_) => quote!(#rt::Fields::new(#key)),
-        Grouping::PartialKey(_) => quote!(#rt::PartialKey::new(#key)),
+        Grouping::Plain(_) | Grouping::Global | Grouping::Direct => quote!(#rt::by::#name()),
+        Grouping::Fields(_) | Grouping::PartialKey(_) => quote!(#rt::by::#name(#key)),
         Grouping::Custom(pick) => custom(graph, edge, pick),
         Grouping::All => {
             let copies = all_gate(graph, edge).between(&payload, &payload);

@@ -38,7 +38,7 @@ pub fn edges(graph: &Graph) -> TokenStream {
 }
 
 fn grouping(edge: &Edge) -> String {
-    let name = edge.grouping_name.as_ref().map_or("none".into(), plain);
+    let name = edge.grouping_word();
     match &edge.grouping {
         Grouping::Fields(key) | Grouping::PartialKey(key) => {
             format!(

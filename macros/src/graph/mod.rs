@@ -142,6 +142,10 @@ impl Node {
 }
 
 impl Edge {
+    pub fn grouping_word(&self) -> String {
+        self.grouping_name.as_ref().map_or("none".into(), syntax::plain)
+    }
+
     /// The grouping's name, or the edge if it has none.
     pub fn grouping_place(&self) -> Range {
         self.grouping_name.as_ref().map_or(self.range, |name| name.span().into())

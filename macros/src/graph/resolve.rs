@@ -142,7 +142,7 @@ impl Resolver<'_> {
             label,
             stream,
             input,
-            grouping: grouping.unwrap_or(Grouping::None),
+            grouping: grouping.unwrap_or(Grouping::Plain("none")),
             grouping_name,
             unanchored,
             dead_letters,

@@ -21,9 +21,8 @@ pub const NAMES: [&str; 9] = [
 ];
 
 pub enum Grouping {
-    None,
-    Shuffle,
-    LocalOrShuffle,
+    /// One that takes nothing, and that no check needs to tell from the others.
+    Plain(&'static str),
     All,
     Global,
     Direct,
@@ -38,9 +37,6 @@ impl Grouping {
         let name = input.ident().ok_or_else(|| input.expected("a grouping such as `shuffle`"))?;
         let mut arguments = input.group(Delimiter::Parenthesis);
         let grouping = match name.to_string().as_str() {
-            "none" => Self::None,
-            "shuffle" => Self::Shuffle,
-            "local_or_shuffle" => Self::LocalOrShuffle,
             "all" => Self::All,
             "global" => Self::Global,
             "direct" => Self::Direct,
@@ -52,6 +48,9 @@ impl Grouping {
                 inside.eat(",");
                 inside.end("`)`")?;
                 Self::Custom(refuse_other_arity(chooser)?)
+            }
+            other if let Some(plain) = NAMES.into_iter().find(|name| *name == other) => {
+                Self::Plain(plain)
             }
             other => {
                 let fix = suggest::fix(other, &NAMES);

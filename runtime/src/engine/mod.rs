@@ -8,7 +8,6 @@
 
 pub(crate) mod batch;
 pub(crate) mod chaos;
-pub(crate) mod combiner;
 pub(crate) mod context;
 pub(crate) mod coordinator;
 pub(crate) mod hosted;

@@ -9,6 +9,8 @@ use compact_str::CompactString;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+#[allow(missing_docs, reason = "only generated code sees its public items")]
+pub(crate) mod fields;
 pub(crate) mod packed;
 mod shapes;
 
@@ -94,14 +96,6 @@ pub trait Shape: shapes::Sealed + 'static {
     const BARE: bool = false;
 }
 
-/// XXH3-64, with seed 0, of the key's canonical bytes.
-#[inline]
-pub(crate) fn stable_hash<S: Shape>(view: S::View<'_>, scratch: &mut Vec<u8>) -> u64 {
-    scratch.clear();
-    S::write(view, scratch);
-    xxhash_rust::xxh3::xxh3_64(scratch)
-}
-
 /// The task that owns a key with this hash.
 #[inline]
 pub(crate) fn task_of(hash: u64, tasks: usize) -> usize {
@@ -113,9 +107,17 @@ pub(crate) fn task_of(hash: u64, tasks: usize) -> usize {
 pub(crate) struct Router(Vec<u8>);
 
 impl Router {
+    /// XXH3-64, with seed 0, of the key's canonical bytes.
+    #[inline]
+    pub fn hash<S: Shape>(&mut self, key: S::View<'_>) -> u64 {
+        self.0.clear();
+        S::write(key, &mut self.0);
+        xxhash_rust::xxh3::xxh3_64(&self.0)
+    }
+
     #[inline]
     pub fn task<S: Shape>(&mut self, key: S::View<'_>, tasks: usize) -> usize {
-        if tasks == 1 { 0 } else { task_of(stable_hash::<S>(key, &mut self.0), tasks) }
+        if tasks == 1 { 0 } else { task_of(self.hash::<S>(key), tasks) }
     }
 }
 

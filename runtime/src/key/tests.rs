@@ -1,7 +1,7 @@
 use super::*;
 
 fn placed<K: Key + ?Sized>(key: &K) -> (u64, usize) {
-    let hash = stable_hash::<K::Shape>(key.view(), &mut Vec::new());
+    let hash = Router::default().hash::<K::Shape>(key.view());
     (hash, task_of(hash, 7))
 }
 

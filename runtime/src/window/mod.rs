@@ -69,6 +69,20 @@ pub enum Arrival<T, V> {
     Panes(VecDeque<Pane<V>>),
 }
 
+impl<T, V> Arrival<T, V> {
+    /// Makes a list of a single pane.
+    #[inline]
+    fn panes(&mut self) -> &mut VecDeque<Pane<V>> {
+        if !matches!(self, Self::Panes(_))
+            && let Self::Pane(first) = mem::replace(self, Self::Panes(VecDeque::new()))
+        {
+            *self = Self::Panes([first].into());
+        }
+        let Self::Panes(panes) = self else { unreachable!("it has just become a list") };
+        panes
+    }
+}
+
 /// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
 pub struct Windows<K, A, T> {
     slicer: Slicer<A>,
@@ -110,18 +124,9 @@ where
     #[inline(always)]
     fn merge(Self { slicer, .. }: &Self, item: &mut Self::Item, other: Self::Item) {
         let Arrival::Pane(new) = other else { unreachable!("a partial result is one pane") };
-        let new = match item {
-            Arrival::Pane(pane) => slicer.try_absorb(pane, new),
-            _ => Some(new),
-        };
-        let Some(new) = new else { return };
-        if !matches!(item, Arrival::Panes(_))
-            && let Arrival::Pane(first) = mem::replace(item, Arrival::Panes(VecDeque::new()))
-        {
-            *item = Arrival::Panes([first].into());
-        }
-        if let Arrival::Panes(panes) = item {
-            slicer.add(panes, new);
+        match item {
+            Arrival::Pane(pane) if pane.is_same(&new) => slicer.absorb(pane, new),
+            _ => slicer.add(item.panes(), new),
         }
     }
 

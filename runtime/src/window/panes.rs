@@ -59,6 +59,13 @@ pub struct Pane<V> {
     value: V,
 }
 
+impl<V> Pane<V> {
+    #[inline]
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.at == other.at
+    }
+}
+
 impl<V> Default for Panes<V> {
     fn default() -> Self {
         Self { panes: VecDeque::new(), closed: None, seen: 0 }
@@ -106,7 +113,7 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     #[inline]
-    fn absorb(&self, pane: &mut Pane<A::Value>, other: Pane<A::Value>) {
+    pub fn absorb(&self, pane: &mut Pane<A::Value>, other: Pane<A::Value>) {
         self.aggregate.combine(&mut pane.value, other.value);
         pane.first = pane.first.min(other.first);
         pane.last = pane.last.max(other.last);
@@ -154,25 +161,11 @@ impl<A: Aggregate> Slicer<A> {
         self.add(&mut open.panes, new);
     }
 
-    /// Gives `new` back unless the two are the same pane.
-    #[inline]
-    pub fn try_absorb(
-        &self,
-        pane: &mut Pane<A::Value>,
-        new: Pane<A::Value>,
-    ) -> Option<Pane<A::Value>> {
-        if pane.at != new.at {
-            return Some(new);
-        }
-        self.absorb(pane, new);
-        None
-    }
-
     #[inline(always)]
     pub fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
         match (self.axis, panes.back_mut()) {
             (Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
-            (_, Some(newest)) if newest.at == new.at => self.absorb(newest, new),
+            (_, Some(newest)) if newest.is_same(&new) => self.absorb(newest, new),
             _ => self.add_in_order(panes, new),
         }
     }

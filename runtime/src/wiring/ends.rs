@@ -5,7 +5,7 @@ use std::{marker::PhantomData, ops::Deref};
 use super::witness::{KeyShape, Of, Pair, of};
 use crate::{
     Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional,
-    grouping::{Field, KeyOf},
+    key::fields::{Field, KeyOf},
     state::{
         kind::StateKind,
         logic::{Logic, Machine},

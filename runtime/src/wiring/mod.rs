@@ -21,7 +21,7 @@ pub use crate::{
             Settings, Stored,
         },
     },
-    grouping::{Addressed, Fields, Global, LocalOrShuffle, Nearest, PartialKey, Shuffle},
+    grouping::by,
     run::{Blueprint, Views},
     state::{aggregate::Lend, kind::StateKind, logic::Logic},
     window::{WindowSpec, Windowed},

@@ -4,18 +4,18 @@ use super::witness::Of;
 use crate::{
     Error, Result, Shape, Time,
     engine::{
-        combiner::ToState,
         context::Context,
         operator::Building,
-        outlet::{Both, Edge, Outlet, Stamped, Streams},
+        outlet::{Both, Edge, Outlet, Stamped, Streams, ToState},
         plan::{Make, Mode},
     },
-    grouping::{All, Custom, Field},
+    grouping::{All, Custom, Grouping},
+    key::fields::Field,
     state::logic::Machine,
 };
 
 /// An edge into a bolt or a sink.
-pub fn edge<G, T, In: Send + 'static, F: Fn(T) -> In>(
+pub fn edge<G: Grouping, T, In: Send + 'static, F: Fn(T) -> In>(
     building: &Building<'_>,
     index: usize,
     grouping: G,

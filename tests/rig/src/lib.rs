@@ -2,6 +2,7 @@
 //! connections, and child processes. Whatever goes wrong is a panic.
 #![cfg(unix)]
 
+mod outcome;
 mod process;
 mod proxy;
 mod servers;
@@ -11,7 +12,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use process::{Process, succeed};
+pub use outcome::Outcome;
+pub use process::{Adjust, Process, succeed};
 pub use proxy::{Fault, Proxy};
 pub use servers::{Kind, STORES, Server, free_port, on_each};
 

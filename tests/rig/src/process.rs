@@ -8,28 +8,38 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use crate::eventually;
+use crate::{Outcome, eventually};
 
+/// Dropping it sends SIGKILL.
 pub struct Process {
-    child: Child,
+    pub child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
+pub trait Adjust: FnOnce(&mut Command) -> &mut Command {}
+
+impl<F: FnOnce(&mut Command) -> &mut Command> Adjust for F {}
+
 impl Process {
     pub fn start(command: &mut Command) -> Self {
+        Self::start_with(command, |command| command)
+    }
+
+    /// `adjust` may redirect its streams.
+    pub fn start_with(command: &mut Command, adjust: impl Adjust) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        let child = command.stdin(Stdio::null()).spawn();
+        let child = adjust(command.stdin(Stdio::null())).spawn();
         Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), stdout, stderr }
     }
 
     pub fn stdout(&self) -> String {
-        fs::read_to_string(&self.stdout).unwrap()
+        text(&self.stdout)
     }
 
     pub fn stderr(&self) -> String {
-        fs::read_to_string(&self.stderr).unwrap()
+        text(&self.stderr)
     }
 
     /// Polls until `check` holds. The process must not end before.
@@ -54,6 +64,17 @@ impl Process {
     pub fn kill(mut self) {
         self.child.kill().unwrap();
         assert_eq!(self.wait().signal(), Some(9), "it had ended by itself");
+    }
+
+    #[track_caller]
+    pub fn stop(self, signal: &str) -> Outcome {
+        self.signal(signal);
+        self.finish()
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Outcome {
+        Outcome { status: self.wait(), stdout: self.stdout(), stderr: self.stderr() }
     }
 
     /// Waits for a success, and returns stdout.
@@ -112,6 +133,11 @@ impl Drop for Process {
             eprintln!("stderr of the child process:\n{}", self.stderr());
         }
     }
+}
+
+/// The process may be in the middle of a character.
+fn text(file: &NamedTempFile) -> String {
+    String::from_utf8_lossy(&fs::read(file).unwrap()).into()
 }
 
 /// Runs a command, and returns what it printed.

@@ -89,7 +89,8 @@ impl Coordinator {
 
     /// Takes in the rounds that have ended and need no write.
     pub(super) fn defer(&mut self, now: Time) {
-        while let Some(mut summary) = self.rounds.pop_front_if(|s| s.missing == 0 && !s.round.commits)
+        while let Some(mut summary) =
+            self.rounds.pop_front_if(|s| s.missing == 0 && !s.round.commits)
         {
             self.clock.iter_mut().for_each(|clock| clock.advance(&mut summary));
             self.deferred.push(summary);

@@ -1,18 +1,12 @@
 //! An edge into a state. Where the logic allows it, the sender combines each key's tuples, and
 //! keeps their trees open until the combined values have left.
 
-use super::{
-    context::Context,
-    job::Keeping,
-    operator::Building,
-    outlet::{Buffers, Flush, Occasion, Outlet},
-    plan::Mode,
-};
+use super::{Buffers, Flush, Occasion, Outlet};
 use crate::{
     Semantics, Shape, Time,
-    grouping::KeyOf,
+    engine::{context::Context, job::Keeping, operator::Building, plan::Mode},
     held::{Anchor, Root},
-    key::{Router, packed::Packed},
+    key::{Router, fields::KeyOf, packed::Packed},
     state::{
         logic::{Machine, Takes},
         totals::{Spot, Totals},
