@@ -3,6 +3,7 @@
 
 mod acking;
 mod combining;
+mod deferring;
 mod embedding;
 mod exactness;
 mod failures;

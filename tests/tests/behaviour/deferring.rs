@@ -1,0 +1,160 @@
+//! Exactly once, rounds that end only because they are full commit together.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use stormglass::{
+    prelude::*,
+    store::{Changes, Memory, Page, Record, Store},
+};
+use stormglass_tests::Log;
+
+use crate::refusal;
+
+/// The ranges in a round of a topology with a window or a sink.
+const ROUND: u64 = 128;
+
+/// The numbers below a limit, one in each range.
+struct Singles(u64);
+
+impl PartitionedSpout for Singles {
+    type Out = u64;
+    type Kind = TransactionalSpout;
+    type Position = u64;
+
+    fn partitions(&mut self) -> Result<Vec<String>> {
+        Ok(vec!["numbers".into()])
+    }
+
+    fn cut(&mut self, _: &str, &from: &u64) -> Result<Cut<u64>> {
+        Ok(if from < self.0 { Cut::Until(from + 1) } else { Cut::Exhausted })
+    }
+
+    fn read(&mut self, _: &str, range: Range<u64>, out: &mut Vec<u64>) -> Result<()> {
+        out.extend(range);
+        Ok(())
+    }
+}
+
+/// Logs the keys of each write to a state, and the bytes of output in it.
+#[derive(Clone, Default)]
+struct Watched {
+    store: Memory,
+    writes: Log<(Vec<String>, usize)>,
+    /// After writing the records of this key's commit, it fails before the head.
+    tears_at: Option<&'static str>,
+}
+
+impl Store for Watched {
+    fn is_atomic(&self) -> bool {
+        self.store.is_atomic()
+    }
+
+    fn claim(&mut self, topology: &str) -> Result<Option<String>> {
+        self.store.claim(topology)
+    }
+
+    fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        self.store.get(table, keys)
+    }
+
+    fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        self.store.scan(table, cursor, timers_only)
+    }
+
+    fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {
+        let records = |of_output| {
+            let tables = changes.iter().filter(move |c| (c.table == "$outbox") == of_output);
+            tables.flat_map(|changes| &changes.records)
+        };
+        let keys = Vec::from_iter(records(false).map(|(key, _)| key.clone()));
+        let output = records(true).filter_map(|(_, record)| record.as_ref()?.value.as_ref());
+        if keys.iter().any(|key| Some(key.as_str()) == self.tears_at) {
+            return self.store.write(changes, None).and(Err(Error::permanent("crash")));
+        }
+        self.writes.push((keys, output.map(|entry| entry.json.len()).sum()));
+        self.store.write(changes, head)
+    }
+}
+
+/// Prepares this many bytes for each tuple, and shows nothing.
+struct Ballast(usize, String);
+
+impl Sink for Ballast {
+    type In = u64;
+    type Prepared = String;
+
+    fn write(&mut self, _: u64) -> Result<()> {
+        self.1 += &"x".repeat(self.0);
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: u64) -> Result<Option<String>> {
+        Ok(Some(std::mem::take(&mut self.1)).filter(|batch| !batch.is_empty()))
+    }
+
+    fn publish(&mut self, _: String) -> Result<()> {
+        Ok(())
+    }
+}
+
+topology! {
+    #[semantics(exactly_once, batch = "1h")]
+    topology Brief(count: u64) {
+        spout numbers: Singles = Singles(*count);
+        #[event_time(1)]
+        bolt timed: Map<u64, (u64, Time)> = Map::new(|n| (n, Time::from_secs(n as i64)));
+        #[window("2s")]
+        state windows: Opaque<u64, Count>;
+        state closed: Opaque<(), Count>;
+        numbers -> timed;
+        timed -> windows by fields(0);
+        windows -> closed by global;
+        windows.Late -> _;
+    }
+
+    #[semantics(exactly_once, batch = "1h")]
+    topology Counted(args: (u64, usize)) {
+        spout numbers: Singles = Singles(args.0);
+        state counts: Transactional<u64, Count>;
+        sink ballast: Ballast = Ballast(args.1, String::new());
+        numbers -> counts by fields(self);
+        numbers -> ballast;
+    }
+}
+
+fn on(store: &Watched) -> Options {
+    Options::new().workers(2).store(store.clone())
+}
+
+#[test]
+fn a_window_that_closes_between_two_commits_is_never_stored() {
+    let store = Watched::default();
+    assert_eq!(Brief::run(60 * ROUND, on(&store)).unwrap().closed.get(()), Ok(Some(60 * ROUND)));
+    let stored = BTreeSet::from_iter(store.writes.take().into_iter().flat_map(|(keys, _)| keys));
+    // The first round, and those that the watermark is behind at the end.
+    assert!((ROUND..=6 * ROUND).contains(&(stored.len() as u64)), "{}", stored.len());
+}
+
+#[test]
+fn a_commit_is_limited_in_rounds_and_in_output() {
+    let store = Watched::default();
+    Counted::run((150 * ROUND, 0), on(&store)).unwrap();
+    let most = store.writes.take().iter().map(|(keys, _)| keys.len() as u64).max();
+    assert_eq!(most, Some(64 * ROUND));
+
+    // A round has 1 MiB, and three may be in flight when 4 MiB are found waiting.
+    let store = Watched::default();
+    Counted::run((20 * ROUND, 8192), on(&store)).unwrap();
+    let most = store.writes.take().iter().map(|(_, bytes)| bytes >> 20).max().unwrap();
+    assert!((4..=7).contains(&most), "{most} MiB");
+}
+
+#[test]
+fn rounds_that_were_in_doubt_together_are_replayed_together() {
+    let store = Watched { store: Memory::non_atomic(), ..Watched::default() };
+    let torn = Watched { tears_at: Some("500"), ..store.clone() };
+    assert_eq!(refusal(Counted::run((10 * ROUND, 1), on(&torn))), "crash");
+    let done = Counted::run((20 * ROUND, 1), on(&store)).unwrap();
+    let counts = Vec::from_iter(done.counts.iter().map(|entry| entry.unwrap().1));
+    assert_eq!(counts, [1; 20 * ROUND as usize]);
+}
