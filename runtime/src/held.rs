@@ -18,7 +18,7 @@ pub(crate) struct Root {
     pub serial: u32,
 }
 
-// As one word, since each tracked emit compares two.
+// As one word, since each tracked emit into a combiner compares two.
 impl PartialEq for Root {
     #[inline]
     fn eq(&self, other: &Self) -> bool {

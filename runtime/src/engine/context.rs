@@ -3,6 +3,7 @@
 use std::{mem, rc::Rc, sync::Arc, time::Duration};
 
 use super::{
+    anchors::Anchors,
     chaos::Fault,
     job::Job,
     marks::Marks,
@@ -31,9 +32,7 @@ pub struct Context {
     pub(crate) barrier: Option<Arc<Round>>,
     pub(crate) now: Time,
     pub(crate) rng: fastrand::Rng,
-    /// What emits are anchored to: the first anchor, and any further ones.
-    pub(crate) anchor: Anchor,
-    pub(crate) extras: Vec<Anchor>,
+    pub(crate) anchors: Anchors,
     pub(crate) stamp: Stamp,
     pub(crate) marks: Marks,
     pub(crate) ports: Ports,
@@ -69,8 +68,7 @@ impl Context {
             barrier: None,
             now,
             rng: fastrand::Rng::with_seed(seed),
-            anchor: Anchor::NONE,
-            extras: Vec::new(),
+            anchors: Anchors::none(),
             stamp: Stamp::at(now),
             marks: Marks::new(lag.unwrap_or(Duration::ZERO), start.nodes[node].marks.clone()),
             ports: Ports::new(&job, id, start.attempt),
@@ -128,24 +126,12 @@ impl Context {
 
     /// Leaves the last input behind, before a tick or a flush.
     pub(crate) fn unanchor(&mut self) {
-        self.anchor = Anchor::NONE;
-        self.extras.clear();
+        self.anchors.set([]);
         self.stamp.mark = Time::MIN;
     }
 
-    pub(crate) fn anchor_to(&mut self, mut anchors: impl Iterator<Item = Anchor>) {
-        self.anchor = anchors.next().unwrap_or(Anchor::NONE);
-        self.extras.clear();
-        self.extras.extend(anchors);
-    }
-
-    pub(crate) fn anchors(&self) -> impl Iterator<Item = Anchor> {
-        let all = std::iter::once(self.anchor).chain(self.extras.iter().copied());
-        all.filter(|anchor| anchor.root != Root::NONE)
-    }
-
     pub(crate) fn hold(&mut self) -> Held {
-        let mut claims: Claims = self.anchors().map(|anchor| (anchor, 0)).collect();
+        let mut claims: Claims = self.anchors.tracked().map(|anchor| (anchor, 0)).collect();
         for (anchor, id) in &mut claims {
             *id = self.mint(anchor.root);
         }
@@ -159,7 +145,7 @@ impl Context {
     /// Fails the current input.
     #[cold]
     pub(crate) fn fail(&mut self, cause: Cause, error: Error) {
-        let anchors: Vec<Anchor> = self.anchors().collect();
+        let anchors: Vec<Anchor> = self.anchors.tracked().collect();
         self.fail_anchors(anchors, cause, error);
     }
 

@@ -6,6 +6,7 @@
 //! commits the rounds in order, singly or several in one write. Under exactly once a round is a
 //! batch, and its number the txid.
 
+mod anchors;
 pub(crate) mod batch;
 pub(crate) mod chaos;
 pub(crate) mod context;

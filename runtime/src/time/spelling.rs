@@ -115,8 +115,14 @@ impl<'de> de::Visitor<'de> for Spelling {
         self.visit_number(number)
     }
 
+    // The usual units skip the digits, which took an eighth of the time to read a line of JSON.
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Time, E> {
-        self.visit_number(number)
+        match number.checked_ilog10().map(|power| power + 1) {
+            Some(10) => Ok(Time::from_secs(number.cast_signed())),
+            Some(13) => Ok(Time::from_millis(number.cast_signed())),
+            Some(16) => Ok(Time(number.cast_signed())),
+            _ => self.visit_number(number),
+        }
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut micros: A) -> Result<Time, A::Error> {
@@ -178,6 +184,14 @@ mod tests {
         let times: Vec<Time> =
             serde_json::from_str("[1772618400, 1772618400.1, 1772618400123, -2]").unwrap();
         assert_eq!(times, [MICROS, MICROS + 100_000, MICROS + 123_000, -2_000_000].map(Time));
+    }
+
+    #[test]
+    fn a_number_means_what_its_digits_mean_as_text() {
+        for number in (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]) {
+            let text = number.to_string();
+            assert_eq!(serde_json::from_str::<Time>(&text).ok(), text.parse().ok(), "{text}");
+        }
     }
 
     #[test]

@@ -223,13 +223,14 @@ impl<A: Aggregate> Slicer<A> {
         };
         let end = open.next_end(grid)?;
         let start = end.saturating_sub(grid.length);
-        let done = open.panes.partition_point(|pane| pane.at < start.saturating_add(grid.every));
-        let done: Vec<_> = open.panes.drain(..done).collect();
-        let shared = open.panes.iter().take_while(|pane| pane.at < end).cloned();
-        let whole = done.into_iter().chain(shared).reduce(|mut whole, pane| {
+        let merge = |mut whole, pane| {
             self.absorb(&mut whole, pane);
             whole
-        })?;
+        };
+        let done = open.panes.partition_point(|pane| pane.at < start.saturating_add(grid.every));
+        let done = open.panes.drain(..done).reduce(merge);
+        let shared = open.panes.iter().take_while(|pane| pane.at < end).cloned();
+        let whole = done.into_iter().chain(shared).reduce(merge)?;
         open.closed = Some(end);
         if let Axis::Time(_) = self.axis {
             return Some((Time::from_micros(start), Time::from_micros(end), whole.value));

@@ -1,6 +1,6 @@
 //! The sender's side of a batch. Each id that it mints is in exactly one run or extra.
 
-use super::{Batch, Run, no_run};
+use super::{Batch, Filling, Run};
 use crate::{
     engine::{context::Context, plan::Mode},
     held::{Anchor, Root},
@@ -13,13 +13,12 @@ impl<T> Batch<T> {
     /// Appends a tuple, with the anchors and the stamp of the sender's current input.
     #[inline(always)]
     pub fn push<M: Mode>(&mut self, tuple: T, anchored: bool, cx: &mut Context) {
-        if M::TRACKED && anchored {
-            let joins = cx.anchor.root == self.joinable && cx.extras.is_empty();
-            if !joins || i64::from(cx.anchor.part) - self.tuples.len() as i64 != self.offset {
-                match joins && !self.parts.is_empty() {
-                    true => self.parts.push(cx.anchor.part),
-                    false => self.note_anchors(joins, cx),
-                }
+        if M::TRACKED && self.offset(cx) != self.filling.offset {
+            std::hint::cold_path();
+            if cx.anchors.era() == self.filling.era {
+                self.parts.push(cx.anchors.first().part);
+            } else if anchored {
+                self.note_anchors(cx);
             }
         }
         if M::TIMED {
@@ -28,40 +27,46 @@ impl<T> Batch<T> {
         self.tuples.push(tuple);
     }
 
-    #[cold]
-    fn note_anchors(&mut self, joins: bool, cx: &mut Context) {
-        if !joins || self.runs.len() < FEW_RUNS {
-            self.start_run(cx);
-            if self.parts.is_empty() {
-                return;
-            }
-        } else {
-            let ends =
-                self.runs[1..].iter().map(|next| next.start).chain([self.tuples.len() as u32]);
-            for (run, end) in self.runs.iter().zip(ends) {
-                self.parts.extend((run.start..end).map(|index| run.part(index as usize)));
-            }
+    #[inline]
+    fn offset(&self, cx: &Context) -> u64 {
+        cx.anchors.place.wrapping_sub(self.tuples.len() as u64)
+    }
+
+    #[inline(never)]
+    fn note_anchors(&mut self, cx: &mut Context) {
+        let (Anchor { root, part }, is_alone) =
+            (cx.anchors.first(), cx.anchors.extras().is_empty());
+        match self.runs.last().filter(|run| run.root == root && run.extras == 0 && is_alone) {
+            Some(run) if !self.parts.is_empty() || run.part(self.tuples.len()) == part => {}
+            Some(_) if self.runs.len() >= FEW_RUNS => self.list_parts(),
+            _ => self.start_run(cx),
         }
-        self.parts.push(cx.anchor.part);
-        self.offset = i64::MAX;
+        self.filling = Filling::default();
+        if !self.parts.is_empty() {
+            self.parts.push(part);
+        }
+        match self.parts.is_empty() {
+            _ if !is_alone => {}
+            true => self.filling.offset = self.offset(cx),
+            false => self.filling.era = cx.anchors.era(),
+        }
+    }
+
+    fn list_parts(&mut self) {
+        let ends = self.runs[1..].iter().map(|next| next.start).chain([self.tuples.len() as u32]);
+        for (run, end) in self.runs.iter().zip(ends) {
+            self.parts.extend((run.start..end).map(|index| run.part(index as usize)));
+        }
     }
 
     fn start_run(&mut self, cx: &mut Context) {
-        let (root, extras) = (cx.anchor.root, cx.extras.len());
+        let (root, extras) = (cx.anchors.root(), cx.anchors.extras().len());
         for index in 0..extras {
-            let anchor = cx.extras[index];
+            let anchor = cx.anchors.extras()[index];
             self.extras.push((anchor, cx.mint(anchor.root)));
         }
-        let start = self.tuples.len() as u32;
-        self.offset = i64::from(cx.anchor.part) - i64::from(start);
-        self.runs.push(Run {
-            root,
-            start,
-            extras: extras as u32,
-            id: cx.mint(root),
-            offset: self.offset,
-        });
-        self.joinable = if extras == 0 { root } else { no_run() };
+        let (start, offset) = (self.tuples.len() as u32, self.offset(cx) as u32);
+        self.runs.push(Run { root, start, extras: extras as u32, id: cx.mint(root), offset });
     }
 
     /// Moves the last `count` tuples to the empty `tail`. A run that is cut splits its id in two, so
@@ -82,11 +87,11 @@ impl<T> Batch<T> {
         }
         tail.runs.extend(self.runs.drain(whole..));
         for run in &mut tail.runs {
-            (run.start, run.offset) = (run.start - at, run.offset + i64::from(at));
+            (run.start, run.offset) = (run.start - at, run.offset.wrapping_add(at));
         }
         let extras: usize = tail.runs.iter().map(|run| run.extras as usize).sum();
         tail.extras.extend(self.extras.drain(self.extras.len() - extras..));
-        self.joinable = no_run();
+        self.filling = Filling::default();
     }
 
     /// Appends a tuple to a batch that [`Self::anchor_all`] will finish.

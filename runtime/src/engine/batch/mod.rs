@@ -8,6 +8,7 @@ use std::{any::Any, collections::VecDeque, mem, vec};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::taking::Fed;
+use super::anchors::{NOWHERE, Place};
 use crate::held::{Anchor, Root, Stamp};
 
 pub(crate) trait Parcel: Any + Send {
@@ -28,12 +29,8 @@ pub(crate) struct Batch<T> {
     parts: Vec<u32>,
     /// With event time: one for each tuple. A combined batch has none.
     stamps: Vec<Stamp>,
-    /// The root of the last run, if more tuples may join it.
-    #[serde(skip, default = "no_run")]
-    joinable: Root,
-    /// The offset of the last run, or one that fits no tuple once `parts` is in use.
     #[serde(skip)]
-    offset: i64,
+    filling: Filling,
     #[serde(skip, default = "Taking::default")]
     taking: Taking<T>,
 }
@@ -46,8 +43,8 @@ struct Run {
     start: u32,
     extras: u32,
     id: u64,
-    /// A tuple's part, less its index.
-    offset: i64,
+    /// A tuple's part, less its index. It wraps.
+    offset: u32,
 }
 
 impl Run {
@@ -55,7 +52,22 @@ impl Run {
 
     #[inline]
     fn part(&self, index: usize) -> u32 {
-        (self.offset + index as i64) as u32
+        self.offset.wrapping_add(index as u32)
+    }
+}
+
+/// Tells the sender which tuples belong to the last run.
+#[derive(Clone, Copy)]
+struct Filling {
+    /// While `parts` is empty: such a tuple's place, less its index.
+    offset: Place,
+    /// Otherwise: its era.
+    era: Place,
+}
+
+impl Default for Filling {
+    fn default() -> Self {
+        Self { offset: NOWHERE, era: NOWHERE }
     }
 }
 
@@ -67,11 +79,6 @@ struct Taking<T> {
     extra: usize,
 }
 
-/// Equals no tuple's root.
-fn no_run() -> Root {
-    Root { serial: 1, ..Root::NONE }
-}
-
 impl<T> Default for Taking<T> {
     fn default() -> Self {
         Self { rest: vec::IntoIter::default(), total: 0, run: 0, extra: 0 }
@@ -80,8 +87,8 @@ impl<T> Default for Taking<T> {
 
 impl<T> Default for Batch<T> {
     fn default() -> Self {
-        let (tuples, runs, extras, parts, stamps, offset, taking) = Default::default();
-        Self { tuples, runs, extras, parts, stamps, joinable: no_run(), offset, taking }
+        let (tuples, runs, extras, parts, stamps, filling, taking) = Default::default();
+        Self { tuples, runs, extras, parts, stamps, filling, taking }
     }
 }
 
@@ -115,7 +122,7 @@ impl<T> Batch<T> {
         self.extras.clear();
         self.parts.clear();
         self.stamps.clear();
-        self.joinable = no_run();
+        self.filling = Filling::default();
     }
 }
 

@@ -1,12 +1,12 @@
 //! The receiver's side of a batch. A run is acked after its last tuple, and after their failures.
 
-use std::{mem, panic::resume_unwind, vec};
+use std::{iter::once, mem, panic::resume_unwind, vec};
 
 use super::{Batch, Run};
 use crate::{
     Cause, Error, Result,
     engine::{chaos::Fault, context::Context, plan::Mode},
-    held::Root,
+    held::{Anchor, Root},
     unwind::guard,
 };
 
@@ -77,15 +77,14 @@ impl<T> Batch<T> {
     #[cold]
     fn suffer<M: Mode>(&mut self, fault: Fault, cx: &mut Context) {
         if M::TRACKED {
-            let (run, index) = (self.enter_run(cx), self.taken());
-            cx.anchor.part = self.parts.get(index).copied().unwrap_or(run.part(index));
+            self.enter_run(cx);
         }
         if !matches!(fault, Fault::FailsAfterwards) {
             self.taking.rest.next();
         }
         match fault {
             Fault::Panics => resume_unwind(Box::new("the simulator injected a panic")),
-            Fault::Vanishes if cx.anchor.root != Root::NONE => _ = cx.mint(cx.anchor.root),
+            Fault::Vanishes if cx.anchors.root() != Root::NONE => _ = cx.mint(cx.anchors.root()),
             _ => cx.fail(Cause::Error, Error::new("the simulator injected a failure")),
         }
         self.finish_run(cx);
@@ -100,13 +99,23 @@ impl<T> Batch<T> {
         mut callee: impl FnMut(T, &mut Context) -> Result<()>,
     ) {
         while !cx.ports.blocked && self.taken() < last {
-            let run = if M::TRACKED { self.enter_run(cx) } else { Run::UNTRACKED };
+            if M::TRACKED {
+                self.enter_run(cx);
+            }
             let stretch = self.taken()..self.run_end().min(last);
+            let (era, offset) =
+                (cx.anchors.era(), cx.anchors.place.wrapping_sub(stretch.start as u64));
             let (parts, stamps) = (&self.parts[..], &self.stamps[..]);
             let mut rest = Borrowed(mem::take(&mut self.taking.rest), &mut self.taking.rest);
             for (index, tuple) in stretch.zip(&mut rest.0) {
                 if M::TRACKED {
-                    cx.anchor.part = parts.get(index).copied().unwrap_or(run.part(index));
+                    cx.anchors.place = match parts.get(index) {
+                        None => offset.wrapping_add(index as u64),
+                        Some(&part) => {
+                            std::hint::cold_path();
+                            era | u64::from(part)
+                        }
+                    };
                 }
                 if let Some(&stamp) = stamps.get(index).filter(|_| M::TIMED) {
                     cx.stamp = stamp;
@@ -131,14 +140,12 @@ impl<T> Batch<T> {
         self.runs.get(self.taking.run + 1).map_or(self.taking.total, |next| next.start as usize)
     }
 
-    /// Makes the current run's anchors those of the input.
-    fn enter_run(&mut self, cx: &mut Context) -> Run {
-        let run = self.runs.get(self.taking.run).copied().unwrap_or(Run::UNTRACKED);
-        let extras = &self.extras[self.taking.extra..][..run.extras as usize];
-        cx.anchor.root = run.root;
-        cx.extras.clear();
-        cx.extras.extend(extras.iter().map(|(anchor, _)| anchor));
-        run
+    /// Takes on the anchors of the next tuple.
+    fn enter_run(&self, cx: &mut Context) {
+        let run = self.runs.get(self.taking.run).unwrap_or(&Run::UNTRACKED);
+        let part = self.parts.get(self.taken()).copied().unwrap_or(run.part(self.taken()));
+        let extras = self.extras[self.taking.extra..][..run.extras as usize].iter();
+        cx.anchors.set(once(Anchor { root: run.root, part }).chain(extras.map(|extra| extra.0)));
     }
 
     /// Acks the current run, if it has no tuple left.

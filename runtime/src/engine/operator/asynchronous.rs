@@ -144,7 +144,7 @@ where
             && let Some(Call { input, .. }) = self.calls.remove(&number)
         {
             worked = true;
-            cx.anchor_to(input.claims.iter().map(|claim| claim.0));
+            cx.anchors.set(input.claims.iter().map(|claim| claim.0));
             cx.stamp = input.stamp;
             match outcome {
                 Ok(tuples) => cx.send_guarded(|cx| {

@@ -47,6 +47,7 @@ enum Pick<'a> {
 }
 
 impl Replay {
+    #[cold]
     fn pick(&self, part: u32, count: u32) -> Pick<'_> {
         let all = self.parts.contains_key(&Anchor::WHOLE) || self.count != Some(count);
         match self.parts.get(&part).or(self.parts.values().next_back().filter(|_| all)) {
@@ -75,18 +76,18 @@ impl<M: Mode, T, O: Outlet<T>, D: Outlet<DeadLetter<T>>> ReaderTask<M, T, O, D> 
     fn emit(&mut self, slice: &Slice, cx: &mut Context) -> Result<()> {
         let count = self.tuples.len() as u32;
         if M::TRACKED {
-            cx.acks.events.push((cx.anchor, Event::Counted(count)));
+            cx.acks.events.push((cx.anchors.first(), Event::Counted(count)));
         }
         cx.stamp = Stamp::read(cx.now, slice.lane, slice.replay.is_some());
         let (outlet, letters) = &mut self.outlets;
-        let mut tuples = (0..).zip(self.tuples.drain(..));
+        let replay = slice.replay.as_deref().filter(|_| M::TRACKED);
+        let mut tuples = (cx.anchors.era()..).zip(self.tuples.drain(..));
         let mut send_rest = |cx: &mut Context| {
-            let replay = slice.replay.as_deref();
-            for (part, tuple) in tuples.by_ref() {
+            for (place, tuple) in tuples.by_ref() {
                 if M::TRACKED {
-                    cx.anchor.part = part;
+                    cx.anchors.place = place;
                 }
-                match replay.filter(|_| M::TRACKED).map(|replay| replay.pick(part, count)) {
+                match replay.map(|replay| replay.pick(place as u32, count)) {
                     None | Some(Pick::Again) => outlet.send::<M>(tuple, cx),
                     Some(Pick::Letter(failure)) => {
                         cx.counters.dead_letters += 1;

@@ -34,10 +34,10 @@ impl<P, R> Roots<P, R> {
         history.emitted = cx.now;
         let guard = cx.new_id();
         let root = Root { owner: cx.id, serial: self.acker.open(payload, history, cx.txid, guard) };
-        cx.anchor_to([Anchor { root, part: Anchor::WHOLE }].into_iter());
+        cx.anchors.set([Anchor { root, part: Anchor::WHOLE }]);
         let result = emit(cx);
         cx.acks.toggle(root, guard);
-        cx.anchor = Anchor::NONE;
+        cx.anchors.set([]);
         result
     }
 

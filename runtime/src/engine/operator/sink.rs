@@ -63,7 +63,8 @@ impl<M: Mode, S: Sink> SinkTask<M, S> {
     fn replace(&mut self, cause: Cause, error: Error, cx: &mut Context) -> Result<()> {
         let written = cx.take_withheld();
         // The run that a panic has cut short is not among those that are withheld.
-        let roots = written.xors.iter().map(|&(root, _)| root).chain(cx.anchors().map(|a| a.root));
+        let roots =
+            written.xors.iter().map(|&(root, _)| root).chain(cx.anchors.tracked().map(|a| a.root));
         let wholes = roots.map(|root| Anchor { root, part: Anchor::WHOLE });
         cx.fail_anchors(wholes.collect(), cause, error);
         cx.release(written);

@@ -92,9 +92,9 @@ impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
     #[inline(never)]
     fn keep_open(&mut self, cx: &mut Context) {
         self.unstage(cx);
-        self.last_root = cx.anchor.root;
-        for index in 0..=cx.extras.len() {
-            let root = cx.extras.get(index).unwrap_or(&cx.anchor).root;
+        self.last_root = cx.anchors.root();
+        for index in 0..=cx.anchors.extras().len() {
+            let root = cx.anchors.extras().get(index).map_or(self.last_root, |extra| extra.root);
             if self.buffers.anchored
                 && root != Root::NONE
                 && self.open.last().is_none_or(|last| last.0 != root)
@@ -184,8 +184,8 @@ where
             return self.send_alone::<M, P, T>(tuple, cx);
         }
         self.taken += 1;
-        let has_extras = M::TRACKED && !cx.extras.is_empty();
-        if M::TRACKED && cx.anchor.root != self.last_root || has_extras {
+        let has_extras = M::TRACKED && !cx.anchors.extras().is_empty();
+        if M::TRACKED && cx.anchors.root() != self.last_root || has_extras {
             self.keep_open(cx);
         }
         let item = |tuple| X::partial(&self.combiner, (self.convert)(tuple), time);
@@ -198,7 +198,7 @@ where
             }
             Spot::Short(key, hash) => {
                 self.totals.short.prefetch(hash);
-                self.staged.push((key, hash, cx.anchor.part, item(tuple)));
+                self.staged.push((key, hash, cx.anchors.first().part, item(tuple)));
                 if self.staged.len() < STAGED {
                     return;
                 }

@@ -2,7 +2,6 @@
 
 use std::{
     marker::PhantomData,
-    mem,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
 };
 
@@ -43,7 +42,6 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
     fn emit_anchored<'a>(&mut self, anchors: impl IntoIterator<Item = &'a Held>, tuple: T) {
         let cx = &mut *self.cx;
         cx.anchored_by_hand = true;
-        let inputs = (cx.anchor, mem::take(&mut cx.extras), cx.stamp);
         let mut newest = None;
         let claims = anchors.into_iter().flat_map(|held| {
             if newest.is_none_or(|stamp: Stamp| stamp.time < held.stamp.time) {
@@ -51,11 +49,12 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
             }
             held.claims.iter().map(|claim| claim.0)
         });
-        cx.anchor_to(claims);
+        let (inputs, stamp) = (cx.anchors.replace(claims), cx.stamp);
         cx.stamp = newest.unwrap_or(cx.stamp);
         // A panic is to fail the current input, so its anchors come back first.
         let emitted = catch_unwind(AssertUnwindSafe(|| self.emit(tuple)));
-        (self.cx.anchor, self.cx.extras, self.cx.stamp) = inputs;
+        self.cx.anchors.restore(inputs);
+        self.cx.stamp = stamp;
         emitted.unwrap_or_else(|panic| resume_unwind(panic));
     }
 

@@ -48,12 +48,11 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         if !self.table.ensure(due.iter().map(|(_, key)| key), cx)? {
             return Ok(Flow::Waiting);
         }
-        for timer in due {
+        for (due, key) in due {
             if cx.ports.blocked {
                 break;
             }
-            self.table.books.timers.remove(&timer);
-            self.fire(timer.0, timer.1, limit, cx)?;
+            self.fire(due, key, limit, cx)?;
         }
         Ok(Flow::Yielded)
     }
@@ -72,10 +71,11 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         cx.unanchor();
         cx.stamp = Stamp::at(time);
         let (emitted, mut next_due) = (cx.counters.emitted, Some(due));
-        let (mut outcome, mut firing) = (Ok(Ok(())), None);
+        let (mut outcome, mut firing, mut is_stale) = (Ok(Ok(())), None, true);
         self.table.visit(key.clone(), (cx.txid, due, Time::MIN), |key, slot| {
             next_due = slot.timer();
             let Some(value) = slot.get().filter(|_| next_due == Some(due)) else { return Ok(()) };
+            is_stale = false;
             let snapshot = M::TRACKED.then(|| encode(value)).transpose()?;
             slot.clear_timer();
             let mut fire = |cx: &mut Context| {
@@ -105,6 +105,9 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
             Ok(())
         })?;
 
+        if is_stale {
+            self.table.books.timers.remove(&(due, key.clone()));
+        }
         let failed = outcome != Ok(Ok(()));
         match outcome? {
             Ok(()) => self.failing_timers.retain(|failing, _| *failing != key),
@@ -119,9 +122,8 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> StateTask<M, S, X, O> 
         // A timer that is set again must not fire for ever: it waits for the next round, or, at the
         // end of the input, for the next run.
         let Some(timer) = next_due.map(|next| (next, key)) else { return Ok(()) };
-        if !failed && (X::WINDOWED || timer.0 > due && limit < Time::MAX) {
-            self.table.books.timers.insert(timer);
-        } else {
+        let may_fire = X::WINDOWED || timer.0 > due && limit < Time::MAX;
+        if failed || !may_fire {
             self.table.books.timers.remove(&timer);
             self.postponed.extend((failed || limit < Time::MAX).then_some(timer));
         }
