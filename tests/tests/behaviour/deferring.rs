@@ -97,7 +97,44 @@ impl Sink for Ballast {
     }
 }
 
+/// Counts tuples, and publishes each batch's count at the second try.
+struct Hesitant {
+    gathered: u64,
+    has_refused: bool,
+    published: Log<u64>,
+}
+
+impl Sink for Hesitant {
+    type In = u64;
+    type Prepared = u64;
+
+    fn write(&mut self, _: u64) -> Result<()> {
+        self.gathered += 1;
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: u64) -> Result<Option<u64>> {
+        Ok(Some(std::mem::take(&mut self.gathered)).filter(|&count| count > 0))
+    }
+
+    fn publish(&mut self, count: u64) -> Result<()> {
+        self.has_refused = !self.has_refused;
+        if self.has_refused {
+            return Err(Error::unavailable("busy"));
+        }
+        self.published.push(count);
+        Ok(())
+    }
+}
+
 topology! {
+    #[semantics(exactly_once, batch = "1h", timeout = "1s", retries = 0)]
+    topology Slow(log: Log<u64>) {
+        spout numbers: Singles = Singles(80 * ROUND);
+        sink slow: Hesitant = Hesitant { gathered: 0, has_refused: false, published: Log::clone(&log) };
+        numbers -> slow by global;
+    }
+
     #[semantics(exactly_once, batch = "1h")]
     topology Brief(count: u64) {
         spout numbers: Singles = Singles(*count);
@@ -150,11 +187,20 @@ fn a_commit_is_limited_in_rounds_and_in_output() {
 }
 
 #[test]
-fn rounds_that_were_in_doubt_together_are_replayed_together() {
+fn each_batch_of_a_commit_has_the_whole_timeout_to_be_published() {
+    let log = Log::default();
+    Slow::test(log.clone()).store(Memory::new()).run().unwrap();
+    assert_eq!(log.take().iter().sum::<u64>(), 80 * ROUND);
+}
+
+#[test]
+fn rounds_commit_singly_where_a_commit_can_tear() {
     let store = Watched { store: Memory::non_atomic(), ..Watched::default() };
     let torn = Watched { tears_at: Some("500"), ..store.clone() };
     assert_eq!(refusal(Counted::run((10 * ROUND, 1), on(&torn))), "crash");
     let done = Counted::run((20 * ROUND, 1), on(&store)).unwrap();
     let counts = Vec::from_iter(done.counts.iter().map(|entry| entry.unwrap().1));
     assert_eq!(counts, [1; 20 * ROUND as usize]);
+    let most = store.writes.take().iter().map(|(keys, _)| keys.len() as u64).max();
+    assert_eq!(most, Some(ROUND));
 }

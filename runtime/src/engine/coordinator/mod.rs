@@ -45,10 +45,10 @@ pub(crate) struct Coordinator {
     next_commit: Time,
     /// The last round that may be deferred.
     defers_until: u64,
-    /// Rounds up to this one commit singly, since a commit in doubt or a failure lies among them.
+    /// Rounds up to this one commit singly, since a failure may lie among them.
     cautious_until: u64,
     last_clock: Option<Time>,
-    /// Since when the oldest round has been the oldest.
+    /// Since when the oldest round has been the oldest, with no earlier batch published.
     waiting_since: Time,
     hurried: bool,
     wants_commit: bool,
@@ -117,7 +117,7 @@ impl Coordinator {
         outbox.extend((0..self.job.layout.coordinator).map(|unit| (unit, message())));
     }
 
-    fn take(&mut self, message: Message, outbox: &mut Outbox) -> Result<()> {
+    fn take(&mut self, message: Message, now: Time, outbox: &mut Outbox) -> Result<()> {
         let (from, attempt, body) = match message {
             Message::Coordinator { from, attempt, body } => (from, attempt, body),
             Message::Interrupt if !self.stopping && self.drain.stage == Stage::Reading => {
@@ -132,7 +132,10 @@ impl Coordinator {
         };
         match body {
             ToCoordinator::Fatal(error) => return Err(error),
-            ToCoordinator::Published(key) => self.ledger.lock().published(key),
+            ToCoordinator::Published(key) => {
+                self.ledger.lock().published(key);
+                self.waiting_since = now;
+            }
             _ if attempt != self.attempt => {}
             ToCoordinator::Done(txid, report) => {
                 if let Some(summary) = self.rounds.iter_mut().find(|s| s.round.txid == txid) {
@@ -197,7 +200,7 @@ impl Coordinator {
 
     fn work(&mut self, now: Time, outbox: &mut Outbox) -> Result<Step> {
         while let Some(message) = self.inbox.pop_front() {
-            self.take(message, outbox)?;
+            self.take(message, now, outbox)?;
         }
         self.defer(now);
         let mut progress = Progress::None;

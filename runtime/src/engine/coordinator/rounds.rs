@@ -2,6 +2,7 @@
 //!
 //! A round that ends early only because it is full is *deferred*: it moves the watermarks, and then
 //! commits as part of a later one. So a window that opens and closes in between is never stored.
+//! This needs an atomic store: a torn commit is replayed as one batch, which must be the same one.
 
 use std::{mem, sync::Arc, time::Duration};
 
@@ -85,6 +86,7 @@ impl Coordinator {
             && !(self.wants_commit || self.stopping)
             && self.drain.stage == Stage::Reading
             && output.map(|prepared| prepared.json.len()).sum::<usize>() < DEFERRED_BYTES
+            && self.ledger.lock().is_atomic()
     }
 
     /// Takes in the rounds that have ended and need no write.

@@ -118,6 +118,10 @@ impl Ledger {
         }
     }
 
+    pub fn is_atomic(&self) -> bool {
+        self.store.is_atomic()
+    }
+
     pub fn is_all_published(&self) -> bool {
         self.outbox.is_empty()
     }
