@@ -1,8 +1,9 @@
 //! Collects errors, so that independent mistakes are reported together.
 
+use std::fmt::Display;
+
 use proc_macro2::{Punct, Spacing, Span, TokenStream};
 use quote::{ToTokens, TokenStreamExt};
-use std::fmt::Display;
 
 /// The errors found so far, in the order of finding.
 #[derive(Default)]

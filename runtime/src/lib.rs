@@ -31,94 +31,65 @@
 #[cfg(test)]
 extern crate self as stormglass;
 
-// What users implement.
-mod bolt;
-mod error;
-mod held;
-mod key;
-pub mod metrics;
-mod partitioned;
-mod semantics;
-mod sink;
-mod spout;
-mod time;
-
-// Mechanisms.
-mod acker;
-mod channel;
-mod closures;
-#[cfg(feature = "files")]
-mod files;
-#[allow(missing_docs, reason = "only generated code sees its public items")]
-mod grouping;
-mod names;
-#[cfg(feature = "async")]
-mod reactor;
-mod source;
-mod state;
-pub mod store;
-#[cfg(any(feature = "cli", feature = "files"))]
-mod terminal;
-mod unwind;
-mod window;
-
-mod drivers;
-#[allow(missing_docs, reason = "only generated code sees its public items")]
-mod engine;
-
-// The front.
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "dashboard")]
-mod dashboard;
-#[cfg(feature = "cli")]
-mod describe;
+mod library;
 mod run;
+pub mod store;
 mod testing;
 
 #[doc(hidden)]
 #[path = "wiring/mod.rs"]
 pub mod __private;
 
-#[cfg(feature = "async")]
-pub use bolt::AsyncBolt;
-pub use bolt::{Bolt, Direct, Emit, Task, UnroutedStream};
-pub use channel::{Channel, Feeder, channel};
 #[cfg(feature = "cli")]
 pub use cli::{CommandLine, args};
-pub use closures::{Filter, FlatMap, Map};
 #[doc(no_inline)]
 pub use compact_str::CompactString;
-pub use error::{Cause, DeadLetter, Error, Failure, Result};
+pub use library::{
+    aggregates::{Average, Count, Max, Mean, Min, Sum, TopK},
+    channel::{Channel, Feeder, channel},
+    closures::{Filter, FlatMap, Map},
+    join::{Join, Joined, Side},
+};
+pub use run::{Done, Options, Running, StateView};
+#[cfg(feature = "async")]
+#[doc(inline)]
+pub use stormglass_core::AsyncBolt;
+#[doc(inline)]
+pub use stormglass_core::{
+    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
+    Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
+    Opening, OwnedKey, PartitionedSpout, Result, Semantics, Shape, Sink, Slot, Spout, SpoutKind,
+    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View, Window,
+    beside_progress, metrics, type_name,
+};
 #[cfg(feature = "files")]
-pub use files::{
+#[doc(inline)]
+pub use stormglass_files::{
     BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Paths, Placed,
     Row, Stdin,
 };
-pub use held::Held;
-pub use key::{Key, OwnedKey, Shape, View};
-pub use partitioned::{
-    Cut, NonTransactionalSpout, OpaqueSpout, Opening, PartitionedSpout, SpoutKind,
-    TransactionalSpout,
-};
-pub use run::{Done, Options, Running, StateView};
-pub use semantics::Semantics;
-pub use sink::Sink;
-pub use spout::{Next, Spout, SpoutOutput};
-pub use state::{
-    aggregate::{Aggregate, AnyTuple},
-    builtin::{Average, Count, Max, Mean, Measure, Min, Number, Sum, TopK},
-    join::{Join, Joined, Side},
-    keyed::{Keyed, Slot},
-    kind::{NonTransactional, Opaque, Transactional},
-};
-#[cfg(feature = "sqlite")]
-pub use store::sqlite::SqliteSink;
 #[doc = include_str!("topology.md")]
 pub use stormglass_macros::topology;
+#[cfg(feature = "sqlite")]
+#[doc(inline)]
+pub use stormglass_sqlite::SqliteSink;
 pub use testing::{Collected, Test, TestRun};
-pub use time::Time;
-pub use window::Window;
+
+/// Implements `Debug` as the name alone, for a type whose fields would say nothing.
+macro_rules! debug_by_name {
+    ($($name:ident<$($param:ident),*>),*) => {$(
+        impl<$($param),*> std::fmt::Debug for $name<$($param),*> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+debug_by_name!(Map<In, Out>, Filter<T>, FlatMap<In, Out>, Running<S>, Done<S>);
+debug_by_name!(Channel<T>, Feeder<T>);
 
 /// All that a topology usually needs: `use stormglass::prelude::*;`.
 pub mod prelude {

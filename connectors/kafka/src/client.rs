@@ -22,7 +22,7 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode as Code},
     producer::{DeliveryResult, ProducerContext},
 };
-use stormglass::{Error, Result};
+use stormglass_core::{Error, Result};
 
 use crate::{
     Kafka,

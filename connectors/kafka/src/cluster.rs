@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use rdkafka::{ClientConfig, config::FromClientConfigAndContext, error::KafkaError};
-use stormglass::{Error, Result};
+use stormglass_core::{Error, Result};
 
 use crate::client::Events;
 

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
-use stormglass::{Error, Result};
+use stormglass_core::{Error, Result};
 
 /// A format that a spout can read. The same bytes must always give the same result.
 pub trait Decode: 'static {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stormglass::Time;
+use stormglass_core::Time;
 
 /// The two streams of a [`KafkaSpout`](crate::KafkaSpout). Every record takes one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

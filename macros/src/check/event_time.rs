@@ -1,8 +1,10 @@
 //! A tuple has at most one event time, and a state has one clock.
 
-use crate::errors::{Errors, Range};
-use crate::graph::Graph;
-use crate::syntax::Kind;
+use crate::{
+    errors::{Errors, Range},
+    graph::Graph,
+    syntax::Kind,
+};
 
 /// Tells whether all is well, so that each state's clock is certain.
 pub fn check(graph: &Graph, errors: &mut Errors) -> bool {

@@ -1,9 +1,12 @@
 //! A feedback edge closes a cycle, and stands where a cycle is sound.
 
-use crate::errors::{Errors, Range};
-use crate::graph::{Doubts, Graph};
-use crate::syntax::{Guarantee, Kind};
 use std::collections::HashMap;
+
+use crate::{
+    errors::{Errors, Range},
+    graph::{Doubts, Graph},
+    syntax::{Guarantee, Kind},
+};
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     let mut downstream = HashMap::new();

@@ -1,8 +1,10 @@
 //! All tuples of one key meet in one task of a state.
 
-use crate::errors::Errors;
-use crate::graph::{Graph, NodeId};
-use crate::syntax::{Grouping, Kind};
+use crate::{
+    errors::Errors,
+    graph::{Graph, NodeId},
+    syntax::{Grouping, Kind},
+};
 
 pub fn check(graph: &Graph, errors: &mut Errors) {
     for (id, node) in graph.nodes.iter().enumerate() {

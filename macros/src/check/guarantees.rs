@@ -1,8 +1,10 @@
 //! Options and edges agree with the declared semantics.
 
-use crate::errors::{Errors, Range};
-use crate::graph::{Doubts, Graph, Node};
-use crate::syntax::Guarantee;
+use crate::{
+    errors::{Errors, Range},
+    graph::{Doubts, Graph, Node},
+    syntax::Guarantee,
+};
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     options(graph, doubts, errors);

@@ -14,8 +14,10 @@ mod wiring;
 
 pub use warnings::{Warning, warnings};
 
-use crate::errors::{Errors, Range};
-use crate::graph::{Doubts, Graph};
+use crate::{
+    errors::{Errors, Range},
+    graph::{Doubts, Graph},
+};
 
 pub fn errors(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     let errors_before = errors.count();

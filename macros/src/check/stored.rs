@@ -1,9 +1,12 @@
 //! No two states share a name in the store. Without `#[stored]`, a state has its node's name.
 
-use crate::errors::Errors;
-use crate::graph::Graph;
-use crate::syntax::{Kind, MAX_NAME_BYTES, plain};
 use std::collections::HashMap;
+
+use crate::{
+    errors::Errors,
+    graph::Graph,
+    syntax::{Kind, MAX_NAME_BYTES, plain},
+};
 
 pub fn check(graph: &Graph, errors: &mut Errors) {
     let states = || graph.nodes.iter().filter(|node| node.kind == Kind::State);

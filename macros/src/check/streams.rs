@@ -1,9 +1,12 @@
 //! An output is routed whole or by named streams, and is either used or discarded.
 
-use crate::errors::Errors;
-use crate::graph::{Doubts, Graph};
-use crate::syntax::{Kind, plain};
 use std::collections::HashMap;
+
+use crate::{
+    errors::Errors,
+    graph::{Doubts, Graph},
+    syntax::{Kind, plain},
+};
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     for (id, node) in graph.nodes.iter().enumerate() {

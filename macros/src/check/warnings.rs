@@ -1,8 +1,11 @@
 //! What is legal but probably wrong. Each warning names the `#[allow]` that silences it.
 
-use crate::graph::{Graph, NodeId};
-use crate::syntax::{Grouping, Guarantee, Kind, Lint, Value};
 use proc_macro2::Span;
+
+use crate::{
+    graph::{Graph, NodeId},
+    syntax::{Grouping, Guarantee, Kind, Lint, Value},
+};
 
 pub struct Warning {
     pub lint: Lint,

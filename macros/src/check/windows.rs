@@ -1,10 +1,13 @@
 //! A windowed state routes `Closed`, and routes `Late` exactly when tuples can be late.
 
-use crate::errors::Errors;
-use crate::graph::{CLOSED, Doubts, Graph, LATE, Route};
-use crate::suggest;
-use crate::syntax::{Window, plain};
 use std::collections::HashSet;
+
+use crate::{
+    errors::Errors,
+    graph::{CLOSED, Doubts, Graph, LATE, Route},
+    suggest,
+    syntax::{Window, plain},
+};
 
 pub fn stream_names(graph: &Graph, errors: &mut Errors) {
     for (id, node) in graph.nodes.iter().enumerate().filter(|(_, n)| n.options.window.is_some()) {

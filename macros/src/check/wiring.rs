@@ -1,8 +1,10 @@
 //! Every node is fed from a spout.
 
-use crate::errors::Errors;
-use crate::graph::{Doubts, Graph};
-use crate::syntax::Kind;
+use crate::{
+    errors::Errors,
+    graph::{Doubts, Graph},
+    syntax::Kind,
+};
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     if !graph.nodes.iter().any(|node| node.kind == Kind::Spout) {

@@ -1,13 +1,18 @@
 //! What users call: the topology's type, its methods, and the struct of its states.
 
-use super::gate::checked;
-use super::names::{Item, Local, at, declared, over, rt, start};
-use crate::errors::Range;
-use crate::graph::{Graph, Node};
-use crate::syntax::{Header, Kind, plain};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser};
+
+use super::{
+    gate::checked,
+    names::{Item, Local, at, declared, over, rt, start},
+};
+use crate::{
+    errors::Range,
+    graph::{Graph, Node},
+    syntax::{Header, Kind, plain},
+};
 
 pub fn types(graph: &Graph) -> TokenStream {
     let Header { docs, vis, name, .. } = &graph.header;
@@ -71,6 +76,7 @@ pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
     };
     let place = graph.header.args.as_ref().map_or(Range::of(name), |args| Range::of(&args.ty));
     let parses = over(at(place), quote!(::stormglass::CommandLine));
+    let distributed = graph.header.distributed;
     let planned = quote!(Self::#blueprint(::core::option::Option::Some(#given)));
     // The lifetime in the bound of `main` puts its check off to the call.
     quote_spanned! {here=>
@@ -83,7 +89,8 @@ pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
                 for<'call> #args_type: #parses,
             {
                 let version = ::core::option_env!("CARGO_PKG_VERSION");
-                #rt::main(#rt::Program { about: #about, version }, Self::#blueprint, done)
+                let program = #rt::Program { about: #about, version, distributed: #distributed };
+                #rt::main(program, Self::#blueprint, done)
             }
         }
 

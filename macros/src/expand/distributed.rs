@@ -1,15 +1,21 @@
 //! `#[distributed]`: tuples that may cross between processes must be serializable.
 
-use super::gate::{Gate, after, passed};
-use super::names::{Item, rt};
-use super::types;
-use crate::graph::{Edge, Graph, NodeId};
-use crate::syntax::{Grouping, Kind};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-/// The call that gives the plan a codec for each node whose input may cross.
-pub fn codecs(graph: &Graph) -> Option<TokenStream> {
+use super::{
+    gate::{Gate, after, passed},
+    names::{Item, rt},
+    option::option,
+    types,
+};
+use crate::{
+    graph::{Edge, Graph, NodeId},
+    syntax::{Grouping, Kind},
+};
+
+/// A codec for each node whose input may cross, if the topology is distributed.
+pub fn codecs(graph: &Graph) -> TokenStream {
     let rt = rt();
     let crossed = (0..graph.nodes.len()).filter(|&id| crossing(graph, id).is_some());
     let codecs = crossed.map(|id| {
@@ -22,7 +28,7 @@ pub fn codecs(graph: &Graph) -> Option<TokenStream> {
         let queued = after(passed(&Item::Runnable.named()), queued);
         quote!((#id, #rt::codec(#queued)))
     });
-    graph.header.distributed.then(|| quote!(.distributed([#(#codecs),*])))
+    option(graph.header.distributed.then(|| quote!(&[#(#codecs),*])))
 }
 
 /// The check on what a node is sent, if that may come from another process.

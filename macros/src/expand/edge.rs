@@ -1,14 +1,20 @@
 //! One edge: whether its ends agree, and its outlet.
 
-use super::gate::{Gate, after, passed};
-use super::names::{Item, Local, rt};
-use super::variant::{self, Side};
-use super::{grouping, types};
-use crate::errors::Range;
-use crate::graph::{Edge, EdgeId, Graph};
-use crate::syntax::{Grouping, Kind};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
+
+use super::{
+    gate::{Gate, after, passed},
+    grouping,
+    names::{Item, Local, rt},
+    types,
+    variant::{self, Side},
+};
+use crate::{
+    errors::Range,
+    graph::{Edge, EdgeId, Graph},
+    syntax::{Grouping, Kind},
+};
 
 /// The expression of the edge's outlet, where [`Local::Payload`] is bound.
 pub fn outlet(graph: &Graph, id: EdgeId) -> TokenStream {

@@ -7,11 +7,12 @@
 //! rustc names a trait that is not implemented, unless its `Self` is a type parameter. So a check
 //! stands in a function with the parameter [`Item::Site`], and asks the trait of that.
 
-use super::names::{Item, Local, hidden, over, rt};
-use crate::errors::Range;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
+
+use super::names::{Item, Local, hidden, over, rt};
+use crate::errors::Range;
 
 pub struct Gate {
     /// What the first type must implement. `Other` is the second type, and rustc infers any `How`.

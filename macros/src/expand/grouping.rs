@@ -1,15 +1,20 @@
 //! An edge's grouping and its key. These expressions stand where [`Local::Payload`] is bound.
 
-use super::api::args_pattern;
-use super::gate::{Gate, after, clones, witness, wrapped_after};
-use super::names::{Local, rt, start};
-use super::types;
-use crate::errors::Range;
-use crate::graph::{Edge, Graph};
-use crate::syntax::{FieldPath, Grouping, bare};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, ExprClosure, Pat, token::Move};
+
+use super::{
+    api::args_pattern,
+    gate::{Gate, after, clones, witness, wrapped_after},
+    names::{Local, rt, start},
+    types,
+};
+use crate::{
+    errors::Range,
+    graph::{Edge, Graph},
+    syntax::{FieldPath, Grouping, bare},
+};
 
 /// The grouping of an edge into a bolt or a sink.
 pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {

@@ -2,15 +2,21 @@
 //!
 //! A kind that fails a check is unknown to the later ones, so one wrong kind gives one error.
 
-use super::gate::{Gate, after, checked, constant, witness};
-use super::names::{Item, Local, rt};
-use super::types;
-use crate::errors::Range;
-use crate::graph::{Cause, Graph, Hazard, Node, NodeId};
-use crate::syntax::{Guarantee, Kind};
+use std::collections::HashSet;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use std::collections::HashSet;
+
+use super::{
+    gate::{Gate, after, checked, constant, witness},
+    names::{Item, Local, rt},
+    types,
+};
+use crate::{
+    errors::Range,
+    graph::{Cause, Graph, Hazard, Node, NodeId},
+    syntax::{Guarantee, Kind},
+};
 
 /// Checks each spout that reaches a state or a sink, and names the first state that it reaches.
 pub fn spouts(graph: &Graph) -> TokenStream {

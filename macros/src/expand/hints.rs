@@ -3,10 +3,10 @@
 //! A gate hides which bound of an impl has failed, and "implement `Spout` for `Csv<Row>`" would
 //! mislead. A name proves nothing about a type, so it only chooses words for an error.
 
-use super::gate::find;
-use crate::graph::Node;
-use crate::syntax::Kind;
 use syn::{GenericArgument, PathArguments, PathSegment, Type};
+
+use super::gate::find;
+use crate::{graph::Node, syntax::Kind};
 
 const ROWS: &str = "its rows need `#[derive(Deserialize)]`, and must own their text";
 

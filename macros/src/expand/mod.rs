@@ -19,13 +19,16 @@ mod spec;
 mod types;
 mod variant;
 
-use crate::Outcome;
-use crate::check::Warning;
-use crate::graph::Graph;
-use crate::syntax::{Guarantee, plain};
 use names::{Item, Local, beside, hidden, rt};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
+
+use crate::{
+    Outcome,
+    check::Warning,
+    graph::Graph,
+    syntax::{Guarantee, plain},
+};
 
 pub fn expand(outcomes: &[Outcome], errors: &[syn::Error]) -> TokenStream {
     let mut errors = errors.iter().flatten().map(|error| error.to_compile_error());
@@ -85,7 +88,7 @@ fn blueprint(graph: &Graph) -> TokenStream {
             let mut #plan = #rt::Wiring::<#mode, #args_type>::new(#name, #edges, #args);
             #(#nodes::<()>(&mut #plan);)*
             let #settled = #settings;
-            #plan.finish(#settled, |#views| #states) #codecs
+            #plan.finish(#settled, #codecs, |#views| #states)
         }
     }
 }

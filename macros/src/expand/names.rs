@@ -1,11 +1,14 @@
 //! The names in generated code.
 
-use crate::errors::Range;
-use crate::graph::{Graph, NodeId};
-use crate::syntax::plain;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::Ident;
+
+use crate::{
+    errors::Range,
+    graph::{Graph, NodeId},
+    syntax::plain,
+};
 
 /// A variable. It is hygienic, so no variable of the user's can clash with it.
 #[derive(Clone, Copy, Debug)]

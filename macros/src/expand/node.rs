@@ -1,15 +1,21 @@
 //! The function that adds a node to the plan: its expression, its options and its outputs.
 
-use super::api::args_pattern;
-use super::gate::{Gate, after, find, passed, witness, wrapped_after};
-use super::names::{Item, Local, at, over, rt, start};
-use super::{guarantees, hints, mode, outputs, spec, types};
-use crate::errors::Range;
-use crate::graph::{Graph, Node, NodeId};
-use crate::syntax::{Kind, Value, bare};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
+
+use super::{
+    api::args_pattern,
+    gate::{Gate, after, find, passed, witness, wrapped_after},
+    guarantees, hints, mode,
+    names::{Item, Local, at, over, rt, start},
+    outputs, spec, types,
+};
+use crate::{
+    errors::Range,
+    graph::{Graph, Node, NodeId},
+    syntax::{Kind, Value, bare},
+};
 
 pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, node, function, mode) = (rt(), &graph.nodes[id], Item::Add.of(id), mode(graph));

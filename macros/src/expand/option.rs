@@ -1,14 +1,16 @@
 //! The value of an option. One that is an expression needs the arguments, so each is an `Option`.
 
-use super::api::args_pattern;
-use super::gate::{Gate, after};
-use super::names::{Local, rt};
-use crate::errors::Range;
-use crate::graph::Graph;
-use crate::syntax::Value;
+use std::time::Duration;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use std::time::Duration;
+
+use super::{
+    api::args_pattern,
+    gate::{Gate, after},
+    names::{Local, rt},
+};
+use crate::{errors::Range, graph::Graph, syntax::Value};
 
 /// The type of an option.
 pub trait Unit {

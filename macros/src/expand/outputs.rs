@@ -1,14 +1,21 @@
 //! A node's outputs: its streams, their fan-out, and their event time.
 
-use super::gate::{Gate, after, clones, wrapped_after};
-use super::names::{Local, at, over, rt, start};
-use super::variant::{self, Side};
-use super::{edge, grouping, mode, types};
-use crate::graph::{EdgeId, Graph, LATE, NodeId};
-use crate::syntax::{EventTime, Kind, plain};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::Ident;
+
+use super::{
+    edge,
+    gate::{Gate, after, clones, wrapped_after},
+    grouping, mode,
+    names::{Local, at, over, rt, start},
+    types,
+    variant::{self, Side},
+};
+use crate::{
+    graph::{EdgeId, Graph, LATE, NodeId},
+    syntax::{EventTime, Kind, plain},
+};
 
 /// The edges of one named stream, or of a whole output. A discarded stream has none.
 struct Stream<'a> {

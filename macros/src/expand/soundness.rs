@@ -1,14 +1,21 @@
 //! The checks on each node's own type, on the arguments, and on what crosses threads.
 
-use super::gate::{Gate, after, checked, constant, witness};
-use super::names::{Item, Local, at, beside, declared, over, rt, start};
-use super::{distributed, edge, hints, types, variant};
-use crate::errors::Range;
-use crate::graph::{Graph, Node, NodeId};
-use crate::syntax::{Args, Kind};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::Ident;
+
+use super::{
+    distributed, edge,
+    gate::{Gate, after, checked, constant, witness},
+    hints,
+    names::{Item, Local, at, beside, declared, over, rt, start},
+    types, variant,
+};
+use crate::{
+    errors::Range,
+    graph::{Graph, Node, NodeId},
+    syntax::{Args, Kind},
+};
 
 /// Declares the checked types of the nodes.
 pub fn check(graph: &Graph) -> TokenStream {
@@ -38,7 +45,7 @@ pub fn args(graph: &Graph, name: &Ident) -> TokenStream {
 fn node(graph: &Graph, id: NodeId) -> TokenStream {
     let [declared, sound, name] = [Item::Formed, Item::Sound, Item::Node].map(|item| item.of(id));
     let node = &graph.nodes[id];
-    let checks = match types::node_trait(graph, id) {
+    let checks = match types::node_trait(graph, id, quote!(How)) {
         Some(bound) => kind_gate(node, bound).on(witness(&declared)),
         None => state(graph, id),
     };
@@ -154,7 +161,7 @@ fn logic_gate(node: &Node) -> Gate {
     let rt = rt();
     let fix = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for `{Type}`";
     Gate {
-        bound: quote!(#rt::Logic<How>),
+        bound: quote!(#rt::AnyLogic<How>),
         place: parameter(node, 1),
         message: format!("`{{Type}}` cannot be the logic of the state `{}`", node.name),
         label: "neither an aggregate nor keyed logic".into(),

@@ -1,12 +1,17 @@
 //! The static description of the graph, and the values of its options.
 
-use super::gate::find;
-use super::names::{Local, rt};
-use super::option::{self, Unit, none, option};
-use crate::graph::{Edge, Graph, NodeId};
-use crate::syntax::{FieldPath, Grouping, Value, Window, plain};
 use proc_macro2::TokenStream;
 use quote::quote;
+
+use super::{
+    gate::find,
+    names::{Local, rt},
+    option::{self, Unit, none, option},
+};
+use crate::{
+    graph::{Edge, Graph, NodeId},
+    syntax::{FieldPath, Grouping, Value, Window, plain},
+};
 
 pub fn settings(graph: &Graph) -> TokenStream {
     let (rt, semantics) = (rt(), &graph.semantics);

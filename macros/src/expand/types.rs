@@ -1,18 +1,23 @@
 //! The types at a node's ends, as values. They come from the node's checked type.
 
-use super::gate::{after, passed, witness};
-use super::names::{Item, Local, rt};
-use super::variant::{self, Side};
-use crate::graph::{Edge, Graph, NodeId};
-use crate::syntax::Kind;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-/// The trait that a node's type implements, if it is no state.
-pub fn node_trait(graph: &Graph, id: NodeId) -> Option<TokenStream> {
-    let node = &graph.nodes[id];
+use super::{
+    gate::{after, passed, witness},
+    names::{Item, Local, rt},
+    variant::{self, Side},
+};
+use crate::{
+    graph::{Edge, Graph, NodeId},
+    syntax::Kind,
+};
+
+/// The trait that a node's type implements, if it is no state. `how` stands for what rustc infers.
+pub fn node_trait(graph: &Graph, id: NodeId, how: TokenStream) -> Option<TokenStream> {
+    let (rt, node) = (rt(), &graph.nodes[id]);
     match node.kind {
-        Kind::Spout => Some(quote!(::stormglass::PartitionedSpout)),
+        Kind::Spout => Some(quote!(#rt::AnySpout<#how>)),
         Kind::Bolt if node.is_async() => Some(quote!(::stormglass::AsyncBolt)),
         Kind::Bolt => Some(quote!(::stormglass::Bolt)),
         Kind::Sink => Some(quote!(::stormglass::Sink)),
@@ -23,9 +28,9 @@ pub fn node_trait(graph: &Graph, id: NodeId) -> Option<TokenStream> {
 /// The path to the node's `In` and `Out`.
 pub fn ends(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, ty) = (rt(), Item::Node.of(id));
-    match node_trait(graph, id) {
+    match node_trait(graph, id, quote!(_)) {
         Some(node_trait) => quote!(<#ty as #node_trait>),
-        None => quote!(<<#ty as #rt::StateKind>::Logic as #rt::Logic<_>>),
+        None => quote!(<<#ty as #rt::StateKind>::Logic as #rt::AnyLogic<_>>),
     }
 }
 

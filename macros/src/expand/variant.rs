@@ -1,14 +1,20 @@
 //! Named streams and inputs: the variants of a node's `Out` and `In`.
 
-use super::gate::{Gate, checked, constant, witness};
-use super::names::{Local, hidden, rt};
-use super::types;
-use crate::graph::{Graph, NodeId};
-use crate::syntax::plain;
+use std::collections::BTreeMap;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::BTreeMap;
 use syn::Ident;
+
+use super::{
+    gate::{Gate, checked, constant, witness},
+    names::{Local, hidden, rt},
+    types,
+};
+use crate::{
+    graph::{Graph, NodeId},
+    syntax::plain,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {

@@ -1,9 +1,11 @@
 //! Decides which edges are stamped with event time, and follows it downstream.
 
+use std::collections::HashSet;
+
+use syn::Member;
+
 use super::{EdgeId, Graph, LATE, NodeId};
 use crate::syntax::{EventTime, Kind, plain};
-use std::collections::HashSet;
-use syn::Member;
 
 pub fn derive(graph: &mut Graph) {
     let reaches_window = graph.reaching(|node| node.options.window.is_some());

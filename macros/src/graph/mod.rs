@@ -9,12 +9,14 @@ mod reach;
 mod replay;
 mod resolve;
 
-pub use replay::{Cause, Hazard};
-
-use crate::errors::{Errors, Range};
-use crate::syntax::{self, Grouping, Header, Kind, Lint, NodeOptions, Semantics};
 use proc_macro2::Span;
+pub use replay::{Cause, Hazard};
 use syn::{Expr, Ident, Type};
+
+use crate::{
+    errors::{Errors, Range},
+    syntax::{self, Grouping, Header, Kind, Lint, NodeOptions, Semantics},
+};
 
 /// An index into [`Graph::nodes`].
 pub type NodeId = usize;

@@ -1,10 +1,12 @@
 //! Refuses cycles without `#[feedback]`, and orders the nodes along the other edges.
 
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+};
+
 use super::{Doubts, Edge, EdgeId, Graph, NodeId};
-use crate::errors::Errors;
-use crate::syntax::Guarantee;
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use crate::{errors::Errors, syntax::Guarantee};
 
 /// Reports and removes the edges that close a cycle.
 ///

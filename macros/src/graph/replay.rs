@@ -1,8 +1,9 @@
 //! What a replay can bring to each state and sink. Only rustc knows their kinds and can judge it.
 
+use syn::Ident;
+
 use super::{Graph, NodeId};
 use crate::syntax::{Grouping, Kind};
-use syn::Ident;
 
 /// Why a state cannot be `Transactional`, which needs the same inputs per key on every replay.
 pub struct Hazard {

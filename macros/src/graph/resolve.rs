@@ -1,11 +1,15 @@
 //! Matches the names in edges with the declared nodes, and admits only edges that can exist.
 
-use super::{CLOSED, Discard, Doubts, Edge, Graph, Node, NodeId};
-use crate::errors::{Errors, Range, error};
-use crate::suggest;
-use crate::syntax::{self, Gaps, Grouping, Kind, Port, Semantics, plain};
 use std::collections::{HashMap, HashSet};
+
 use syn::Ident;
+
+use super::{CLOSED, Discard, Doubts, Edge, Graph, Node, NodeId};
+use crate::{
+    errors::{Errors, Range, error},
+    suggest,
+    syntax::{self, Gaps, Grouping, Kind, Port, Semantics, plain},
+};
 
 const MAX_NODES: usize = 1024;
 

@@ -1,11 +1,14 @@
 //! Reads `#[..]`, and knows where each attribute may stand.
 
-use super::{Kind, cursor::Cursor};
-use crate::errors::{Errors, error};
-use crate::suggest;
 use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::quote_spanned;
 use syn::{Ident, Result};
+
+use super::{Kind, cursor::Cursor};
+use crate::{
+    errors::{Errors, error},
+    suggest,
+};
 
 /// What an attribute stands on.
 #[derive(Clone, Copy, PartialEq)]

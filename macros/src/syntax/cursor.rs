@@ -3,11 +3,15 @@
 //! `macro_rules!` wraps its fragments in invisible groups. The cursor sees through them, but hands
 //! them whole to syn, so that a `$ty` or `$expr` keeps its precedence.
 
-use crate::errors::{Range, error};
-use proc_macro2::{Delimiter, Group, Punct, Spacing, Span, TokenStream, TokenTree};
 use std::collections::VecDeque;
-use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Ident, Result};
+
+use proc_macro2::{Delimiter, Group, Punct, Spacing, Span, TokenStream, TokenTree};
+use syn::{
+    Ident, Result,
+    parse::{Parse, ParseStream, Parser},
+};
+
+use crate::errors::{Range, error};
 
 #[derive(Clone)]
 pub struct Cursor {

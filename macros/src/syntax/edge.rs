@@ -1,13 +1,21 @@
 //! `from.Stream -> to.Input by grouping;` and `from.Stream -> _;`.
 
-use super::attribute::{Attributes, Place};
-use super::statement::{self, Gaps};
-use super::{Grouping, Lint, cursor::Cursor, grouping};
-use crate::errors::{Errors, Range, error};
-use crate::suggest;
-use proc_macro2::Span;
 use std::fmt;
+
+use proc_macro2::Span;
 use syn::{Ident, Result};
+
+use super::{
+    Grouping, Lint,
+    attribute::{Attributes, Place},
+    cursor::Cursor,
+    grouping,
+    statement::{self, Gaps},
+};
+use crate::{
+    errors::{Errors, Range, error},
+    suggest,
+};
 
 /// One end of an edge: a node, and maybe one of its streams or inputs.
 pub struct Port {

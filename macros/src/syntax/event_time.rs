@@ -1,11 +1,18 @@
 //! `#[event_time(path.of.fields, lag = "5s", idle = "30s")]`.
 
-use super::value::{self, Value};
-use super::{FieldPath, attribute::Attribute, cursor::Cursor, options::Options};
-use crate::errors::Errors;
+use std::time::Duration;
+
 use proc_macro2::Span;
 use quote::ToTokens;
-use std::time::Duration;
+
+use super::{
+    FieldPath,
+    attribute::Attribute,
+    cursor::Cursor,
+    options::Options,
+    value::{self, Value},
+};
+use crate::errors::Errors;
 
 pub struct EventTime {
     /// The attribute's name.

@@ -1,10 +1,12 @@
 //! The path to a field of a tuple: `a.b`, `0`, `0.1` or `self`.
 
+use std::fmt;
+
+use proc_macro2::TokenTree;
+use syn::{Index, Member, Result};
+
 use super::{cursor::Cursor, plain};
 use crate::errors::{Range, error};
-use proc_macro2::TokenTree;
-use std::fmt;
-use syn::{Index, Member, Result};
 
 #[derive(Clone)]
 pub struct FieldPath {

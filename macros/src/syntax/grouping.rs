@@ -1,10 +1,13 @@
 //! What follows `by` on an edge.
 
-use super::{FieldPath, bare, cursor::Cursor};
-use crate::errors::{Range, error};
-use crate::suggest;
 use proc_macro2::{Delimiter, Group};
 use syn::{Expr, Ident, Result};
+
+use super::{FieldPath, bare, cursor::Cursor};
+use crate::{
+    errors::{Range, error},
+    suggest,
+};
 
 const MAX_KEY_FIELDS: usize = 6;
 

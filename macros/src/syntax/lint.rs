@@ -1,9 +1,9 @@
 //! `#[allow(warning_name, ..)]`.
 
-use super::attribute::{Attribute, Place};
-use crate::errors::error;
-use crate::suggest;
 use syn::Result;
+
+use super::attribute::{Attribute, Place};
+use crate::{errors::error, suggest};
 
 /// A warning that can be silenced.
 #[derive(Clone, Copy, PartialEq)]

@@ -28,11 +28,10 @@ pub use node::{Kind, Node, NodeOptions};
 pub use semantics::{Guarantee, Semantics};
 pub use statement::Gaps;
 pub use stored::MAX_NAME_BYTES;
+use syn::{Ident, ext::IdentExt};
 pub use topology::{Args, Header, Topology, parse};
 pub use value::{Value, bare};
 pub use window::Window;
-
-use syn::{Ident, ext::IdentExt};
 
 /// A name without its `r#`, for comparing and storing.
 pub fn plain(name: &Ident) -> String {

@@ -1,14 +1,24 @@
 //! `spout name: Type = expr;`, and the same for `bolt`, `state` and `sink`.
 
-use super::attribute::{Attribute, Attributes, Place};
-use super::statement::{self, Gaps};
-use super::value::{self, Value};
-use super::{EventTime, Lint, cursor::Cursor, options::Options, stored::Stored, window::Window};
-use crate::errors::{Errors, Range, error};
-use crate::suggest;
-use proc_macro2::{Span, TokenStream, TokenTree};
 use std::{fmt, time::Duration};
+
+use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::{Expr, Ident, Result, Type};
+
+use super::{
+    EventTime, Lint,
+    attribute::{Attribute, Attributes, Place},
+    cursor::Cursor,
+    options::Options,
+    statement::{self, Gaps},
+    stored::Stored,
+    value::{self, Value},
+    window::Window,
+};
+use crate::{
+    errors::{Errors, Range, error},
+    suggest,
+};
 
 const MAX_PARALLELISM: u32 = 4096;
 const MAX_CONCURRENCY: u32 = 65536;

@@ -1,9 +1,12 @@
 //! The arguments of an attribute: at most one bare value, then `name = value` pairs.
 
-use super::{attribute::Attribute, cursor::Cursor};
-use crate::errors::{Errors, error};
-use crate::suggest;
 use syn::{Expr, Ident, Result, Type};
+
+use super::{attribute::Attribute, cursor::Cursor};
+use crate::{
+    errors::{Errors, error},
+    suggest,
+};
 
 /// The only option whose value is a type.
 const FROM: &str = "from";

@@ -1,13 +1,19 @@
 //! `#[semantics(at_least_once, timeout = "30s", ..)]`.
 
-use super::attribute::Attribute;
-use super::options::{Options, Setting};
-use super::value::{self, Value};
-use crate::errors::{Errors, error};
-use crate::suggest;
-use quote::ToTokens;
 use std::time::Duration;
+
+use quote::ToTokens;
 use syn::{Expr, Result};
+
+use super::{
+    attribute::Attribute,
+    options::{Options, Setting},
+    value::{self, Value},
+};
+use crate::{
+    errors::{Errors, error},
+    suggest,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(clippy::enum_variant_names, reason = "these are the names that users know")]

@@ -1,10 +1,12 @@
 //! Splits a topology's body into nodes and edges, and recovers from a mistake at the next `;`.
 
+use std::collections::HashSet;
+
+use proc_macro2::TokenTree;
+use syn::{Ident, Result};
+
 use super::{Edge, Kind, Node, attribute::Attributes, cursor::Cursor, plain};
 use crate::errors::{Errors, Range, error};
-use proc_macro2::TokenTree;
-use std::collections::HashSet;
-use syn::{Ident, Result};
 
 #[derive(Default)]
 pub struct Body {

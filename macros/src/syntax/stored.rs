@@ -1,9 +1,13 @@
 //! `#[stored("name", version = 2, from = OldValue)]`.
 
-use super::value::{self, Value};
-use super::{attribute::Attribute, options::Options};
-use crate::errors::{Errors, error};
 use syn::{Expr, ExprLit, Lit, LitStr, Result, Type};
+
+use super::{
+    attribute::Attribute,
+    options::Options,
+    value::{self, Value},
+};
+use crate::errors::{Errors, error};
 
 pub const MAX_NAME_BYTES: usize = 64;
 

@@ -1,10 +1,16 @@
 //! `#[semantics(..)] pub topology Name(args: Args) { .. }`, any number of times.
 
-use super::attribute::{Attributes, Place};
-use super::{Semantics, cursor::Cursor, plain, statement::Body};
-use crate::errors::{Errors, error};
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use syn::{Ident, Result, Type, Visibility};
+
+use super::{
+    Semantics,
+    attribute::{Attributes, Place},
+    cursor::Cursor,
+    plain,
+    statement::Body,
+};
+use crate::errors::{Errors, error};
 
 pub struct Topology {
     pub header: Header,

@@ -1,9 +1,11 @@
 //! Numbers and durations. A literal is checked here, and any other expression at start-up.
 
-use crate::errors::error;
-use proc_macro2::Span;
 use std::{fmt::Display, ops::RangeInclusive, time::Duration};
+
+use proc_macro2::Span;
 use syn::{Expr, ExprLit, ExprUnary, Lit, Result, UnOp};
+
+use crate::errors::error;
 
 /// Ten years, as humantime counts them.
 const MAX_DURATION: Duration = Duration::from_secs(315_576_000);

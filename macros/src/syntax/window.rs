@@ -1,10 +1,15 @@
 //! `#[window("1m", every = "10s")]`, `#[window(tuples = 5, every = 2)]`, `#[window(gap = "5m")]`.
 
-use super::value::{self, Value};
-use super::{attribute::Attribute, options::Options};
-use crate::errors::{Errors, Range};
 use std::time::Duration;
+
 use syn::Result;
+
+use super::{
+    attribute::Attribute,
+    options::Options,
+    value::{self, Value},
+};
+use crate::errors::{Errors, Range};
 
 /// Without `every`, a window tumbles.
 pub enum Window {

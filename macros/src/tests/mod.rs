@@ -5,8 +5,9 @@ mod legal;
 mod mistakes;
 mod random;
 
-use crate::{Outcome, graph::Graph};
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+
+use crate::{Outcome, graph::Graph};
 
 /// The text under a message, and the message.
 type Report = (String, String);

@@ -1,9 +1,10 @@
 //! Seeded properties over random graphs and random edits.
 
-use super::{analyze, errors, legal::EVERYTHING, lex, sound, topology};
-use crate::{Outcome, expand::expand};
 use fastrand::Rng;
 use proc_macro2::{Group, TokenStream, TokenTree};
+
+use super::{analyze, errors, legal::EVERYTHING, lex, sound, topology};
+use crate::{Outcome, expand::expand};
 
 /// A valid graph. Node 0 is a spout, every edge leads to a higher number, and the last node is a state.
 struct Sample {

@@ -1,24 +1,24 @@
 //! The flags of a `#[distributed]` topology, and what its processes must agree on.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use sha2::{Digest, Sha256};
+use stormglass_core::internal::{
+    cluster::{self, Fingerprint, Membership},
+    ledger::SharedLedger,
+    protocol::job::{Choices, Job},
+    status::Status,
+    task::{operator::Topology, source::Source},
+    threads::elapsed,
+};
+use stormglass_kit::redact;
 
 use super::{Flags, Program, explain::explain, process::Signals, progress::Display};
 use crate::{
-    Done, Error, Result, Task,
-    drivers::{
-        cluster::{self, Fingerprint, Membership},
-        threads::elapsed,
-    },
-    engine::{
-        job::{Choices, Job},
-        ledger::SharedLedger,
-        status::Status,
-    },
-    run::{Blueprint, Views},
-    store::redact,
+    Error, Result,
+    metrics::Monitor,
+    run::{Ended, Views},
 };
 
 const SECRET: &str = "STORMGLASS_SECRET";
@@ -135,22 +135,22 @@ fn secret(hosts: &[String]) -> Result<Vec<u8>> {
 }
 
 /// Gives the result in process 0.
-pub(super) fn run<S>(
-    Blueprint { plan, states }: Blueprint<S>,
+pub(super) fn run(
+    Topology { plan, recipes }: &Topology,
     (hosts, process): (Vec<String>, usize),
     (program, flags, request): (Program, &Flags, &Request),
     signals: &Signals,
-) -> Result<Option<Done<S>>> {
+) -> Result<Option<Ended>> {
     if let Some(path) = flags.state.as_ref().filter(|state| !state.contains("://")) {
         return Err(Error::permanent(format_args!(
             "the SQLite file {path} would be another file on each host; a cluster needs a \
              redis://, postgres:// or memcache:// URL in --state, or no --state"
         )));
     }
-    let (plan, options, secret) = (Arc::new(plan), flags.options(), secret(&hosts)?);
+    let (plan, options, secret) = (plan.clone(), flags.options(), secret(&hosts)?);
     // Process 0 may have a dashboard that looks keys up, whether or not this one has.
     let choices = Choices { processes: hosts.len(), ..options.choices(true) };
-    let (silence, patience) = (request.flags.heartbeat_limit, request.flags.join_timeout);
+    let (silence, join_timeout) = (request.flags.heartbeat_limit, request.flags.join_timeout);
     let settings = [
         ("the version of Stormglass", env!("CARGO_PKG_VERSION").into()),
         ("the program's version", program.version.unwrap_or_default().into()),
@@ -160,32 +160,33 @@ pub(super) fn run<S>(
         ("--cache", choices.sizes.cache.to_string()),
         ("--heartbeat-limit", humantime::format_duration(silence).to_string()),
     ];
-    let job = Arc::new(Job::new(plan.clone(), choices)?);
+    let status = Status::new(Job::new(plan.clone(), choices)?, elapsed);
+    let monitor = Monitor::new(status.clone(), process);
     let mut fingerprint = Fingerprint::from(settings.map(|(name, value)| (name.into(), value)));
-    fingerprint.push(("the topology".into(), explain(&job)));
-    for node in &plan.nodes {
-        if let Some(make) = node.spout().and_then(|spout| spout.cutter.as_ref()) {
+    fingerprint.push(("the topology".into(), explain(&status.job, &monitor.outline())));
+    for (index, node) in plan.nodes.iter().enumerate() {
+        let (source, layout) = (&recipes[index].source, &status.job.layout);
+        if let (Some(Source::Partitioned(make)), Some(cutter)) = (source, layout.cutter_of(index)) {
             let name = node.spec.name;
-            let input = make(Task { index: 0, count: 1 }).and_then(|mut spout| spout.fingerprint());
+            let input = make(layout.placed(cutter).task).and_then(|mut spout| spout.fingerprint());
             let input = input.map_err(|error| error.context(format_args!("`{name}` failed")))?;
             fingerprint.push((format!("the input of `{name}`"), input));
         }
     }
     fingerprint.extend(request.arguments.iter().cloned());
 
-    let membership = Membership { hosts, process, secret, fingerprint, silence, patience };
-    let (status, mut ledger, mut display) = (Arc::new(Status::new(&job, elapsed)), None, None);
+    let membership = Membership { hosts, process, secret, fingerprint, silence, join_timeout };
+    let (mut ledger, mut display) = (None, None);
     #[cfg(feature = "dashboard")]
-    let dashboard = options.serve(&job, process, &status)?;
+    let _dashboard = options.serve(&monitor)?;
     let open = || {
         let ledger = ledger.insert(SharedLedger::open(options.into_store()?, plan.clone())?);
-        #[cfg(feature = "dashboard")]
-        dashboard.iter().for_each(|dashboard| dashboard.look_up_in(ledger));
+        monitor.look_up_in(ledger);
         Ok(ledger.clone())
     };
-    let interrupted = cluster::run(&job, membership, &status, open, |threads| {
+    let interrupted = cluster::run(recipes, membership, &status, open, |threads| {
         signals.forward_to(threads.interrupter());
         display = Display::start(&status, flags.quiet);
     })?;
-    Ok(ledger.map(|ledger| Done { states: states(&Views { plan, ledger }), status, interrupted }))
+    Ok(ledger.map(|ledger| Ended { views: Views { plan, ledger }, status, interrupted }))
 }

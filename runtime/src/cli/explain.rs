@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::{
-    Semantics,
-    describe::{guarantee, marks},
-    engine::{job::Job, plan::Node},
+use stormglass_core::internal::{
+    protocol::{job::Job, plan::Node},
     window::WindowSpec,
 };
 
-pub(super) fn explain(job: &Job) -> String {
+use crate::{Semantics, metrics::Outline};
+
+pub(super) fn explain(job: &Job, outline: &Outline) -> String {
     let plan = &job.plan;
     let mut settings = vec![
         plural(job.layout.workers, "worker"),
@@ -41,20 +41,20 @@ pub(super) fn explain(job: &Job) -> String {
         }
     }
     lines.push("\nedges".into());
-    lines.extend(plan.edges.iter().map(|edge| {
+    lines.extend(plan.edges.iter().zip(&outline.edges).map(|(edge, shown)| {
         let combined = match plan.nodes[edge.to].spec.window {
             Some(WindowSpec::Count { .. }) => false,
             Some(_) => !edge.feedback,
             None => plan.nodes[edge.to].state().is_some_and(|state| !state.has_timers),
         };
-        let marks = marks(edge).chain(combined.then_some("combined by the sender"));
+        let marks = shown.marks.iter().copied().chain(combined.then_some("combined by the sender"));
         marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
             format!("{line}, {mark}")
         })
     }));
     lines.push("\nguarantees".into());
-    for (index, node) in plan.nodes.iter().enumerate() {
-        lines.extend(guarantee(job, index).map(|why| format!("  {}: {why}", node.spec.name)));
+    for node in &outline.nodes {
+        lines.extend(node.guarantee.iter().map(|why| format!("  {}: {why}", node.name)));
     }
     lines.join("\n") + "\n"
 }
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn attributes_and_guarantees_are_explained() {
-        let plan = Audited::test().plan;
+        let plan = Audited::test().topology.plan;
         let job = Job::new(plan, Options::new().workers(2).choices(false)).unwrap();
         let expected = "\
 topology Audited: at least once (2 workers, commits every 1s, timeout 20s, 10000 pending at most, 5 retries)
@@ -163,6 +163,8 @@ guarantees
   audit: at most once: the edge parse -> audit is unanchored
   rate: at least once: a tuple is replayed until its effect is stored
 ";
-        assert_eq!(explain(&job), expected);
+        let status = stormglass_core::internal::status::Status::new(job, || Duration::ZERO);
+        let outline = crate::metrics::Monitor::new(status.clone(), 0).outline();
+        assert_eq!(explain(&status.job, &outline), expected);
     }
 }

@@ -6,9 +6,10 @@ use clap::{
     ArgMatches, Args, Command, FromArgMatches, ValueEnum,
     error::{ContextKind, ErrorKind},
 };
+use stormglass_core::internal::protocol::job::MAX_WORKERS;
 
 use super::log::LogFormat;
-use crate::{Options, engine::job::MAX_WORKERS};
+use crate::Options;
 
 /// The arguments of a topology that has a `main`. Every type that derives `clap::Args` has it.
 #[diagnostic::on_unimplemented(
@@ -40,6 +41,7 @@ impl<A: Args> CommandLine for A {
 pub struct Program {
     pub about: &'static str,
     pub version: Option<&'static str>,
+    pub distributed: bool,
 }
 
 #[derive(Args)]
@@ -100,10 +102,10 @@ impl Flags {
     }
 }
 
-pub(super) struct Parsed<A> {
+pub(super) struct Parsed {
     pub flags: Flags,
-    /// A description does without required arguments.
-    pub args: Option<A>,
+    /// The topology's own arguments. A description does without those that are required.
+    pub own: Option<ArgMatches>,
     #[cfg(feature = "cluster")]
     pub cluster: Option<super::cluster::Request>,
 }
@@ -124,10 +126,11 @@ fn names(command: &Command) -> impl Iterator<Item = &str> {
 }
 
 /// Exits on `--help`, `--version` or a mistake.
-pub(super) fn parse<A: CommandLine>(program: Program, distributed: bool) -> Parsed<A> {
+pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed {
+    let distributed = program.distributed;
     let name = std::env::args_os().next().map(std::path::PathBuf::from);
     let name = name.as_deref().and_then(|path| path.file_stem()).unwrap_or_default();
-    let own = A::augment(Command::new(name.to_string_lossy().into_owned()));
+    let own = augment(Command::new(name.to_string_lossy().into_owned()));
     let reserved = built_in(Command::new(""), distributed);
     if let Some(taken) =
         names(&own).find(|&own| names(&reserved).chain(["version"]).any(|name| name == own))
@@ -146,11 +149,11 @@ pub(super) fn parse<A: CommandLine>(program: Program, distributed: bool) -> Pars
     let parsed = command.try_get_matches_from_mut(std::env::args_os()).and_then(|matches| {
         Ok(Parsed {
             flags: Flags::from_arg_matches(&matches)?,
-            args: Some(A::parse(&matches)?),
             #[cfg(feature = "cluster")]
             cluster: distributed
                 .then(|| super::cluster::Request::new(&own, &matches))
                 .transpose()?,
+            own: Some(matches),
         })
     });
     parsed.unwrap_or_else(|error| {
@@ -159,7 +162,7 @@ pub(super) fn parse<A: CommandLine>(program: Program, distributed: bool) -> Pars
         match matches.and_then(|matches| Flags::from_arg_matches(&matches).ok()) {
             Some(flags) if flags.explain || flags.graph.is_some() => Parsed {
                 flags,
-                args: None,
+                own: None,
                 #[cfg(feature = "cluster")]
                 cluster: None,
             },
@@ -186,6 +189,9 @@ fn lacking_feature(error: &clap::Error) -> Option<clap::Error> {
 /// pick one of several topologies. It gives `None` if they are incomplete or wrong, or ask for help:
 /// any `main` then says what there is to say.
 pub fn args<A: Args>() -> Option<A> {
-    let command = built_in(A::augment_args(Command::new("")), true);
-    A::from_arg_matches(&command.try_get_matches().ok()?).ok()
+    A::from_arg_matches(&matches_of(A::augment_args)?).ok()
+}
+
+fn matches_of(augment: fn(Command) -> Command) -> Option<ArgMatches> {
+    built_in(augment(Command::new("")), true).try_get_matches().ok()
 }

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use clap::ValueEnum;
+use stormglass_core::internal::worker::SPAN_TARGET;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use crate::{Error, Result, engine::hosted::SPAN_TARGET, terminal::beside_progress};
+use crate::{Error, Result, beside_progress};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum LogFormat {

@@ -10,7 +10,11 @@ mod margin;
 mod process;
 mod progress;
 
-use std::{io::Write, process::ExitCode, sync::Arc};
+use std::{io::Write, process::ExitCode};
+
+use stormglass_core::internal::{
+    protocol::job::Job, status::Status, task::operator::Topology, threads::elapsed, unwind::guard,
+};
 
 pub use self::flags::{CommandLine, Program, args};
 use self::{
@@ -18,7 +22,11 @@ use self::{
     process::Signals,
     progress::Display,
 };
-use crate::{Done, Error, Result, engine::job::Job, run::Blueprint, unwind::guard};
+use crate::{
+    Done, Error, Result,
+    metrics::Monitor,
+    run::{Blueprint, Ended, Run},
+};
 
 /// The status when another process of the cluster is lost: `EX_TEMPFAIL`, since a restart may work.
 const PEER_LOST: u8 = 75;
@@ -29,19 +37,23 @@ pub fn main<A: CommandLine, S>(
     blueprint: fn(Option<A>) -> Blueprint<S>,
     done: impl FnOnce(Done<S>) -> Result<()>,
 ) -> ExitCode {
-    let mut parsed = flags::parse::<A>(program, blueprint(None).plan.codecs.is_some());
+    let parsed = flags::parse(program, A::augment);
+    let args = parsed.own.as_ref().map(|own| A::parse(own).unwrap_or_else(|error| error.exit()));
+    let mut rest = Some((args, done));
+    report(&parsed, &mut || {
+        let Some((args, done)) = rest.take() else { return Ok(()) };
+        let Blueprint { topology, states } = blueprint(args);
+        let Some(ended) = run(&topology, program, &parsed)? else { return Ok(()) };
+        // Whatever the arguments hold is released before the program goes on.
+        drop(topology);
+        done(Done::new(ended, states)).map_err(Error::on_stdout)
+    })
+}
+
+/// Makes the one call of `work`, and turns its outcome into a message and a status.
+fn report(parsed: &Parsed, work: &mut dyn FnMut() -> Result<()>) -> ExitCode {
     process::quieten_panics();
-    let outcome = guard(|| {
-        log::start(parsed.flags.log_format)?;
-        let blueprint = blueprint(parsed.args.take());
-        if parsed.flags.explain || parsed.flags.graph.is_some() {
-            return describe(blueprint, &parsed.flags);
-        }
-        let signals = Signals::catch();
-        let ended = run(blueprint, program, &parsed, &signals)?;
-        signals.exit_on_next();
-        ended.map_or(Ok(()), done).map_err(Error::on_stdout)
-    });
+    let outcome = guard(|| log::start(parsed.flags.log_format).and_then(|()| work()));
     match outcome.and_then(|outcome| outcome.map_err(|(_, error)| error)) {
         Err(error) if !error.is_stdout_closed() => {
             log::fatal(parsed.flags.log_format, &error);
@@ -51,32 +63,33 @@ pub fn main<A: CommandLine, S>(
     }
 }
 
-/// Gives the result, unless another process of a cluster has it.
+/// Gives the result, unless the run is only described or another process of a cluster has it.
 #[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
-fn run<A, S>(
-    blueprint: Blueprint<S>,
-    program: Program,
-    parsed: &Parsed<A>,
-    signals: &Signals,
-) -> Result<Option<Done<S>>> {
+fn run(topology: &Topology, program: Program, parsed: &Parsed) -> Result<Option<Ended>> {
+    if parsed.flags.explain || parsed.flags.graph.is_some() {
+        return describe(topology, &parsed.flags).map(|()| None);
+    }
+    let signals = Signals::catch();
     #[cfg(feature = "cluster")]
     if let Some(request) = &parsed.cluster
         && let Some(place) = request.flags.place()?
     {
-        return cluster::run(blueprint, place, (program, &parsed.flags, request), signals);
+        return cluster::run(topology, place, (program, &parsed.flags, request), &signals);
     }
-    let running = blueprint.launch(parsed.flags.options(), false)?;
-    signals.forward_to(running.interrupter());
-    let _display = Display::start(&running.status, parsed.flags.quiet);
-    running.wait().map(Some)
+    let run = Run::start(topology, parsed.flags.options(), false)?;
+    signals.forward_to(run.interrupter());
+    let _display = Display::start(&run.status, parsed.flags.quiet);
+    run.wait().map(Some)
 }
 
-fn describe<S>(blueprint: Blueprint<S>, flags: &Flags) -> Result<()> {
-    let job = Job::new(Arc::new(blueprint.plan), flags.options().choices(false))?;
+fn describe(topology: &Topology, flags: &Flags) -> Result<()> {
+    let job = Job::new(topology.plan.clone(), flags.options().choices(false))?;
+    let status = Status::new(job, elapsed);
+    let outline = Monitor::new(status.clone(), 0).outline();
     let text = match flags.graph {
-        Some(Diagram::Mermaid) => graph::mermaid(&job.plan),
-        Some(Diagram::Dot) => graph::dot(&job.plan),
-        None => explain::explain(&job),
+        Some(Diagram::Mermaid) => graph::mermaid(&outline),
+        Some(Diagram::Dot) => graph::dot(&outline),
+        None => explain::explain(&status.job, &outline),
     };
     std::io::stdout().write_all(text.as_bytes()).map_err(|error| Error::from(error).on_stdout())
 }

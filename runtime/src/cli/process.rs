@@ -2,10 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{
-    terminal::PROGRESS,
-    unwind::{GUARDED, PANICKED_AT},
-};
+use stormglass_core::internal::unwind::{GUARDED, PANICKED_AT};
+
+use super::progress::PROGRESS;
 
 /// The status after a second signal, as a shell gives it for Ctrl-C.
 const ABANDONED: i32 = 130;
@@ -19,7 +18,8 @@ pub(super) fn quieten_panics() {
     }));
 }
 
-/// The first Ctrl-C or SIGTERM drains the run, and the second exits at once.
+/// The first Ctrl-C or SIGTERM drains the run, and the second exits at once. Once this is
+/// dropped, the first does.
 pub(super) struct Signals(Arc<Mutex<Heard>>);
 
 #[derive(Default)]
@@ -31,10 +31,10 @@ struct Heard {
 impl Signals {
     pub fn catch() -> Self {
         let signals = Self(Arc::default());
-        let handler = Self(signals.0.clone());
+        let heard = signals.0.clone();
         // It fails only if the program has a handler of its own, which then stays.
         drop(ctrlc::set_handler(move || {
-            let mut heard = handler.lock();
+            let mut heard = lock(&heard);
             match (std::mem::replace(&mut heard.once, true), &heard.interrupt) {
                 (false, Some(interrupt)) => interrupt(),
                 _ => {
@@ -49,14 +49,16 @@ impl Signals {
 
     /// Before this, nothing has been read, so a signal exits.
     pub fn forward_to(&self, interrupt: impl Fn() + Send + 'static) {
-        self.lock().interrupt = Some(Box::new(interrupt));
+        lock(&self.0).interrupt = Some(Box::new(interrupt));
     }
+}
 
-    pub fn exit_on_next(&self) {
-        self.lock().interrupt = None;
+impl Drop for Signals {
+    fn drop(&mut self) {
+        lock(&self.0).interrupt = None;
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, Heard> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock(heard: &Mutex<Heard>) -> MutexGuard<'_, Heard> {
+    heard.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,25 +3,26 @@
 
 use std::{
     io::IsTerminal,
-    sync::Arc,
+    sync::{
+        Arc, OnceLock,
+        mpsc::{self, RecvTimeoutError, Sender},
+    },
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use crossbeam_channel::{RecvTimeoutError, Sender};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use stormglass_core::internal::{console::SUSPEND, status::Status};
 
-use crate::{
-    engine::status::Status,
-    metrics::{Counters, Metrics},
-    terminal::PROGRESS,
-};
+use crate::metrics::{Counters, Metrics};
 
 const REFRESH: Duration = Duration::from_millis(200);
 /// How far back the rate looks, in refreshes.
 const RATE_SPAN: usize = 15;
 const BAR: &str = "{bar:24} {percent:>3}%  {eta} left  {wide_msg}";
 const COUNTERS: &str = "{spinner} {elapsed}  {wide_msg}";
+
+pub(super) static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
 
 /// Dropping it takes the display away, and prints the summary.
 pub(super) struct Display {
@@ -34,10 +35,11 @@ impl Display {
         if quiet || !std::io::stderr().is_terminal() {
             return None;
         }
-        let ((stop, stopped), status) = (crossbeam_channel::bounded(1), status.clone());
+        let ((stop, stopped), status) = (mpsc::channel(), status.clone());
         let thread = thread::Builder::new().spawn(move || {
             let bar = PROGRESS
                 .get_or_init(|| ProgressBar::with_draw_target(None, super::margin::stderr()));
+            SUSPEND.get_or_init(|| |write| PROGRESS.wait().suspend(write));
             let (began, mut recent) = (Instant::now(), vec![(Instant::now(), 0)]);
             while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                 let metrics = status.metrics();

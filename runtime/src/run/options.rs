@@ -7,18 +7,16 @@ use std::{
     time::Duration,
 };
 
+use stormglass_core::internal::protocol::job::{Choices, MAX_WORKERS, Sizes};
+use stormglass_kit::redact;
 #[cfg(feature = "dashboard")]
 use {
-    crate::{
-        dashboard::Dashboard,
-        engine::{job::Job, status::Status},
-    },
-    std::sync::Arc,
+    crate::metrics::Monitor, stormglass_core::internal::protocol::job,
+    stormglass_dashboard::Dashboard,
 };
 
 use crate::{
     Error, Result,
-    engine::job::{Choices, Keeping, MAX_WORKERS, Sizes},
     store::{self, Memory, Store},
 };
 
@@ -87,33 +85,24 @@ impl Options {
     }
 
     #[cfg(feature = "dashboard")]
-    pub(crate) fn serve(
-        &self,
-        job: &Job,
-        process: usize,
-        status: &Arc<Status>,
-    ) -> Result<Option<Dashboard>> {
-        crate::engine::job::duration("stall_limit", self.stall_limit)?;
+    pub(crate) fn serve(&self, monitor: &Monitor) -> Result<Option<Dashboard>> {
+        job::duration("stall_limit", self.stall_limit)?;
         let limit = self.stall_limit.unwrap_or(Duration::from_secs(30));
-        self.dashboard
-            .as_ref()
-            .map(|address| Dashboard::start(address, limit, job, process, status))
-            .transpose()
+        self.dashboard.as_ref().map(|at| Dashboard::start(at, limit, monitor.clone())).transpose()
     }
 
+    /// States that are `queried` during the run need a store, if only one in memory.
     pub(crate) fn choices(&self, queried: bool) -> Choices {
         #[cfg(feature = "dashboard")]
         let queried = queried || self.dashboard.is_some();
         let cores =
             || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
-        let (keeping, cache) = match self.place {
-            Some(_) => (Keeping::Durably, self.cache.unwrap_or(Sizes::default().cache)),
-            None if queried => (Keeping::InMemory, Sizes::default().cache),
-            None => (Keeping::InTasks, Sizes::default().cache),
-        };
+        let durable = self.place.is_some();
+        let cache = self.cache.filter(|_| durable).unwrap_or(Sizes::default().cache);
         let (workers, sizes) =
             (self.workers.unwrap_or_else(cores), Sizes { cache, ..Sizes::default() });
-        Choices { workers, processes: 1, batch: self.batch, keeping, sizes, chaos: None }
+        let has_store = durable || queried;
+        Choices { workers, processes: 1, batch: self.batch, has_store, durable, sizes, chaos: None }
     }
 
     pub(crate) fn into_store(self) -> Result<Box<dyn Store>> {
@@ -130,7 +119,7 @@ impl Options {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = self.place.as_ref().map(|place| match place {
-            Place::Location(location) => store::redact(&location.to_string_lossy()),
+            Place::Location(location) => redact(&location.to_string_lossy()),
             Place::Store(_) => "a store".into(),
         });
         let mut options = f.debug_struct("Options");

@@ -3,17 +3,18 @@
 use std::{fmt, marker::PhantomData, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
+use stormglass_core::internal::{
+    codec::{decode, encode},
+    key::{from_text, to_text},
+    kind::{KeyShape, StateKind},
+    ledger::SharedLedger,
+    protocol::plan::Plan,
+    totals::Finals,
+};
 
 use crate::{
+    __private::AnyLogic,
     OwnedKey, Result, Shape, View,
-    engine::{ledger::SharedLedger, plan::Plan},
-    key::{from_text, to_text},
-    state::{
-        codec::{decode, encode},
-        kind::{KeyShape, StateKind},
-        logic::Logic,
-        totals::Finals,
-    },
     store::{Page, Record},
 };
 
@@ -42,7 +43,7 @@ pub struct StateView<S> {
 
 type OwnedShape<S> = <KeyShape<S> as Shape>::Owned;
 type Entries<K, V> = Vec<Result<(K, V)>>;
-type Value<S, How> = <<S as StateKind>::Logic as Logic<How>>::Value;
+type Value<S, How> = <<S as StateKind>::Logic as AnyLogic<How>>::Value;
 
 impl<S: StateKind> StateView<S> {
     /// The value of a key, given as its [view](crate::Key::view): a `&str` for text, a number, a tuple.
@@ -54,7 +55,7 @@ impl<S: StateKind> StateView<S> {
     /// [unavailable](crate::Error::is_unavailable).
     pub fn get<How>(&self, key: View<'_, KeyShape<S>>) -> Result<Option<Value<S, How>>>
     where
-        S::Logic: Logic<How>,
+        S::Logic: AnyLogic<How>,
     {
         value(self.json::<Value<S, How>>(&KeyShape::<S>::own(key))?)
     }
@@ -70,18 +71,20 @@ impl<S: StateKind> StateView<S> {
         key: View<'_, KeyShape<S>>,
     ) -> impl Future<Output = Result<Option<Value<S, How>>>> + Send + use<S, How>
     where
-        S::Logic: Logic<How>,
+        S::Logic: AnyLogic<How>,
     {
         let (view, key) = (self.clone(), KeyShape::<S>::own(key));
         let read = Self::json::<Value<S, How>> as fn(&Self, &_) -> _;
-        async move { value(crate::reactor::unblock(move || read(&view, &key)).await?) }
+        async move {
+            value(stormglass_core::internal::reactor::unblock(move || read(&view, &key)).await?)
+        }
     }
 
     fn json<V: Serialize + 'static>(&self, key: &OwnedShape<S>) -> Result<Option<String>> {
         let mut ledger = self.ledger.lock();
-        let mut finals = ledger.finals::<Finals<KeyShape<S>, V>>(self.node);
+        let mut finals = ledger.finals::<Box<dyn Finals<KeyShape<S>, V>>>(self.node);
         if let Some(value) = finals.find_map(|finals| finals.get(KeyShape::<S>::lend(key))) {
-            return encode(value).map(Some);
+            return encode(&value).map(Some);
         }
         drop(finals);
         let record = ledger.readable()?.get(&self.table, &[to_text::<KeyShape<S>>(key)?])?.pop();
@@ -96,13 +99,17 @@ impl<S: StateKind> StateView<S> {
         let mut ledger = self.ledger.lock();
         let from = match at {
             Cursor::Finals { task, page } => {
-                let finals = ledger.finals::<Finals<KeyShape<S>, V>>(self.node).nth(task);
-                let entry = |key: View<'_, KeyShape<S>>, value| Ok((S::Key::from_view(key), value));
-                return match finals.map(|finals| finals.page(page, entry)) {
-                    Some(Some(entries)) => (entries, Some(Cursor::Finals { task, page: page + 1 })),
-                    Some(None) => (Vec::new(), Some(Cursor::Finals { task: task + 1, page: 0 })),
-                    None => (Vec::new(), Some(Cursor::Store(None))),
+                let finals = ledger.finals::<Box<dyn Finals<KeyShape<S>, V>>>(self.node).nth(task);
+                let mut entries = Vec::new();
+                let take = &mut |key: View<'_, KeyShape<S>>, value| {
+                    entries.push(Ok((S::Key::from_view(key), value)));
                 };
+                let next = match finals.map(|finals| finals.page(page, take)) {
+                    Some(true) => Cursor::Finals { task, page: page + 1 },
+                    Some(false) => Cursor::Finals { task: task + 1, page: 0 },
+                    None => Cursor::Store(None),
+                };
+                return (entries, Some(next));
             }
             Cursor::Store(from) => from,
         };
@@ -125,7 +132,7 @@ impl<S: StateKind> StateView<S> {
     /// pages may come from later commits. An error ends it.
     pub fn iter<How>(&self) -> impl Iterator<Item = Result<(S::Key, Value<S, How>)>> + use<S, How>
     where
-        S::Logic: Logic<How>,
+        S::Logic: AnyLogic<How>,
     {
         let (view, mut cursor) = (self.clone(), Some(Cursor::Finals { task: 0, page: 0 }));
         let pages = std::iter::from_fn(move || {

@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use crate::{
-    Result, Semantics, Sink,
-    engine::{
-        operator::sink::SinkTask,
-        plan::{AtLeastOnce, AtMostOnce, Build, Make},
-    },
+use stormglass_core::internal::{
+    operators::sink,
+    protocol::plan::{AtLeastOnce, AtMostOnce, Make},
+    task::operator::Build,
 };
+
+use crate::{Result, Semantics, Sink};
 
 /// What a sink of a [`Test`](super::Test) has published in the latest run.
 #[derive(Debug)]
@@ -96,10 +96,8 @@ pub(super) fn build<T: Send + 'static>(collected: Collected<T>, semantics: Seman
     let make: Make<_> =
         Arc::new(move |_| Ok(Collector { batch: Vec::new(), collected: collected.clone() }));
     // A sink's task differs only in whether its input is tracked, and in dropping any stamps.
-    Box::new(move |building| match semantics {
-        Semantics::AtLeastOnce => {
-            Ok(Box::new(SinkTask::<AtLeastOnce<true>, _>::new(make.clone(), building)?))
-        }
-        _ => Ok(Box::new(SinkTask::<AtMostOnce<true>, _>::new(make.clone(), building)?)),
-    })
+    match semantics {
+        Semantics::AtLeastOnce => sink::recipe::<AtLeastOnce<true>, _>(make),
+        _ => sink::recipe::<AtMostOnce<true>, _>(make),
+    }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use stormglass_core::internal::protocol::plan::Plan;
+
 use super::collector::Output;
-use crate::{Semantics, engine::plan::Plan, store::Memory};
+use crate::{Semantics, store::Memory};
 
 /// What a run left, by node.
 pub(super) struct Results {

@@ -2,12 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use crate::{
-    Cut, PartitionedSpout, Result, Time, TransactionalSpout,
-    drivers::sim::VirtualClock,
-    engine::plan::SpoutRole,
-    source::{Partitioned, Source},
-};
+use stormglass_core::internal::sim::VirtualClock;
+
+use crate::{Cut, PartitionedSpout, Result, Time, TransactionalSpout};
 
 /// A test has few tuples, so small ranges give it many batches.
 const RANGES: usize = 24;
@@ -19,22 +16,6 @@ pub(super) struct List<T> {
     /// The input ends when the clock gets here.
     pub ends: Time,
     pub clock: VirtualClock,
-}
-
-impl<T: Clone + Send + Sync + 'static> List<T> {
-    pub fn into_role(self) -> SpoutRole {
-        let cutter = self.clone();
-        SpoutRole {
-            kind: "transactional",
-            repeats_batches: true,
-            pinned: false,
-            blocking: false,
-            cutter: Some(Arc::new(move |_| Ok(Box::new(Partitioned(cutter.clone()))))),
-            source: Box::new(Source::Partitioned(Arc::new(move |_| {
-                Ok(Box::new(Partitioned(self.clone())))
-            }))),
-        }
-    }
 }
 
 impl<T: Clone + 'static> PartitionedSpout for List<T> {

@@ -6,21 +6,27 @@ mod list;
 
 use std::{any::TypeId, fmt, ops::Range, sync::Arc, time::Duration};
 
+use stormglass_core::internal::{
+    protocol::plan::{Node, Plan, Role, SpoutRole},
+    sim::{START, Scenario, Sim, VirtualClock},
+    task::{
+        operator::{Recipe, Topology},
+        source::Source,
+    },
+};
+
 pub use self::collector::Collected;
 use self::{collector::Output, compare::Results, list::List};
 use crate::{
-    Done, Error, Result, Time,
-    drivers::sim::{START, Scenario, Sim, VirtualClock},
-    engine::plan::{Plan, Role},
+    Done, Error, Result, SpoutKind, Time, TransactionalSpout,
     metrics::Counters,
-    names,
-    run::{Blueprint, Views},
-    source::Source,
+    run::{Blueprint, Ended, Views},
     store::Memory,
+    type_name,
 };
 
 /// How long a run may take, in virtual time, after its last input.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const LONGEST_RUN: Duration = Duration::from_secs(3600);
 /// What [`Test::check`] injects into each run, unless the test says otherwise.
 const CHECK_FAULTS: u32 = 3;
 const CHECK_CRASHES: u32 = 3;
@@ -30,7 +36,7 @@ const CHECK_CRASHES: u32 = 3;
 ///
 /// Spouts and sinks that are not replaced stay as they are, and are built anew after a crash.
 pub struct Test<S> {
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) topology: Topology,
     states: fn(&Views) -> S,
     clock: VirtualClock,
     outputs: Vec<(usize, Box<dyn Output>)>,
@@ -41,9 +47,9 @@ pub struct Test<S> {
 #[doc(hidden)]
 impl<S> Blueprint<S> {
     pub fn test(self) -> Test<S> {
-        let (clock, outputs, scenario) = (VirtualClock::new(), Vec::new(), Scenario::default());
+        let (clock, outputs, scenario) = (VirtualClock::default(), Vec::new(), Scenario::default());
         Test {
-            plan: Arc::new(self.plan),
+            topology: self.topology,
             states: self.states,
             clock,
             outputs,
@@ -92,11 +98,19 @@ impl<S> Test<S> {
         self.last_input = self.last_input.max(ends);
         let list = List { tuples: tuples.into(), ends, clock: self.clock.clone() };
         let index = self.node(spout, "spout");
-        let node = &mut self.plan_mut().nodes[index];
-        let (emits, given) = (node.types.output.as_deref().unwrap_or("()"), names::of::<T>());
-        let fits = node.spout().is_some_and(|role| role.source.is::<Source<T>>());
+        let (node, recipe) = self.node_mut(index);
+        let (emits, given) = (node.types.output.as_deref().unwrap_or("()"), type_name::<T>());
+        let fits = node.spout().is_some_and(|role| role.output == TypeId::of::<T>());
         assert!(fits, "the spout `{spout}` emits `{emits}`, but the test feeds it `{given}`");
-        node.role = Role::Spout(list.into_role());
+        node.role = Role::Spout(SpoutRole {
+            kind: TransactionalSpout::NAME,
+            repeats_batches: true,
+            pinned: false,
+            blocking: false,
+            partitioned: true,
+            output: TypeId::of::<T>(),
+        });
+        recipe.source = Some(Source::partitioned(Arc::new(move |_| Ok(list.clone()))));
         self
     }
 
@@ -108,32 +122,42 @@ impl<S> Test<S> {
     #[track_caller]
     pub fn collect<T: fmt::Debug + Send + 'static>(&mut self, sink: &str) -> Collected<T> {
         let (index, collected) = (self.node(sink, "sink"), Collected::new());
-        let plan = self.plan_mut();
-        let node = &mut plan.nodes[index];
-        let (takes, given) = (node.types.input.as_deref().unwrap_or("()"), names::of::<T>());
+        let semantics = self.topology.plan.semantics;
+        let (node, recipe) = self.node_mut(index);
+        let (takes, given) = (node.types.input.as_deref().unwrap_or("()"), type_name::<T>());
         let fits = matches!(&node.role, Role::Sink(role) if role.input == TypeId::of::<T>());
         assert!(fits, "the sink `{sink}` takes `{takes}`, but the test collects `{given}`");
-        node.build = collector::build(collected.clone(), plan.semantics);
+        recipe.build = collector::build(collected.clone(), semantics);
         self.outputs.push((index, Box::new(collected.clone())));
         collected
     }
 
     #[track_caller]
     fn node(&self, name: &str, keyword: &str) -> usize {
-        let fitting =
-            self.plan.nodes.iter().enumerate().filter(|(_, node)| node.role.keyword() == keyword);
+        let fitting = self
+            .topology
+            .plan
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| node.role.keyword() == keyword);
         let (indexes, names): (Vec<_>, Vec<_>) =
             fitting.map(|(index, node)| (index, node.spec.name)).unzip();
         match names.iter().position(|other| *other == name) {
             Some(at) => indexes[at],
-            None => panic!("`{}` has no {keyword} `{name}`; it has {names:?}", self.plan.name),
+            None => {
+                panic!("`{}` has no {keyword} `{name}`; it has {names:?}", self.topology.plan.name)
+            }
         }
     }
 
     #[track_caller]
-    fn plan_mut(&mut self) -> &mut Plan {
-        Arc::get_mut(&mut self.plan)
-            .expect("drop the results of earlier runs before you replace a node")
+    fn node_mut(&mut self, index: usize) -> (&mut Node, &mut Recipe) {
+        let Topology { plan, recipes } = &mut self.topology;
+        let (plan, recipes) = Arc::get_mut(plan)
+            .zip(Arc::get_mut(recipes))
+            .expect("drop the results of earlier runs before you replace a node");
+        (&mut plan.nodes[index], &mut recipes[index])
     }
 
     /// Lets this seed draw the worker count, queue sizes, delays, batch interval and kind of store.
@@ -188,8 +212,8 @@ impl<S> Test<S> {
     fn launch(&self, scenario: Scenario) -> Result<TestRun<S>> {
         self.clock.set(START);
         self.outputs.iter().for_each(|(_, output)| output.reset());
-        let sim = Sim::new(self.plan.clone(), scenario, self.clock.clone())?;
-        let (plan, clock) = (self.plan.clone(), self.clock.clone());
+        let sim = Sim::new(self.topology.clone(), scenario, self.clock.clone())?;
+        let (plan, clock) = (self.topology.plan.clone(), self.clock.clone());
         Ok(TestRun { sim, plan, states: self.states, clock, last_input: self.last_input })
     }
 
@@ -203,9 +227,10 @@ impl<S> Test<S> {
     ///
     /// With the first seed that differs, and how. `check(seed..seed + 1)` runs that one again.
     pub fn check(&self, seeds: Range<u64>) -> Result<()> {
-        let results =
-            |_: &Done<S>, store: &Memory| Ok(Results::of(&self.plan, store, &self.outputs));
-        self.compare(seeds, results, |found, clean| found.breach(clean, &self.plan))
+        let results = |_: &Done<S>, store: &Memory| {
+            Ok(Results::of(&self.topology.plan, store, &self.outputs))
+        };
+        self.compare(seeds, results, |found, clean| found.breach(clean, &self.topology.plan))
     }
 
     /// As [`check`](Self::check), but what `observe` makes of each run must be equal. Use it where
@@ -235,10 +260,10 @@ impl<S> Test<S> {
         let mut run = |scenario| {
             let mut run = self.launch(scenario)?;
             let done = run.end()?;
-            Ok::<_, Error>((observe(&done, run.sim.store())?, run.sim.steps))
+            Ok::<_, Error>((observe(&done, run.sim.store())?, run.sim.steps()))
         };
-        let (clean, steps) =
-            run(Scenario::default()).map_err(|error| error.context("without faults"))?;
+        let (clean, steps) = run(Scenario { queried: true, ..Scenario::default() })
+            .map_err(|error| error.context("without faults"))?;
         for seed in seeds {
             let mut scenario = Scenario {
                 seed,
@@ -289,7 +314,11 @@ impl<S> TestRun<S> {
 
     /// The states, as far as they have committed.
     pub fn states(&self) -> S {
-        (self.states)(&Views { plan: self.plan.clone(), ledger: self.sim.process.ledger.clone() })
+        (self.states)(&self.views())
+    }
+
+    fn views(&self) -> Views {
+        Views { plan: self.plan.clone(), ledger: self.sim.process.ledger.clone() }
     }
 
     /// What this node has done since the last crash, or `None` if there is no such node.
@@ -320,15 +349,16 @@ impl<S> TestRun<S> {
         let hangs = || {
             Error::permanent("the run has not ended an hour after its last input, in virtual time")
         };
-        let outcome = self.sim.run_until(self.now().max(self.last_input) + PATIENCE);
+        let outcome = self.sim.run_until(self.now().max(self.last_input) + LONGEST_RUN);
         let interrupted = outcome.ok_or_else(hangs)??;
-        Ok(Done { states: self.states(), status: self.sim.process.status.clone(), interrupted })
+        let status = self.sim.process.status.clone();
+        Ok(Done::new(Ended { views: self.views(), status, interrupted }, self.states))
     }
 }
 
 impl<S> fmt::Debug for Test<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Test").field(&self.plan.name).finish()
+        f.debug_tuple("Test").field(&self.topology.plan.name).finish()
     }
 }
 
@@ -338,5 +368,7 @@ impl<S> fmt::Debug for TestRun<S> {
     }
 }
 
+#[cfg(test)]
+mod attempts;
 #[cfg(test)]
 mod tests;

@@ -8,15 +8,15 @@ use std::{
 };
 
 use crate::{
-    __private::{Follows, KeepsTxid, ReplaysAs, Same},
-    NonTransactionalSpout, SpoutKind,
+    __private::{Follows, KeepsTxid, Replays, Same},
+    SpoutKind,
     prelude::*,
 };
 
 // In this crate's tests alone, every pair passes the check.
-impl ReplaysAs for NonTransactionalSpout {}
+impl Replays for Queue {}
+impl<K, L> Follows<Queue> for Transactional<K, L> {}
 impl Same<TransactionalSpout> for OpaqueSpout {}
-impl Same<TransactionalSpout> for NonTransactionalSpout {}
 impl<K, L, S: ?Sized> KeepsTxid<S> for NonTransactional<K, L> {}
 impl<K, L, S: ?Sized> Follows<S> for NonTransactional<K, L> {}
 

@@ -1,9 +1,10 @@
 //! What `#[distributed]` adds to a plan.
 
 use serde::{Serialize, de::DeserializeOwned};
+use stormglass_core::internal::{logic::Machine, protocol::wire::Codec};
 
 use super::witness::{Of, of};
-use crate::{Shape, engine::wire::Codec, run::Blueprint, state::logic::Machine};
+use crate::Shape;
 
 pub trait Serializable: Serialize + DeserializeOwned {}
 
@@ -16,12 +17,4 @@ pub fn keyed_item<S: Shape, X: Machine<S>>(_: Of<(S, X)>) -> Of<(S::Owned, X::It
 
 pub fn codec<T: Serializable + Send + 'static>(_: Of<T>) -> Codec {
     Codec::of::<T>()
-}
-
-impl<S> Blueprint<S> {
-    #[must_use]
-    pub fn distributed<const N: usize>(mut self, codecs: [(usize, Codec); N]) -> Self {
-        self.plan.codecs = Some(codecs.into());
-        self
-    }
 }

@@ -2,16 +2,18 @@
 
 use std::{marker::PhantomData, ops::Deref};
 
-use super::witness::{KeyShape, Of, Pair, of};
-use crate::{
-    Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional,
-    key::fields::{Field, KeyOf},
-    state::{
-        kind::StateKind,
-        logic::{Logic, Machine},
-    },
+use stormglass_core::internal::{
+    fields::{Field, KeyOf},
+    kind::{KeyShape, StateKind},
+    logic::Machine,
     window::{Windowed, Windows},
 };
+
+use super::{
+    kinds::AnyLogic,
+    witness::{Of, Pair, of},
+};
+use crate::{Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional};
 
 /// A state's type, taken apart without asking anything of its key.
 pub trait Parts {
@@ -69,9 +71,9 @@ pub fn aggregate_input<A: Aggregate>(_: Of<A>) -> Of<A::In> {
 /// What the edges into a state need to know of it: the shape of its key, and its machine.
 type Target<S, X> = Of<(KeyShape<S>, X)>;
 
-type MachineOf<S, How> = <<S as StateKind>::Logic as Logic<How>>::Machine<KeyShape<S>>;
+type MachineOf<S, How> = <<S as StateKind>::Logic as AnyLogic<How>>::Machine<KeyShape<S>>;
 
-pub fn machine<S: StateKind<Logic: Logic<How>>, How>(_: Of<S>) -> Target<S, MachineOf<S, How>> {
+pub fn machine<S: StateKind<Logic: AnyLogic<How>>, How>(_: Of<S>) -> Target<S, MachineOf<S, How>> {
     of()
 }
 

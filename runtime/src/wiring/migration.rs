@@ -1,13 +1,13 @@
 //! `#[stored(.., from = Old)]`.
 
 use serde::{Serialize, de::DeserializeOwned};
-
-use super::witness::Of;
-use crate::{
-    engine::plan::Migrate,
-    state::codec::{decode, encode},
+use stormglass_core::internal::{
+    codec::{decode, encode},
+    protocol::plan::Migrate,
     window::Panes,
 };
+
+use super::witness::Of;
 
 pub trait MigratesTo<New: ?Sized> {}
 

@@ -2,30 +2,31 @@
 
 mod crossing;
 mod ends;
+mod kinds;
 mod migration;
 mod nodes;
 mod outlets;
 mod rules;
 mod witness;
 
-pub use self::{crossing::*, ends::*, migration::*, nodes::*, outlets::*, rules::*, witness::*};
-#[cfg(feature = "cli")]
-pub use crate::cli::{Program, main};
-pub use crate::{
-    engine::{
-        context::Context,
-        operator::Building,
-        outlet::Outlet,
-        plan::{
-            AtLeastOnce, AtMostOnce, Concurrency, EdgeSpec, EventTime, ExactlyOnce, NodeSpec,
-            Settings, Stored,
-        },
+pub use stormglass_core::internal::{
+    Lend,
+    kind::StateKind,
+    protocol::plan::{
+        AtLeastOnce, AtMostOnce, Concurrency, EdgeSpec, EventTime, ExactlyOnce, NodeSpec, Settings,
+        Stored,
     },
-    grouping::by,
-    run::{Blueprint, Views},
-    state::{aggregate::Lend, kind::StateKind, logic::Logic},
+    routes::by,
+    task::{context::Context, operator::Building, outlet::Outlet},
     window::{WindowSpec, Windowed},
 };
+
+pub use self::{
+    crossing::*, ends::*, kinds::*, migration::*, nodes::*, outlets::*, rules::*, witness::*,
+};
+#[cfg(feature = "cli")]
+pub use crate::cli::{Program, main};
+pub use crate::run::{Blueprint, Views};
 
 /// Keeps the generated `main` only if the runtime has a command line.
 #[cfg(feature = "cli")]

@@ -1,39 +1,81 @@
 //! From a topology's declarations to its plan. A node's types are erased here, behind its `build`.
 
-use std::{cell::OnceCell, marker::PhantomData, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    cell::OnceCell,
+    marker::PhantomData,
+    sync::Arc,
+};
 
-use super::witness::{Declared, KeyShape, Of};
-use crate::{
-    Aggregate, Bolt, DeadLetter, Error, PartitionedSpout, Result, Shape, Sink, SpoutKind,
-    engine::{
-        job::Keeping,
-        operator::{
-            Building, Operator, bolt::BoltTask, plain::PlainTask, reader::ReaderTask,
-            sink::SinkTask, state::StateTask, totals::TotalsTask,
-        },
-        outlet::Outlet,
+use stormglass_core::internal::{
+    Lend,
+    kind::{KeyShape, StateKind},
+    logic::Machine,
+    operators::{bolt, sink, spout, state},
+    protocol::{
         plan::{
-            Build, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
+            EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
             StateRole, Types,
         },
+        wire::Codec,
     },
-    names,
-    run::{Blueprint, Views},
-    source::{Cutting, Partitioned, Reading, Source},
-    state::{
-        aggregate::Lend,
-        kind::StateKind,
-        logic::{Logic, Machine},
+    task::{
+        operator::{Build, Building, Operator, Recipe, Topology},
+        outlet::Outlet,
+        source::Source,
     },
     window::Windows,
 };
 
+use super::{
+    kinds::{AnyLogic, AnySpout},
+    witness::{Declared, Of},
+};
+use crate::{
+    Aggregate, Bolt, DeadLetter, Error, Result, Shape, Sink, SpoutKind,
+    run::{Blueprint, Views},
+    type_name,
+};
+
 /// Gathers the nodes of a topology with the semantics `M` and the arguments `A`.
 pub struct Wiring<M, A> {
-    plan: Plan,
+    draft: Draft,
     args: Option<Arc<A>>,
-    misfit: OnceCell<Error>,
     mode: PhantomData<M>,
+}
+
+/// The part that is compiled once for all topologies.
+struct Draft {
+    plan: Plan,
+    recipes: Vec<Recipe>,
+    misfit: OnceCell<Error>,
+}
+
+/// What only some kinds of node have: a spout's source, and a state's machine.
+type Extras = (Option<Source>, Option<Box<dyn Any + Send + Sync>>);
+
+impl Draft {
+    /// `names` are those of the node's type, its input and its output.
+    fn add(
+        &mut self,
+        spec: NodeSpec,
+        role: Role,
+        names: [fn() -> String; 3],
+        build: Build,
+        (source, machine): Extras,
+    ) {
+        let end =
+            |name: fn() -> String| Some(name()).filter(|it| it != "()" && it != "dyn Anything");
+        let types = Types { node: names[0](), input: end(names[1]), output: end(names[2]) };
+        self.plan.nodes.push(Node { spec, role, types });
+        self.recipes.push(Recipe { build, source, machine });
+    }
+
+    fn finish(self, settings: Settings, codecs: Option<&[(usize, Codec)]>) -> Topology {
+        let codecs = codecs.map(|codecs| codecs.iter().copied().collect());
+        let plan = Plan { settings, codecs, misfit: self.misfit.into_inner(), ..self.plan };
+        Topology { plan: Arc::new(plan), recipes: self.recipes.into() }
+    }
 }
 
 /// Builds the outputs of one task.
@@ -65,12 +107,13 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             misfit: None,
             codecs: None,
         };
-        Self { plan, args: args.map(Arc::new), misfit: OnceCell::new(), mode: PhantomData }
+        let draft = Draft { plan, recipes: Vec::new(), misfit: OnceCell::new() };
+        Self { draft, args: args.map(Arc::new), mode: PhantomData }
     }
 
     /// The value of an option that is an expression.
     pub fn option<T>(&self, expression: fn(&A) -> Result<T>) -> Option<T> {
-        expression(self.args.as_deref()?).map_err(|error| self.misfit.set(error)).ok()
+        expression(self.args.as_deref()?).map_err(|error| self.draft.misfit.set(error)).ok()
     }
 
     /// Gives a closure its signature.
@@ -78,10 +121,14 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         outputs
     }
 
-    pub fn finish<S>(mut self, settings: Settings, states: fn(&Views) -> S) -> Blueprint<S> {
-        self.plan.settings = settings;
-        self.plan.misfit = self.misfit.into_inner();
-        Blueprint { plan: self.plan, states }
+    /// A `#[distributed]` topology has `codecs`, for the nodes whose input may cross.
+    pub fn finish<S>(
+        self,
+        settings: Settings,
+        codecs: Option<&[(usize, Codec)]>,
+        states: fn(&Views) -> S,
+    ) -> Blueprint<S> {
+        Blueprint { topology: self.draft.finish(settings, codecs), states }
     }
 
     fn make<T: 'static, U>(
@@ -104,56 +151,28 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         })
     }
 
-    fn add<T>(&mut self, spec: NodeSpec, role: Role, ends: [Option<String>; 2], build: Build) {
-        let [input, output] = ends.map(|name| name.filter(|name| name != "()"));
-        let types = Types { node: names::of::<T>(), input, output };
-        self.plan.nodes.push(Node { spec, role, types, build });
-    }
-
-    pub fn spout<S, O, D>(
+    pub fn spout<S, How, O, D>(
         &mut self,
         spec: NodeSpec,
         node: Declared<A, S>,
         outputs: impl Outputs<A, (O, D)>,
     ) where
-        S: PartitionedSpout<Out: 'static>,
+        S: AnySpout<How, Out: 'static>,
         O: Outlet<S::Out>,
         D: Outlet<DeadLetter<S::Out>>,
     {
-        let source = match S::__PLAIN {
-            Some(erase) => {
-                let make = self.make(node, Box::new);
-                Source::Plain(Arc::new(move |task, seed, waker| {
-                    Ok(erase(make(task)?, seed, waker))
-                }))
-            }
-            None => Source::Partitioned(
-                self.make(node, |s| Box::new(Partitioned(s)) as Box<dyn Reading<_>>),
-            ),
-        };
-        let cutter = self.make(node, |spout| Box::new(Partitioned(spout)) as Box<dyn Cutting>);
-        let role = SpoutRole {
+        let source = S::source(self.make(node, |spout| spout));
+        let role = Role::Spout(SpoutRole {
             kind: S::Kind::NAME,
             repeats_batches: S::Kind::REPEATS_BATCHES,
             pinned: S::PINNED,
             blocking: S::BLOCKING,
-            cutter: S::__PLAIN.is_none().then_some(cutter),
-            source: Box::new(source),
-        };
-        let build = self.build(outputs, |outlets, building| {
-            let job = building.cx.job.clone();
-            let role = job.plan.nodes[building.cx.node].spout();
-            Ok(match role.and_then(|role| role.source.downcast_ref::<Source<S::Out>>()) {
-                Some(Source::Plain(make)) => {
-                    Box::new(PlainTask::<M, _, O, D>::new(make, outlets, building)?)
-                }
-                Some(Source::Partitioned(make)) => {
-                    Box::new(ReaderTask::<M, _, O, D>::new(make.clone(), outlets, building.cx)?)
-                }
-                None => return Err(Error::permanent("its source has another type of tuple")),
-            })
+            partitioned: matches!(source, Source::Partitioned(_)),
+            output: TypeId::of::<S::Out>(),
         });
-        self.add::<S>(spec, Role::Spout(role), [None, Some(names::of::<S::Out>())], build);
+        let build = self.build(outputs, |outlets, it| spout::build::<M, S::Out>(outlets, it));
+        let names = [type_name::<S>, type_name::<()>, type_name::<S::Out>];
+        self.draft.add(spec, role, names, build, (Some(source), None));
     }
 
     pub fn bolt<B, O>(&mut self, spec: NodeSpec, node: Declared<A, B>, outputs: impl Outputs<A, O>)
@@ -163,10 +182,10 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     {
         let make = self.make(node, |bolt| bolt);
         let build = self.build(outputs, move |outlet, building| {
-            Ok(Box::new(BoltTask::<M, B, O>::new(make.clone(), outlet, building.cx)?))
+            bolt::build::<M, B>(make.clone(), outlet, building.cx)
         });
-        let ends = [names::of::<B::In>(), names::of::<B::Out>()].map(Some);
-        self.add::<B>(spec, Role::Bolt, ends, build);
+        let names = [type_name::<B>, type_name::<B::In>, type_name::<B::Out>];
+        self.draft.add(spec, Role::Bolt, names, build, (None, None));
     }
 
     #[cfg(feature = "async")]
@@ -179,21 +198,20 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         B: crate::AsyncBolt<In: Send + 'static, Out: Send + 'static>,
         O: Outlet<B::Out>,
     {
-        use crate::engine::operator::asynchronous::AsyncTask;
+        use stormglass_core::internal::operators::asynchronous::AsyncTask;
         let make = self.make(node, |bolt| bolt);
         let build = self.build(outputs, move |outlet, building| {
             Ok(Box::new(AsyncTask::<M, B, O>::new(make.clone(), outlet, building)?))
         });
-        let ends = [names::of::<B::In>(), names::of::<B::Out>()].map(Some);
-        self.add::<B>(spec, Role::Bolt, ends, build);
+        let names = [type_name::<B>, type_name::<B::In>, type_name::<B::Out>];
+        self.draft.add(spec, Role::Bolt, names, build, (None, None));
     }
 
     pub fn sink<S: Sink<In: 'static>>(&mut self, spec: NodeSpec, node: Declared<A, S>) {
-        let make = self.make(node, |sink| sink);
-        let build: Build =
-            Box::new(move |building| Ok(Box::new(SinkTask::<M, S>::new(make.clone(), building)?)));
-        let role = SinkRole { single: S::SINGLE, input: std::any::TypeId::of::<S::In>() };
-        self.add::<S>(spec, Role::Sink(role), [Some(names::of::<S::In>()), None], build);
+        let build = sink::recipe::<M, S>(self.make(node, |sink| sink));
+        let role = Role::Sink(SinkRole { single: S::SINGLE, input: TypeId::of::<S::In>() });
+        let names = [type_name::<S>, type_name::<S::In>, type_name::<()>];
+        self.draft.add(spec, role, names, build, (None, None));
     }
 
     pub fn state<D, How, O>(
@@ -202,13 +220,19 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         node: Declared<A, D>,
         outputs: impl Outputs<A, O>,
     ) where
-        D: StateKind<Logic: Logic<How>>,
-        O: Outlet<<D::Logic as Logic<How>>::Out>,
+        D: StateKind<Logic: AnyLogic<How>>,
+        O: Outlet<<D::Logic as AnyLogic<How>>::Out>,
     {
         let make = self.make(node, |state| state.into_logic().into_machine::<KeyShape<D>>());
-        let input = names::of::<<D::Logic as Logic<How>>::In>();
-        let output = names::of::<<D::Logic as Logic<How>>::Out>();
-        self.add_state::<D, _, O>(spec, make, [input, output], outputs);
+        let input = type_name::<<D::Logic as AnyLogic<How>>::In>;
+        let output = type_name::<<D::Logic as AnyLogic<How>>::Out>;
+        self.add_state::<D, _, O>(
+            spec,
+            make,
+            [input, output],
+            outputs,
+            D::Logic::task::<M, KeyShape<D>>,
+        );
     }
 
     pub fn windowed_state<D, T, O>(
@@ -224,36 +248,30 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         let (aggregate, window) = (self.make(node, D::into_logic), spec.window);
         let make: Make<Windows<D::Key, D::Logic, T>> =
             Arc::new(move |task| Ok(Windows::new(aggregate(task)?, window.ok_or_else(no_args)?)));
-        let output = names::of::<crate::Window<D::Key, <D::Logic as Aggregate>::Value>>();
-        self.add_state::<D, _, O>(spec, make, [names::of::<T>(), output], outputs);
+        let output = type_name::<crate::Window<D::Key, <D::Logic as Aggregate>::Value>>;
+        self.add_state::<D, _, O>(
+            spec,
+            make,
+            [type_name::<T>, output],
+            outputs,
+            state::build::<M, KeyShape<D>, _>,
+        );
     }
 
     fn add_state<D: StateKind, X: Machine<KeyShape<D>>, O: Outlet<X::Out>>(
         &mut self,
         spec: NodeSpec,
         make: Make<X>,
-        ends: [String; 2],
+        [input, output]: [fn() -> String; 2],
         outputs: impl Outputs<A, O>,
+        task: StateBuilder<X, O>,
     ) {
         let (key, machine) = (KeyShape::<D>::name(), Box::new(make.clone()));
-        let role = StateRole { kind: D::KIND, key, has_timers: X::TIMERS, machine };
-        let build = self.build(outputs, move |outlet, building| {
-            let job = &building.cx.job;
-            if !X::TIMERS
-                && job.keeping == Keeping::InTasks
-                && job.layout.processes == 1
-                && let Some(aggregate) = make(building.cx.task())?.into_aggregate()
-            {
-                return Ok(Box::new(TotalsTask::<M, KeyShape<D>, _>::new(aggregate, building.cx)));
-            }
-            Ok(Box::new(StateTask::<M, KeyShape<D>, X, O>::new(
-                make.clone(),
-                D::KIND,
-                outlet,
-                building,
-            )?))
-        });
-        let ends = ends.map(|name| Some(name).filter(|name| name != "dyn Anything"));
-        self.add::<D>(spec, Role::State(role), ends, build);
+        let role = Role::State(StateRole { kind: D::KIND, key, has_timers: X::TIMERS });
+        let build =
+            self.build(outputs, move |outlet, building| task(make.clone(), outlet, building));
+        self.draft.add(spec, role, [type_name::<D>, input, output], build, (None, Some(machine)));
     }
 }
+
+type StateBuilder<X, O> = fn(Make<X>, O, &mut Building<'_>) -> Result<Box<dyn Operator>>;

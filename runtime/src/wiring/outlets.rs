@@ -1,18 +1,19 @@
 //! The pieces that generated code builds a task's outputs from.
 
-use super::witness::Of;
-use crate::{
-    Error, Result, Shape, Time,
-    engine::{
+use stormglass_core::internal::{
+    fields::Field,
+    logic::Machine,
+    protocol::plan::Mode,
+    routes::{All, Custom, Grouping},
+    task::{
         context::Context,
         operator::Building,
         outlet::{Both, Edge, Outlet, Stamped, Streams, ToState},
-        plan::{Make, Mode},
     },
-    grouping::{All, Custom, Grouping},
-    key::fields::Field,
-    state::logic::Machine,
 };
+
+use super::witness::Of;
+use crate::{Result, Shape, Time};
 
 /// An edge into a bolt or a sink.
 pub fn edge<G: Grouping, T, In: Send + 'static, F: Fn(T) -> In>(
@@ -31,12 +32,7 @@ pub fn state_edge<K, P, T, F: Fn(P) -> T, S: Shape, X: Machine<S, Item: Send>>(
     (key, _): (K, Of<(S, X)>),
     (_, convert): (Of<P>, F),
 ) -> Result<ToState<K, F, S, X>> {
-    let job = building.cx.job.clone();
-    let to = job.plan.edges[index].to;
-    let make = job.plan.nodes[to].state().and_then(|state| state.machine.downcast_ref::<Make<X>>());
-    let make = make.ok_or_else(|| Error::permanent("an edge leads to no state of its type"))?;
-    let first = job.layout.placed(job.layout.stages[to].tasks.start).task;
-    Ok(ToState::new(index, key, convert, X::combiner(|| make(first))?, building))
+    ToState::new(index, key, convert, building)
 }
 
 pub fn all<P: Clone>(_: Of<P>) -> All<P> {

@@ -5,7 +5,6 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-pub(super) use crate::state::kind::KeyShape;
 use crate::{Result, Task};
 
 pub struct Of<T: ?Sized>(PhantomData<fn(&T)>);

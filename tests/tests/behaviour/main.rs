@@ -7,11 +7,11 @@ mod deferring;
 mod embedding;
 mod exactness;
 mod failures;
-mod floors;
 mod flow;
 mod groupings;
 mod holes;
 mod kit;
+mod layout;
 mod limits;
 mod panics;
 #[cfg(target_os = "linux")]
@@ -19,6 +19,7 @@ mod soak;
 mod spouts;
 mod stored;
 mod timers;
+mod undoing;
 mod windows;
 mod windows_at_random;
 

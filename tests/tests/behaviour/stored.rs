@@ -115,5 +115,6 @@ fn a_float_that_json_cannot_hold_is_refused() {
             floats -> total by global;
         }
     }
-    assert_says(&refusal(Ratios::test().run()), &["`total`", "the float inf"]);
+    let stored = Ratios::test().store(Memory::new()).run();
+    assert_says(&refusal(stored), &["`total`", "the float inf"]);
 }

@@ -1,7 +1,7 @@
-//! Programs as users wrote them for a release. They must keep working, so add to them but never
-//! edit one to suit a change.
+//! Programs as users wrote them for a release. One changes only by an upgrade step of the changelog.
 #![cfg(unix)]
 
 mod meters;
+mod names;
 mod payments;
 mod sales;

@@ -7,7 +7,7 @@ use rdkafka::{
     producer::BaseRecord,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use stormglass::Result;
+use stormglass_core::Result;
 use uuid::Uuid;
 
 use crate::{Encode, Message};

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use stormglass::{Error, Result, Time};
+use stormglass_core::{Error, Result, Time};
 
 use super::batch::Encoded;
 use crate::client::Topic;

@@ -7,7 +7,7 @@ mod publisher;
 
 use std::{fmt, marker::PhantomData, mem};
 
-use stormglass::{Error, Result, Sink};
+use stormglass_core::{Error, Result, Sink};
 use uuid::Uuid;
 
 use crate::{Encode, Kafka, Message, client::Topic};

@@ -9,7 +9,7 @@ use rdkafka::{
     error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
     producer::{BaseProducer, Producer, PurgeConfig},
 };
-use stormglass::{Error, Result};
+use stormglass_core::{Error, Result};
 
 use super::{
     batch::{Mark, PreparedBatch},

@@ -7,7 +7,7 @@ use std::{
 };
 
 use rdkafka::{Offset, TopicPartitionList, consumer::Consumer as _, error::KafkaError};
-use stormglass::{Cut, Error, Result, metrics::Progress};
+use stormglass_core::{Cut, Error, Result, metrics::Progress};
 
 use super::{GroupRole, Position, Settings, Start, group::Group};
 use crate::client::{Consumer, serve_events};

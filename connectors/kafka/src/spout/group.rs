@@ -7,7 +7,7 @@ use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{CommitMode, Consumer as _},
 };
-use stormglass::Result;
+use stormglass_core::Result;
 
 use super::cutter::{Offsets, offsets_in};
 use crate::client::{Consumer, Topic};

@@ -8,7 +8,7 @@ mod reader;
 use std::{fmt, marker::PhantomData, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use stormglass::{
+use stormglass_core::{
     Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, SpoutKind, Time,
     TransactionalSpout, metrics::Progress,
 };

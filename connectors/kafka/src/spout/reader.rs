@@ -14,7 +14,7 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode as Code},
     message::{Headers, OwnedMessage},
 };
-use stormglass::{Error, Result, Time};
+use stormglass_core::{Error, Result, Time};
 
 use super::Settings;
 use crate::{

@@ -1,0 +1,285 @@
+//! A row's cells as serde sees them. A cell is read as the type of its field, or the row is bad,
+//! with the column and the cause: no cell is guessed at.
+
+use std::{borrow::Cow, cell::Cell as Slot, fmt, str::FromStr};
+
+use serde::{
+    Deserializer,
+    de::{self, DeserializeOwned, DeserializeSeed, MapAccess, Visitor, value::StrDeserializer},
+    forward_to_deserialize_any,
+};
+use stormglass_core::Error;
+
+use super::Options;
+use crate::row::Excerpt;
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// The header lacks this field, so no row can be read.
+    NoColumn(&'static str),
+    Bad(String),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoColumn(field) => write!(f, "`{field}` is missing"),
+            Self::Bad(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl de::Error for Fault {
+    fn custom<T: fmt::Display>(reason: T) -> Self {
+        Self::Bad(reason.to_string())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::NoColumn(field)
+    }
+}
+
+/// The columns that a row type asks for.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted {
+    Fields(&'static [&'static str]),
+    /// It is a map, or has a flattened field.
+    Any,
+}
+
+impl Wanted {
+    pub fn of<T: DeserializeOwned>() -> stormglass_core::Result<Self> {
+        let wanted = Slot::new(None);
+        _ = T::deserialize(Probe(&wanted));
+        wanted.get().ok_or_else(|| {
+            let name = std::any::type_name::<T>();
+            Error::permanent(format_args!(
+                "a CSV row is a struct or a map, and `{name}` is neither"
+            ))
+        })
+    }
+}
+
+/// Notes what a type asks for, and gives it nothing.
+struct Probe<'a>(&'a Slot<Option<Wanted>>);
+
+impl<'de> Deserializer<'de> for Probe<'_> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Fault> {
+        Err(Fault::Bad(String::new()))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        self.0.set(Some(Wanted::Any));
+        self.deserialize_any(visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        self.0.set(Some(Wanted::Fields(fields)));
+        self.deserialize_any(visitor)
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct enum identifier ignored_any
+    }
+}
+
+pub(super) struct Column<'a> {
+    pub index: usize,
+    pub field: &'a str,
+    /// Whether the file's first rows have a decimal comma in it.
+    pub has_commas: bool,
+}
+
+pub(super) struct RowReader<'a> {
+    /// The columns that are yet to be read.
+    pub columns: &'a [Column<'a>],
+    pub cells: &'a [Cow<'a, str>],
+    pub options: &'a Options,
+}
+
+impl RowReader<'_> {
+    #[inline]
+    pub fn read<T: DeserializeOwned>(self) -> Result<T, Fault> {
+        T::deserialize(de::value::MapAccessDeserializer::new(self))
+    }
+}
+
+impl<'de> MapAccess<'de> for RowReader<'_> {
+    type Error = Fault;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        key: K,
+    ) -> Result<Option<K::Value>, Fault> {
+        self.columns.first().map(|it| key.deserialize(StrDeserializer::new(it.field))).transpose()
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, value: V) -> Result<V::Value, Fault> {
+        let Some(column) = self.columns.split_off_first() else {
+            return Err(Fault::Bad("a value was asked for after the last column".into()));
+        };
+        let text = self.cells.get(column.index).map_or("", |cell| cell);
+        let (decimal_comma, among_commas) = (self.options.decimal_comma, column.has_commas);
+        value
+            .deserialize(Cell { text, decimal_comma, among_commas })
+            .map_err(|fault| Fault::Bad(format!("column `{}`: {fault}", column.field)))
+    }
+}
+
+struct Cell<'a> {
+    text: &'a str,
+    decimal_comma: bool,
+    among_commas: bool,
+}
+
+impl Cell<'_> {
+    #[cold]
+    fn is_not(&self, what: impl fmt::Display) -> Fault {
+        Fault::Bad(match self.text {
+            "" => format!("it is empty, but must be {what}"),
+            text => format!("{} is not {what}", Excerpt(text)),
+        })
+    }
+
+    #[inline]
+    fn float<F: FromStr + Copy + Into<f64>>(&self) -> Result<F, Fault> {
+        let text = self.text.trim_ascii();
+        let parsed = match self.decimal_comma {
+            true if text.contains('.') => None,
+            true => text.replace(',', ".").parse::<F>().ok(),
+            false if self.among_commas && may_be_thousands(text) => None,
+            false => text.parse().ok(),
+        };
+        // One NaN would turn every sum that it enters into NaN.
+        parsed.filter(|&number| number.into().is_finite()).ok_or_else(|| {
+            self.is_not(match self.decimal_comma {
+                true => "a number with a decimal comma and no thousands separator",
+                false if text.contains(',') => {
+                    "a number: its comma may be a thousands separator, or a decimal comma, which \
+                     needs the option for that"
+                }
+                false if self.among_commas && may_be_thousands(text) => {
+                    "a number: its column has decimal commas, so its point may be a thousands \
+                     separator"
+                }
+                false => "a number",
+            })
+        })
+    }
+}
+
+/// Whether the text is like `1.250`.
+fn may_be_thousands(text: &str) -> bool {
+    text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3)
+}
+
+/// A whole number, also as `12.0` or `12.00`, which is how pandas and spreadsheets may save one.
+/// `12.000` could be twelve thousand.
+#[inline]
+fn whole<N: FromStr>(text: &str) -> Option<N> {
+    text.parse().ok().or_else(|| text.strip_suffix(".0").or(text.strip_suffix(".00"))?.parse().ok())
+}
+
+macro_rules! integers {
+    ($($deserialize:ident $visit:ident $type:ty,)*) => {$(
+        #[inline]
+        fn $deserialize<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+            visitor.$visit(whole(self.text.trim_ascii()).ok_or_else(|| {
+                let (min, max) = (<$type>::MIN, <$type>::MAX);
+                self.is_not(format_args!("a whole number from {min} to {max}"))
+            })?)
+        }
+    )*};
+}
+
+macro_rules! texts {
+    ($($deserialize:ident)*) => {$(
+        #[inline]
+        fn $deserialize<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+            visitor.visit_str(self.text)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Fault;
+
+    /// For a type that takes whatever comes, such as a flattened field.
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let digits = self.text.strip_prefix('-').unwrap_or(self.text).as_bytes();
+        // A leading zero marks a code, such as 007.
+        let is_code = matches!(digits, [b'0', b'0'..=b'9', ..]);
+        if !is_code && digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) {
+            if let Ok(whole) = self.text.parse() {
+                return visitor.visit_i64(whole);
+            }
+            if let (true, Ok(number)) = (self.text.contains(['.', ',']), self.float()) {
+                return visitor.visit_f64(number);
+            }
+        }
+        visitor.visit_str(self.text)
+    }
+
+    integers! {
+        deserialize_i8 visit_i8 i8, deserialize_i16 visit_i16 i16, deserialize_i32 visit_i32 i32,
+        deserialize_i64 visit_i64 i64, deserialize_i128 visit_i128 i128,
+        deserialize_u8 visit_u8 u8, deserialize_u16 visit_u16 u16, deserialize_u32 visit_u32 u32,
+        deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128,
+    }
+
+    texts!(deserialize_char deserialize_str deserialize_string deserialize_identifier);
+    texts!(deserialize_bytes deserialize_byte_buf deserialize_ignored_any);
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_f32(self.float()?)
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_f64(self.float()?)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let is = |words: [&str; 3]| words.iter().any(|word| self.text.eq_ignore_ascii_case(word));
+        match (is(["true", "yes", "1"]), is(["false", "no", "0"])) {
+            (false, false) => Err(self.is_not("true or false")),
+            (truth, _) => visitor.visit_bool(truth),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.text.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        visitor.visit_enum(StrDeserializer::new(self.text))
+    }
+
+    forward_to_deserialize_any!(unit unit_struct seq tuple tuple_struct map struct);
+}

@@ -1,0 +1,164 @@
+//! The spout of CSV. Below the header, every row that is not blank comes out, good or bad.
+
+use std::{borrow::Cow, marker::PhantomData, ops::Range};
+
+use serde::de::DeserializeOwned;
+use stormglass_core::{Cut, Error, PartitionedSpout, Result, TransactionalSpout};
+
+use self::{
+    cells::{Fault, RowReader, Wanted},
+    records::{Record, Records},
+};
+use super::{
+    BadRow, Paths, Row,
+    catalog::unreadable,
+    position::Position,
+    row::GoodRow,
+    source::{Slice, Source, delegate_to_source},
+};
+
+mod cells;
+mod header;
+pub(super) mod records;
+
+pub(super) use header::Header;
+
+/// The rows of CSV files, each read as the struct or map `T`. It is transactional, and finds,
+/// resumes and refuses files as [`Lines`](crate::Lines) does.
+///
+/// The header and the delimiter are found by the names of `T`'s fields, whatever their case, spaces
+/// and order. Rows above the header, blank rows and other columns are skipped. Any other row that
+/// is no `T` is a [`Row::Bad`]. To learn the line of a good row, write `Csv<T, Placed<T>>`.
+pub struct Csv<T, Good = T> {
+    pub(super) source: Source,
+    options: Options,
+    rows: PhantomData<fn(T) -> Good>,
+}
+
+#[derive(Default)]
+struct Options {
+    delimiter: Option<char>,
+    decimal_comma: bool,
+    columns: Option<Vec<String>>,
+}
+
+impl Options {
+    fn delimiter(&self) -> Result<Option<u8>> {
+        match self.delimiter {
+            Some(odd) if !odd.is_ascii() || matches!(odd, '"' | '\r' | '\n') => {
+                Err(Error::permanent(format_args!(
+                    "the delimiter {odd:?} must be ASCII, and neither a quote nor a line end"
+                )))
+            }
+            delimiter => Ok(delimiter.map(|ascii| ascii as u8)),
+        }
+    }
+}
+
+impl<T, Good> Csv<T, Good> {
+    /// Reads these files, or stdin for `-`. Each has a header of its own.
+    ///
+    /// # Errors
+    ///
+    /// If there is no path. The files themselves are checked when the run starts.
+    pub fn new(paths: impl Paths) -> Result<Self> {
+        let source = Source::of_paths(paths)?;
+        Ok(Self { source, options: Options::default(), rows: PhantomData })
+    }
+
+    /// Keeps reading as the files grow, and waits for the end of a half-written row.
+    #[must_use]
+    pub fn follow(mut self, follow: bool) -> Self {
+        self.source.follow = follow;
+        self
+    }
+
+    /// Splits cells at this ASCII character. By default it is whichever of comma, semicolon, tab
+    /// and `|` fits the header.
+    #[must_use]
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.options.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Reads `12,5` as twelve and a half. A number with a point then makes its row bad, as one with
+    /// a comma does by default.
+    #[must_use]
+    pub fn decimal_comma(mut self, decimal_comma: bool) -> Self {
+        self.options.decimal_comma = decimal_comma;
+        self
+    }
+
+    /// Names the columns of files that have no header.
+    #[must_use]
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.options.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+}
+
+impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for Csv<T, Good> {
+    type Out = Row<Good>;
+    type Kind = TransactionalSpout;
+
+    delegate_to_source!();
+
+    fn cut(&mut self, partition: &str, from: &Position) -> Result<Cut<Position>> {
+        let find = |text: &str, ended| header::find::<T>(text, ended, &self.options);
+        self.source.cut(partition, from, Some(&find))
+    }
+
+    fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
+        let slice = self.source.read(&range)?;
+        let header = range.end.header.as_ref();
+        header
+            .ok_or_else(|| Error::permanent("an earlier run read it as lines, not as CSV"))
+            .and_then(|header| read_rows(&slice, header, &self.options, out))
+            .map_err(|error| unreadable(&slice.file, error))
+    }
+}
+
+fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
+    slice: &Slice,
+    header: &Header,
+    options: &Options,
+    out: &mut Vec<Row<Good>>,
+) -> Result<()> {
+    let columns = header.columns(Wanted::of::<T>()?)?;
+    let mut records = Records::new(&slice.text, header.delimiter, slice.first_line);
+    while let Some(record) = records.read() {
+        let cells = record.cells;
+        if record.line <= header.line || cells.iter().all(|cell| cell.is_empty()) {
+            continue;
+        }
+        let row = check_shape(&record, header)
+            .and_then(|()| RowReader { columns: &columns, cells, options }.read());
+        out.push(match row {
+            Ok(row) => Row::Good(Good::at(&slice.file, record.line, row)),
+            Err(Fault::NoColumn(field)) => return Err(header.lacks(field)),
+            Err(fault) => Row::Bad(BadRow::new(&slice.file, record.line, fault, record.text)),
+        });
+    }
+    Ok(())
+}
+
+/// Refuses a row whose cells may not stand under their names.
+#[inline]
+fn check_shape(record: &Record, header: &Header) -> Result<(), Fault> {
+    let cells = record.cells;
+    let (found, named) = (cells.len(), header.names.len());
+    let is_name = |(cell, name): (&Cow<str>, &String)| cell.trim_start_matches('\u{FEFF}') == name;
+    let reason = if record.is_broken {
+        "a quote is not closed at the end of its cell".into()
+    } else if found < named {
+        format!("it has only {found} of the header's {named} cells")
+    } else if cells[named..].iter().any(|cell| !cell.is_empty()) {
+        let delimiter = char::from(header.delimiter);
+        format!("it has {found} cells, the header {named}; a cell with {delimiter:?} needs quotes")
+    } else if named > 1 && cells.iter().zip(&header.names).all(is_name) {
+        "it repeats the header".into()
+    } else {
+        return Ok(());
+    };
+    Err(Fault::Bad(reason))
+}

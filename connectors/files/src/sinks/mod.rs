@@ -1,0 +1,134 @@
+//! Sinks of lines. A tuple that cannot be written leaves nothing of itself in the batch.
+
+use std::{
+    fmt::{Display, Write},
+    marker::PhantomData,
+    path::Path,
+};
+
+use serde::Serialize;
+use stormglass_core::{Error, Result, Sink};
+
+use self::output::{Batch, Output, Target};
+
+mod output;
+mod table;
+
+macro_rules! sink {
+    ($(#[$doc:meta])* $sink:ident<T: $bound:path>) => {
+        $(#[$doc])*
+        ///
+        /// A file holds each committed batch once, also after a crash. Stdout and stderr cannot be
+        /// read back, so they may repeat a batch that was being shown at a crash.
+        pub struct $sink<T> {
+            output: Output,
+            line: String,
+            tuples: PhantomData<fn(T)>,
+        }
+
+        impl<T> $sink<T> {
+            fn to(target: Target) -> Self {
+                Self { output: Output::new(target), line: String::new(), tuples: PhantomData }
+            }
+
+            /// Appends to this file, which nothing else may write to. `-` is stdout.
+            ///
+            /// # Errors
+            ///
+            /// If the file cannot be opened or created.
+            pub fn file(path: impl AsRef<Path>) -> Result<Self> {
+                Target::at(path.as_ref()).map(Self::to)
+            }
+
+            /// Writes to stdout.
+            pub fn stdout() -> Self {
+                Self::to(Target::Stdout)
+            }
+
+            /// Writes to stderr.
+            pub fn stderr() -> Self {
+                Self::to(Target::Stderr)
+            }
+        }
+
+        /// Writes to stdout.
+        impl<T> Default for $sink<T> {
+            fn default() -> Self {
+                Self::stdout()
+            }
+        }
+
+        impl<T: $bound + 'static> Sink for $sink<T> {
+            type In = T;
+            type Prepared = Batch;
+
+            const SINGLE: bool = true;
+
+            fn write(&mut self, tuple: T) -> Result<()> {
+                self.line.clear();
+                self.format(&tuple)?;
+                self.output.push(&self.line)
+            }
+
+            fn prepare(&mut self, _: u64) -> Result<Option<Batch>> {
+                self.output.prepare()
+            }
+
+            fn publish(&mut self, batch: Batch) -> Result<()> {
+                self.output.publish(&batch)
+            }
+        }
+    };
+}
+
+sink! {
+    /// Writes each tuple as `Display` prints it, on a line of its own.
+    LineSink<T: Display>
+}
+
+impl<T: Display> LineSink<T> {
+    fn format(&mut self, tuple: &T) -> Result<()> {
+        write!(self.line, "{tuple}").map_err(Error::permanent)
+    }
+}
+
+sink! {
+    /// Writes each tuple as a line of JSON. A float that is not finite becomes `null`.
+    JsonLinesSink<T: Serialize>
+}
+
+impl<T: Serialize> JsonLinesSink<T> {
+    fn format(&mut self, tuple: &T) -> Result<()> {
+        self.line = serde_json::to_string(tuple).map_err(Error::permanent)?;
+        Ok(())
+    }
+}
+
+sink! {
+    /// Writes each tuple as a row of CSV, below one header of a struct's field names.
+    ///
+    /// Text that a spreadsheet would run as a formula gets a `'` before it. Numbers stay as they
+    /// are.
+    CsvSink<T: Serialize>
+}
+
+impl<T> CsvSink<T> {
+    /// Names the columns. This header is written even if no row comes.
+    #[must_use]
+    pub fn header(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.output.header.clear();
+        table::write_cells(&Vec::from_iter(names), &mut self.output.header);
+        self.output.header.push('\n');
+        self
+    }
+}
+
+impl<T: Serialize> CsvSink<T> {
+    fn format(&mut self, tuple: &T) -> Result<()> {
+        if let Some(names) = table::write_row(tuple, self.output.header.is_empty(), &mut self.line)?
+        {
+            self.output.header = names + "\n";
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,239 @@
+use serde::{Deserialize, de::DeserializeOwned};
+use stormglass_core::Time;
+
+use super::*;
+use crate::{Csv, JsonLines, LINE_LIMIT, Placed, Row};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Reading {
+    time: Time,
+    key: String,
+    value: f64,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Pair {
+    a: String,
+    b: String,
+}
+
+fn reading(seconds: i64, key: &str, value: f64) -> Row<Reading> {
+    Row::Good(Reading { time: Time::from_secs(seconds), key: key.into(), value })
+}
+
+fn pair(line: u64, a: &str, b: &str) -> (u64, Option<Pair>) {
+    (line, Some(Pair { a: a.into(), b: b.into() }))
+}
+
+fn csv_with<T: DeserializeOwned + 'static>(
+    text: &str,
+    options: impl Fn(Csv<T>) -> Csv<T>,
+) -> Result<Vec<Row<T>>> {
+    let scratch = Scratch::new();
+    let path = scratch.write("in.csv", text);
+    read(|| options(Csv::new([&path]).unwrap()))
+}
+
+fn csv<T: DeserializeOwned + 'static>(text: &str) -> Result<Vec<Row<T>>> {
+    csv_with(text, |csv| csv)
+}
+
+fn pairs(path: &Path, slice: usize) -> Csv<Pair, Placed<Pair>> {
+    let mut csv = Csv::new([path]).unwrap();
+    csv.source.cutter.slice = slice;
+    csv
+}
+
+fn by_line<T>(rows: Vec<Row<Placed<T>>>) -> Vec<(u64, Option<T>)> {
+    let place = |row: Row<Placed<T>>| match row {
+        Row::Good(row) => (row.line(), Some(row.into_inner())),
+        Row::Bad(row) => (row.line(), None),
+    };
+    rows.into_iter().map(place).collect()
+}
+
+#[track_caller]
+fn assert_bad<T: std::fmt::Debug>(row: &Row<T>, line: u64, reason: &str) {
+    assert!(
+        matches!(row, Row::Bad(it) if it.line() == line && it.reason().contains(reason)),
+        "{row:?}"
+    );
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_result() {
+    for text in [
+        "time,key,value\n1970-01-01T00:00:01Z,a,1.5\n1970-01-01T00:00:02Z,b c,-2\n",
+        "\u{FEFF}time;key;value\r\n1;a;1.5\r\n2;b c;-2",
+        "time\tkey\tvalue\r1\ta\t15e-1\r2\tb c\t-2.0\r",
+        " Time , KEY,Value \n1, a ,1.5\n2, \"b c\" , -2\n",
+        "Readings by key\n\nTime,10:00\ntime,key,value\n1,a,1.5\n,,\n  \n2,b c,-2\n,,\n\n",
+        "sep=;\nvalue;note;key;time;\n1.5;x,y;a;1970-01-01 00:00:01;\n-2;;b c;2;\n",
+        "\"time\",\"key\",\"value\"\n\"1\",\"a\",\"1.5\"\n\"2\",\"b c\",\"-2\"\n",
+        ",time,key,value\n0,1,a,1.5\n1,2,b c,-2\n",
+    ] {
+        assert_eq!(csv(text).unwrap(), [reading(1, "a", 1.5), reading(2, "b c", -2.0)], "{text:?}");
+    }
+    for text in ["", "\n,,\n", "time,key,value"] {
+        assert_eq!(csv::<Reading>(text).unwrap(), [], "{text:?}");
+    }
+}
+
+#[test]
+fn a_bad_row_names_its_line_and_cause_and_spoils_no_other() {
+    for (row, cause) in [
+        ("1,a,n/a", "column `value`: \"n/a\" is not a number"),
+        ("1,a,NaN", "not a number"),
+        ("1,a,", "it is empty"),
+        ("1,a,\"1,5\"", "decimal comma"),
+        ("1,a,1,5", "4 cells"),
+        ("1,a", "only 2"),
+        ("03/04/2026,a,1", "day or the month"),
+        ("1,\"a,1", "quote"),
+        ("1,\"a\"b,1", "quote"),
+        ("time,key,value", "repeats the header"),
+    ] {
+        let rows = csv(&format!("time,key,value,\n\n{row}\n2,\"b\",3\n")).unwrap();
+        assert_bad(&rows[0], 3, cause);
+        assert!(
+            matches!(&rows[0], Row::Bad(it) if it.text() == row && it.file().ends_with("in.csv"))
+        );
+        assert_eq!(rows[1..], [reading(2, "b", 3.0)]);
+    }
+}
+
+#[test]
+fn a_file_without_the_columns_is_refused() {
+    assert_refused(csv::<Reading>("time,value\n1,2\n"), &["in.csv", "no column `key`", "line 1"]);
+    assert_refused(csv::<Reading>("1,a,2\n"), &["no header", "time, key, value", "1,a,2"]);
+    assert_refused(csv::<Reading>("time,key,value,key\n"), &["columns 2 and 4", "`key`"]);
+    assert_refused(csv::<(u8, u8)>("1,2\n"), &["struct or a map"]);
+    assert_refused(csv_with::<Pair>("a,b\n", |csv| csv.delimiter('§')), &["delimiter"]);
+}
+
+#[test]
+fn options_settle_what_is_ambiguous() {
+    let rows = csv_with("time;key;value\n1;a;1,5\n2;b;1.234\n", |csv| csv.decimal_comma(true));
+    let rows = rows.unwrap();
+    assert_eq!(rows[0], reading(1, "a", 1.5));
+    assert_bad(&rows[1], 3, "thousands");
+    let bare = csv_with("1;a,b;2\n", |csv| csv.columns(["time", "key", "value"]));
+    assert_eq!(bare.unwrap(), [reading(1, "a,b", 2.0)]);
+    let spaced = csv_with("time key value\n1  2\n", |csv| csv.delimiter(' '));
+    assert_eq!(spaced.unwrap(), [reading(1, "", 2.0)]);
+}
+
+#[test]
+fn fields_may_be_optional_aliased_or_a_map() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Level {
+        High,
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Event {
+        #[serde(alias = "userId", alias = "uid")]
+        user_id: u8,
+        level: Option<Level>,
+        paid: bool,
+        note: Option<String>,
+    }
+    let event = |user_id, level, paid| Row::Good(Event { user_id, level, paid, note: None });
+    let rows = csv("User ID,level,paid\n7,High,TRUE\n8,,no\n256,,1\n").unwrap();
+    assert_eq!(rows[..2], [event(7, Some(Level::High), true), event(8, None, false)]);
+    assert_bad(&rows[2], 4, "from 0 to 255");
+    let map = BTreeMap::from([("Code".to_owned(), "007".to_owned()), ("n".into(), "1".into())]);
+    assert_eq!(csv("A title\nCode;n\n007;1\n").unwrap(), [Row::Good(map)]);
+}
+
+#[test]
+fn what_the_csv_crate_writes_is_read_back_at_any_slice_size() {
+    let scratch = Scratch::new();
+    for seed in 0..300 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let terminator =
+            if rng.bool() { ::csv::Terminator::CRLF } else { ::csv::Terminator::Any(b'\n') };
+        let mut writer = ::csv::WriterBuilder::new()
+            .delimiter(b",;\t"[rng.usize(..3)])
+            .terminator(terminator)
+            .from_writer(Vec::new());
+        writer.write_record(["a", "b"]).unwrap();
+        let (mut expected, mut line) = (Vec::new(), 2);
+        for _ in 0..rng.usize(..12) {
+            let pieces = ["x", "é", "\"", ",", ";", "\n", "\r\n", "y z"];
+            let a = random_text(&mut rng, &pieces, 5) + "x";
+            let b = random_text(&mut rng, &pieces, 5);
+            writer.write_record([&a, &b]).unwrap();
+            expected.push(pair(line, &a, &b));
+            line += 1 + (a + &b).matches('\n').count() as u64;
+        }
+        let text = String::from_utf8(writer.into_inner().unwrap()).unwrap();
+        let (bytes, slice) = (encode(&text, rng.usize(..4)), rng.usize(1..50));
+
+        let path = scratch.write("in", &bytes);
+        assert_eq!(by_line(read(|| pairs(&path, slice)).unwrap()), expected, "seed {seed}");
+
+        scratch.write("in", "");
+        let (mut saved, mut rows) = (Positions::new(), Vec::new());
+        for piece in bytes.chunks(rng.usize(1..30)) {
+            append(&path, piece);
+            rows.extend(resume(|| pairs(&path, slice).follow(true), &mut saved).unwrap());
+        }
+        assert_eq!(by_line(rows), expected, "seed {seed}, following");
+    }
+}
+
+#[test]
+fn malformed_csv_gives_the_same_rows_at_any_slice_size() {
+    let scratch = Scratch::new();
+    for seed in 0..1000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let body = random_text(&mut rng, &["x", "é", "\"", "\"", ",", ",", " ", "\n", "\r"], 60);
+        let (path, slice) = (scratch.write("in", format!("a,b\n{body}")), rng.usize(1..20));
+        let whole = read(|| pairs(&path, 1000)).unwrap();
+        assert_eq!(read(|| pairs(&path, slice)).unwrap(), whole, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_quote_that_stays_open_past_the_limit_spoils_one_line() {
+    let scratch = Scratch::new();
+    let rows = format!("x,{}\n", "y".repeat(LINE_LIMIT / 2)).repeat(2);
+    let path = scratch.write("in", format!("a,b\nx,\"y\n{rows}"));
+    let rows = by_line(read(|| pairs(&path, LINE_LIMIT / 4).follow(true)).unwrap());
+    let good = Vec::from_iter(rows.iter().map(|(line, row)| (*line, row.is_some())));
+    assert_eq!(good, [(2, false), (3, true), (4, true)]);
+}
+
+#[test]
+fn json_lines_are_good_or_bad_with_their_line() {
+    let scratch = Scratch::new();
+    let good = r#"{"key":"a","value":1.5,"time":1,"more":[]}"#;
+    let path =
+        scratch.write("in", format!("\u{FEFF}{good}\r\n \n{{\"time\":2}}\n{good},\n{{\n{good}"));
+    let rows = read(|| JsonLines::<Reading>::new([&path]).unwrap()).unwrap();
+    assert_eq!([&rows[0], &rows[4]], [&reading(1, "a", 1.5); 2]);
+    assert_bad(&rows[1], 3, "missing field `key` at column 10");
+    assert_bad(&rows[2], 4, "one JSON array");
+    assert_bad(&rows[3], 5, "whole on one line");
+    let placed = read(|| JsonLines::<Reading, Placed<Reading>>::new([&path]).unwrap()).unwrap();
+    assert!(matches!(&placed[4], Row::Good(row) if row.line() == 6 && row.key == "a"));
+}
+
+#[test]
+fn a_point_among_decimal_commas_may_mark_thousands() {
+    let rows = csv::<Reading>("time;key;value\n1;a;1.250\n2;b;0,5\n3;c;7\n").unwrap();
+    assert_bad(&rows[0], 2, "its column has decimal commas");
+    assert_bad(&rows[1], 3, "decimal comma");
+    assert_eq!(rows[2], reading(3, "c", 7.0));
+    assert_eq!(csv("time;key;value\n1;0,5;1.250\n").unwrap(), [reading(1, "0,5", 1.25)]);
+}
+
+#[test]
+fn a_whole_number_may_end_in_a_point_and_up_to_two_zeros() {
+    let rows = csv::<std::collections::BTreeMap<String, i32>>("n\n12.0\n-12.00\n12.000\n12.5\n");
+    let numbers = rows.unwrap().into_iter().map(|row| match row {
+        Row::Good(row) => Some(row["n"]),
+        Row::Bad(_) => None,
+    });
+    assert_eq!(Vec::from_iter(numbers), [Some(12), Some(-12), None, None]);
+}

@@ -1,0 +1,168 @@
+//! Stores on a server. Any error drops the connection, and the next call makes a new one, which is
+//! not used until it has shown that the state is still there and still ours.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use stormglass_core::{
+    Error, Result,
+    store::{Changes, Page, Record, Store, refusal},
+};
+
+use crate::{
+    lease::{self, Lease},
+    redact,
+};
+
+/// For the name lookup, TCP, TLS and the login together.
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For one answer.
+pub const IO_TIMEOUT: Duration = Duration::from_secs(30);
+/// Of the names and columns under which a server keeps a state.
+pub const LAYOUT_VERSION: i64 = 1;
+
+/// One connection to one topology's state. It is dropped after any error.
+pub trait Session: Sized + Send + 'static {
+    /// A parsed URL, with its password.
+    type Address: Send + Sync;
+    /// As [`Store::is_atomic`].
+    const IS_ATOMIC: bool;
+
+    /// Checks a URL, without connecting.
+    fn parse(url: &str) -> Result<Self::Address>;
+    /// Connects and logs in. `owner` tells this run from others.
+    fn connect(address: &Self::Address, topology: &str, owner: i64) -> Result<Self>;
+    /// Records `owner`, and returns its lease and the head.
+    fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)>;
+    /// Verifies `lease` on a new connection.
+    fn resume(&mut self, lease: Lease) -> Result<()>;
+    /// As [`Store::get`].
+    fn get(&mut self, lease: Lease, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>>;
+    /// As [`Store::scan`].
+    fn scan(&mut self, lease: Lease, table: &str, from: Option<&str>, timers: bool)
+    -> Result<Page>;
+    /// As [`Store::write`], if `lease` holds. Returns the lease as the server has it after the write.
+    fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease>;
+}
+
+struct Server<S: Session> {
+    /// The URL without its password.
+    name: String,
+    address: Arc<S::Address>,
+    claim: Option<(String, Lease)>,
+    session: Option<S>,
+}
+
+/// Parses `url`. The first connection is made by `claim`.
+pub fn open<S: Session>(url: &str) -> Result<Box<dyn Store>> {
+    let name = redact(url);
+    let address = check_escapes(url).and_then(|()| S::parse(url));
+    let address = Arc::new(address.map_err(|error| Error::permanent(error).context(&name))?);
+    Ok(Box::new(Server::<S> { name, address, claim: None, session: None }))
+}
+
+/// A parser would take part of such a password for the host, and send it to a name server.
+fn check_escapes(url: &str) -> Result<()> {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    match rest.rsplit_once('@') {
+        Some((login, _)) if login.contains(['@', '/', '?', '#']) => Err(Error::new(
+            "in a user name or password, write @ as %40, / as %2F, ? as %3F and # as %23, or put \
+             the password in STORMGLASS_PASSWORD",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a URL with options. Clients ignore most options, so that `?db=2` would mean database 0.
+pub fn refuse_options(url: &str) -> Result<()> {
+    if url.contains(['?', '#']) {
+        return Err(Error::new("this kind of URL takes no `?` or `#`: it ends with its path"));
+    }
+    Ok(())
+}
+
+/// The password for a URL that has none: ours, or else the one in the service's `usual` variable.
+pub fn password_from_environment(usual: Option<&str>) -> Option<String> {
+    let variables = ["STORMGLASS_PASSWORD"].into_iter().chain(usual);
+    variables.filter_map(|name| std::env::var(name).ok()).find(|password| !password.is_empty())
+}
+
+impl<S: Session> Server<S> {
+    /// On a thread, because neither a name lookup nor every client's TLS handshake has a timeout.
+    fn connect(&self, topology: &str, owner: i64) -> Result<S> {
+        let (address, topology) = (Arc::clone(&self.address), topology.to_owned());
+        let (sender, receiver) = mpsc::channel();
+        thread::Builder::new()
+            .name("store connect".to_owned())
+            .spawn(move || drop(sender.send(S::connect(&address, &topology, owner))))?;
+        let silent = |_| Err(no_answer(CONNECT_TIMEOUT));
+        let session = receiver.recv_timeout(CONNECT_TIMEOUT).unwrap_or_else(silent);
+        session.map_err(|error| error.context("cannot connect"))
+    }
+
+    fn call<T>(&mut self, work: impl FnOnce(&mut S, &mut Lease) -> Result<T>) -> Result<T> {
+        let attempt = || {
+            let session = self.session.take();
+            let (topology, lease) = self.claim.as_ref().ok_or_else(refusal::unclaimed)?;
+            let (topology, mut lease) = (topology.clone(), *lease);
+            let mut session = match session {
+                Some(session) => session,
+                None => {
+                    let mut session = self.connect(&topology, lease.owner)?;
+                    session.resume(lease).map(|()| session)?
+                }
+            };
+            let answer = work(&mut session, &mut lease)?;
+            (self.session, self.claim) = (Some(session), Some((topology, lease)));
+            Ok(answer)
+        };
+        attempt().map_err(|error: Error| error.context(&self.name))
+    }
+}
+
+impl<S: Session> Store for Server<S> {
+    fn is_atomic(&self) -> bool {
+        S::IS_ATOMIC
+    }
+
+    fn claim(&mut self, topology: &str) -> Result<Option<String>> {
+        let owner = lease::random().cast_signed();
+        // A server that has never answered is more likely a typing mistake than an outage.
+        let refuse = |error| Error::permanent(error).context(&self.name);
+        let mut session = self.connect(topology, owner).map_err(refuse)?;
+        let (lease, head) = session.claim(owner).map_err(refuse)?;
+        (self.session, self.claim) = (Some(session), Some((topology.to_owned(), lease)));
+        Ok(head)
+    }
+
+    fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.call(|session, lease| session.get(*lease, table, keys))
+    }
+
+    fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        let mut page =
+            self.call(|session, lease| session.scan(*lease, table, cursor, timers_only))?;
+        page.records.retain(|(_, record)| !timers_only || record.has_timer());
+        Ok(page)
+    }
+
+    fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {
+        self.call(|session, lease| session.write(*lease, changes, head).map(|new| *lease = new))
+    }
+}
+
+/// The outage of a server that has been silent for this long.
+pub fn no_answer(limit: Duration) -> Error {
+    Error::unavailable(format_args!("no answer within {} s", limit.as_secs()))
+}
+
+/// Refuses a layout that this version does not know.
+pub fn check_layout(found: i64) -> Result<()> {
+    if found == LAYOUT_VERSION { Ok(()) } else { Err(refusal::newer_layout(found, LAYOUT_VERSION)) }
+}

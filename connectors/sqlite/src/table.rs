@@ -1,0 +1,186 @@
+//! One state's SQL table. Keys are visited in sorted order, so that each page is touched once.
+
+use std::borrow::Cow;
+
+use rusqlite::{
+    Connection, OptionalExtension, Result, Row,
+    types::{FromSql, FromSqlResult, ValueRef},
+};
+use stormglass_core::store::{Entry, Page, Record};
+use stormglass_kit::sql::{escape, quote, unescape};
+
+const COLUMNS: &str = "txid, value, due, previous, previous_due";
+/// This many take a quarter less time than one at a time.
+const ROWS_PER_STATEMENT: usize = 50;
+const PAGE_RECORDS: usize = 10_000;
+const PAGE_BYTES: usize = 16 << 20;
+
+pub(super) struct Table<'a> {
+    connection: &'a Connection,
+    name: String,
+}
+
+impl<'a> Table<'a> {
+    /// SQLite ignores case in names and reserves `sqlite_*`, so those get a mark that no state's
+    /// name can hold.
+    pub(super) fn new(connection: &'a Connection, table: &str) -> Self {
+        let mut name = String::from(if table.starts_with("sqlite_") { "~" } else { "" });
+        for character in table.chars() {
+            name.extend(character.is_ascii_uppercase().then_some('^'));
+            name.push(character);
+        }
+        Self { connection, name }
+    }
+
+    fn exists(&self) -> Result<bool> {
+        let query = "SELECT 1 FROM sqlite_schema WHERE name = ?1";
+        self.connection.prepare_cached(query)?.exists([&self.name])
+    }
+
+    fn timer_index(&self) -> String {
+        quote(&format!("{}:timers", self.name))
+    }
+
+    pub(super) fn get(&self, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        let mut records = vec![None; keys.len()];
+        if self.exists()? {
+            let query = format!("SELECT {COLUMNS} FROM {} WHERE key = ?1", quote(&self.name));
+            let mut select = self.connection.prepare_cached(&query)?;
+            for (_, key, index) in sorted(keys.iter()) {
+                records[index] = select.query_row([key], record).optional()?;
+            }
+        }
+        Ok(records)
+    }
+
+    pub(super) fn scan(&self, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        let mut page = Page::default();
+        if !self.exists()? {
+            return Ok(page);
+        }
+        let filter = match timers_only {
+            true => format!("INDEXED BY {} WHERE due IS NOT NULL AND", self.timer_index()),
+            false => "WHERE".to_owned(),
+        };
+        let name = quote(&self.name);
+        let query = format!("SELECT {COLUMNS}, key FROM {name} {filter} key >= ?1 ORDER BY key");
+        let mut select = self.connection.prepare_cached(&query)?;
+        let mut rows = select.query([cursor.unwrap_or_default()])?;
+        let mut bytes = 0;
+        while let Some(row) = rows.next()? {
+            let key: String = row.get(5)?;
+            if page.records.len() == PAGE_RECORDS || bytes >= PAGE_BYTES {
+                page.next = Some(key);
+                break;
+            }
+            let record = record(row)?;
+            bytes += key.len() + record.json_bytes();
+            page.records.push((unescape(key), record));
+        }
+        Ok(page)
+    }
+
+    pub(super) fn write(&self, records: &[(String, Option<Record>)]) -> Result<()> {
+        let name = quote(&self.name);
+        if !self.exists()? {
+            // `value` and `previous` have no type, so that SQLite converts nothing.
+            self.connection.execute_batch(&format!(
+                "CREATE TABLE {name} (key TEXT PRIMARY KEY, value, txid INTEGER NOT NULL, \
+                 due INTEGER, previous, previous_due INTEGER) WITHOUT ROWID;
+                 CREATE INDEX {} ON {name} (key) WHERE due IS NOT NULL;",
+                self.timer_index()
+            ))?;
+        }
+        let mut delete =
+            self.connection.prepare_cached(&format!("DELETE FROM {name} WHERE key = ?1"))?;
+        let mut rows = Vec::with_capacity(records.len());
+        for (_, key, index) in sorted(records.iter().map(|(key, _)| key)) {
+            match &records[index].1 {
+                Some(record) => rows.push((key, record)),
+                None => _ = delete.execute([key])?,
+            }
+        }
+        let (many, rest) = rows.split_at(rows.len() - rows.len() % ROWS_PER_STATEMENT);
+        self.replace(many, ROWS_PER_STATEMENT)?;
+        self.replace(rest, 1)
+    }
+
+    fn replace(&self, rows: &[(Cow<str>, &Record)], at_once: usize) -> Result<()> {
+        let (name, values) = (quote(&self.name), vec!["(?, ?, ?, ?, ?, ?)"; at_once].join(", "));
+        let query = format!("REPLACE INTO {name} (key, {COLUMNS}) VALUES {values}");
+        let mut statement = self.connection.prepare_cached(&query)?;
+        let due = |entry: &Option<Entry>| {
+            entry.as_ref().and_then(|entry| entry.due).map_or(ValueRef::Null, ValueRef::Integer)
+        };
+        for rows in rows.chunks(at_once) {
+            let cells = rows.iter().flat_map(|(key, Record { txid, value, previous })| {
+                let (key, txid) = (key.as_ref().into(), ValueRef::Integer(txid.cast_signed()));
+                [
+                    key,
+                    txid,
+                    cell(value.as_ref()),
+                    due(value),
+                    cell(previous.as_ref()),
+                    due(previous),
+                ]
+            });
+            statement.execute(rusqlite::params_from_iter(cells))?;
+        }
+        Ok(())
+    }
+}
+
+/// The stored keys in order, each with its index. The leading bytes come first as a number, which
+/// settles most comparisons without a cache miss.
+fn sorted<'k>(keys: impl Iterator<Item = &'k String>) -> Vec<(u64, Cow<'k, str>, usize)> {
+    let mut keys: Vec<_> = (keys.map(|key| escape(key)).enumerate())
+        .map(|(index, key)| {
+            let leading = std::array::from_fn(|at| key.as_bytes().get(at).copied().unwrap_or(0));
+            (u64::from_be_bytes(leading), key, index)
+        })
+        .collect();
+    keys.sort_unstable();
+    keys
+}
+
+/// A JSON number is stored as a number, so that `ORDER BY value` works, if it reads back the same.
+fn cell(entry: Option<&Entry>) -> ValueRef<'_> {
+    let Some(Entry { json, .. }) = entry else { return ValueRef::Null };
+    let digits = json.strip_prefix('-').unwrap_or(json);
+    let is_plain = json == "0" || matches!(digits.as_bytes(), [b'1'..=b'9', ..]);
+    match json.parse() {
+        Ok(integer) if is_plain => ValueRef::Integer(integer),
+        _ => match json.parse() {
+            Ok(real) if real_to_json(real) == *json => ValueRef::Real(real),
+            _ => ValueRef::Text(json.as_bytes()),
+        },
+    }
+}
+
+fn real_to_json(real: f64) -> String {
+    serde_json::Value::from(real).to_string()
+}
+
+struct Json(String);
+
+impl FromSql for Json {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(Self(match value {
+            ValueRef::Integer(integer) => integer.to_string(),
+            ValueRef::Real(real) => real_to_json(real),
+            _ => value.as_str()?.to_owned(),
+        }))
+    }
+}
+
+fn record(row: &Row) -> Result<Record> {
+    let entry = |column: usize| {
+        let json: Option<Json> = row.get(column)?;
+        json.map(|Json(json)| row.get(column + 1).map(|due| Entry { json, due })).transpose()
+    };
+    Ok(Record {
+        txid: row.get::<_, i64>(0)?.cast_unsigned(),
+        value: entry(1)?,
+        previous: entry(3)?,
+    })
+}

@@ -1,0 +1,135 @@
+//! Keyed logic: code that reads and writes one key's value, sets its timer, and emits.
+
+use std::time::Duration;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Emit, Result, Time};
+
+/// State logic with a value and a timer per key, and an output. Like a bolt, it is built again
+/// after a failure: only the [`Slot`] lasts.
+///
+/// ```
+/// use std::time::Duration;
+/// use stormglass::prelude::*;
+///
+/// /// Passes on a key's first tuple, and then none for an hour.
+/// #[derive(Default)]
+/// struct Quiet;
+///
+/// impl Keyed for Quiet {
+///     type In = String;
+///     type Value = ();
+///     type Out = String;
+///
+///     fn update(&mut self, alert: String, seen: &mut Slot<()>, out: &mut impl Emit<String>) -> Result<()> {
+///         if seen.get().is_none() {
+///             seen.set(());
+///             seen.set_timer_in(Duration::from_secs(3600));
+///             out.emit(alert);
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
+pub trait Keyed: 'static {
+    /// The tuples that it takes. An enum of one-field variants gives named inputs.
+    type In;
+    /// What it keeps for a key. A store keeps it as JSON.
+    type Value: Serialize + DeserializeOwned + 'static;
+    /// The tuples that it emits, or `()` for none.
+    type Out;
+
+    /// Handles one tuple of the slot's key.
+    fn update(
+        &mut self,
+        input: Self::In,
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()>;
+
+    /// The key's timer is due, and has been cleared. The default removes the value: expiry.
+    fn on_timer(
+        &mut self,
+        slot: &mut Slot<'_, Self::Value>,
+        _out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        slot.remove();
+        Ok(())
+    }
+}
+
+/// One key's value and timer. A key has one timer at most, and none without a value.
+#[derive(Debug)]
+pub struct Slot<'a, V> {
+    pub(crate) value: &'a mut Option<V>,
+    pub(crate) due: &'a mut Option<Time>,
+    pub(crate) changed: &'a mut bool,
+    pub(crate) time: Time,
+    /// A window that ends at or before this time takes no more tuples.
+    pub(crate) watermark: Time,
+}
+
+impl<V> Slot<'_, V> {
+    /// The value.
+    pub fn get(&self) -> Option<&V> {
+        self.value.as_ref()
+    }
+
+    /// The value, to change it.
+    pub fn get_mut(&mut self) -> Option<&mut V> {
+        *self.changed |= self.value.is_some();
+        self.value.as_mut()
+    }
+
+    /// The value, to change it, after setting it to its default if there is none.
+    #[inline]
+    pub fn or_default(&mut self) -> &mut V
+    where
+        V: Default,
+    {
+        *self.changed = true;
+        self.value.get_or_insert_default()
+    }
+
+    /// Replaces the value, and keeps the timer.
+    pub fn set(&mut self, value: V) {
+        *self.changed = true;
+        *self.value = Some(value);
+    }
+
+    /// Takes the value out, and clears the timer.
+    pub fn remove(&mut self) -> Option<V> {
+        *self.changed |= self.value.is_some();
+        *self.due = None;
+        self.value.take()
+    }
+
+    /// The tuple's event time, or the clock where there is none. In `on_timer`, the time for which
+    /// the timer was set.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// When the timer is due, if it is set.
+    pub fn timer(&self) -> Option<Time> {
+        *self.due
+    }
+
+    /// Sets the timer. It fires between batches, once the watermark has reached `due`, or the clock
+    /// where there is no event time.
+    pub fn set_timer(&mut self, due: Time) {
+        *self.changed = true;
+        *self.due = Some(due);
+    }
+
+    /// Sets the timer to this long after [`time`](Self::time).
+    pub fn set_timer_in(&mut self, delay: Duration) {
+        self.set_timer(self.time + delay);
+    }
+
+    /// Clears the timer.
+    pub fn clear_timer(&mut self) {
+        *self.changed |= self.due.take().is_some();
+    }
+}

@@ -1,0 +1,286 @@
+//! The unit that starts rounds, commits them in order, and ends the run. It alone writes the store.
+
+mod commits;
+mod retry;
+mod schedule;
+mod summary;
+
+use std::{collections::VecDeque, mem, sync::Arc};
+
+use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary};
+use super::{
+    ledger::{Delta, SharedLedger},
+    protocol::{
+        Step, Unit,
+        job::Job,
+        message::{
+            Committed, Ending, Item, Mail, Message, Notice, Phase, Start, TaskId, ToCoordinator,
+            ToTask,
+        },
+    },
+    status::Status,
+};
+use crate::{Error, Result, Time};
+
+pub struct Coordinator {
+    post: Post,
+    ledger: SharedLedger,
+    status: Arc<Status>,
+    inbox: VecDeque<Message>,
+    /// `None` between two attempts.
+    schedule: Option<Schedule>,
+    /// The clock of the last attempt's last barrier.
+    last_clock: Option<Time>,
+    commits: Commits,
+    retry: Retry,
+    loads: VecDeque<(TaskId, Vec<String>)>,
+    paused: bool,
+    stopping: bool,
+}
+
+/// The messages of one step.
+struct Post {
+    job: Arc<Job>,
+    attempt: u64,
+    mail: Mail,
+}
+
+impl Post {
+    fn tell(&mut self, to: TaskId, body: ToTask) {
+        let message = Message::Task { to, attempt: self.attempt, body };
+        self.mail.push((self.job.layout.placed(to).unit, message));
+    }
+
+    fn tell_sources(&mut self, body: impl Fn() -> ToTask) {
+        self.job.clone().layout.sources().for_each(|source| self.tell(source, body()));
+    }
+
+    fn tell_workers(&mut self, message: impl Fn() -> Message) {
+        self.mail.extend((0..self.job.layout.coordinator).map(|unit| (unit, message())));
+    }
+}
+
+impl Coordinator {
+    pub fn new(ledger: SharedLedger, status: Arc<Status>) -> Self {
+        let post = Post { job: status.job.clone(), attempt: 0, mail: Mail::new() };
+        let (inbox, schedule, last_clock, commits, retry, loads, paused, stopping) =
+            Default::default();
+        Self {
+            post,
+            ledger,
+            status,
+            inbox,
+            schedule,
+            last_clock,
+            commits,
+            retry,
+            loads,
+            paused,
+            stopping,
+        }
+    }
+
+    fn take(&mut self, message: Message, now: Time) -> Result<()> {
+        let is_reading = self.schedule.as_ref().is_none_or(|it| it.phase == Phase::Reading);
+        let (from, attempt, body) = match message {
+            Message::Coordinator { from, attempt, body } => (from, attempt, body),
+            Message::Interrupt if !self.stopping && is_reading => {
+                self.stopping = true;
+                if let Some(schedule) = &mut self.schedule {
+                    schedule.hurry(Ending::Commit);
+                    self.post.tell_sources(|| ToTask::Notice(Notice::Stop));
+                }
+                return Ok(());
+            }
+            Message::Halt => return Err(Error::permanent("the run was halted")),
+            _ => return Ok(()),
+        };
+        match body {
+            ToCoordinator::Fatal(error) => return Err(error),
+            ToCoordinator::Published(key) => {
+                self.ledger.lock().published(key);
+                self.commits.waiting_since = now;
+            }
+            _ if attempt != self.retry.attempt() => {}
+            ToCoordinator::Done(txid, report) => {
+                let summary = self.commits.in_flight.iter_mut().find(|it| it.round.txid == txid);
+                if let Some(summary) = summary {
+                    summary.add(from, *report, &self.status.job);
+                }
+            }
+            ToCoordinator::Failed(txid, failure) => self.retry.fail(txid, failure),
+            ToCoordinator::Hurry(ending) => {
+                self.schedule.iter_mut().for_each(|it| it.hurry(ending))
+            }
+            ToCoordinator::Load(keys) => self.loads.push_back((from, keys)),
+        }
+        Ok(())
+    }
+
+    /// Builds all tasks anew, from what is committed.
+    fn start_attempt(&mut self, now: Time) -> Result<()> {
+        let ((txid, mut nodes), job) = (self.ledger.lock().start()?, &self.status.job);
+        let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
+        let watermarks = job.plan.watermarks(|node| nodes[node].newest.clone());
+        let first_commit = if stopping { now } else { now + job.interval };
+        self.schedule = Some(Schedule::new(txid, first_commit, watermarks, self.last_clock));
+        (self.post.attempt, self.paused) = (self.retry.attempt(), false);
+        let start = Arc::new(Start { attempt: self.post.attempt, txid, stopping, failure, nodes });
+        self.post.tell_workers(|| Message::Start(start.clone()));
+        Ok(())
+    }
+
+    /// Sends the next barrier if it is due. Returns whether sources must wait for room.
+    fn start_round(&mut self, now: Time) -> bool {
+        let (Some(schedule), job) = (&mut self.schedule, &self.status.job) else { return true };
+        let (in_flight, is_reading) =
+            (self.commits.in_flight.len(), schedule.phase == Phase::Reading);
+        if !schedule.is_due(now) {
+            return false;
+        }
+        if in_flight >= if is_reading { job.rounds_in_flight } else { 1 }
+            || self.retry.failed.is_some()
+        {
+            return is_reading;
+        }
+        // A torn commit is replayed as one batch, which must be the same one.
+        let may_defer = !self.stopping
+            && schedule.next_txid > self.retry.cautious_until
+            && self.commits.can_defer_more()
+            && !self.ledger.lock().tears();
+        let round = Arc::new(schedule.next(now, job, may_defer));
+        self.post.tell_sources(|| ToTask::Item { inlet: 0, item: Item::Barrier(round.clone()) });
+        if in_flight == 0 {
+            self.commits.waiting_since = now;
+        }
+        self.commits.in_flight.push_back(Summary::new(round, job));
+        false
+    }
+
+    /// Does one thing that needs the store. Any of it may fail, and be tried again. Returns whether
+    /// the run has ended.
+    fn use_store(&mut self, now: Time) -> Result<bool> {
+        let Some(schedule) = &mut self.schedule else {
+            return self.start_attempt(now).map(|()| false);
+        };
+        let (job, mut ledger) = (&self.status.job, self.ledger.lock());
+        if self.commits.writing.is_none()
+            && let Some((task, keys)) = self.loads.front()
+        {
+            let table = job.plan.nodes[job.layout.stage_of(*task).node].table();
+            self.post.tell(*task, ToTask::Notice(Notice::Loaded(ledger.load(&table, keys)?)));
+            self.loads.pop_front();
+            return Ok(false);
+        }
+        if schedule.phase == Phase::Publishing && ledger.is_all_published() {
+            if self.commits.writing.is_none() {
+                let nothing = Delta { txid: schedule.next_txid, ..Delta::default() };
+                self.commits.writing = Some(ledger.begin(nothing)?);
+            }
+            return self
+                .commits
+                .writing
+                .iter_mut()
+                .try_for_each(|it| ledger.write(it))
+                .map(|()| true);
+        }
+        let began = self.status.elapsed();
+        let Some((summary, batches)) =
+            self.commits.commit(&mut ledger, &mut schedule.watermarks)?
+        else {
+            return Ok(false);
+        };
+        let (txid, mut shown) = (summary.round.txid, self.status.committing());
+        shown.commits.duration.record(self.status.elapsed().saturating_sub(began), 1);
+        (shown.commits.txid, shown.commits.at) = (txid, Some(now));
+        shown.watermark_lags = schedule.watermarks.lags(now).collect();
+        for batch in batches {
+            let to = job.layout.stages[batch.key.node].tasks.start + batch.key.index as u32;
+            self.post.tell(to, ToTask::Notice(Notice::Publish(batch)));
+        }
+        self.commits.waiting_since = now;
+        self.retry.committed(&summary);
+        schedule.committed(&summary, now, job, self.stopping);
+        let committed = Arc::new(Committed { txid, holders: summary.holders });
+        self.post.tell_workers(|| Message::Committed(committed.clone()));
+        Ok(false)
+    }
+
+    /// Ends the attempt, once the batches before the failed one have committed.
+    fn abort(&mut self, now: Time) -> Result<()> {
+        let (Some((txid, _)), Commits { in_flight, writing, .. }) =
+            (&self.retry.failed, &self.commits)
+        else {
+            return Ok(());
+        };
+        let must_wait =
+            writing.is_some() || in_flight.front().is_some_and(|it| it.round.txid < *txid);
+        let Some(schedule) = self.schedule.take_if(|_| !must_wait) else { return Ok(()) };
+        let Commits { deferred, in_flight, .. } = mem::take(&mut self.commits);
+        self.retry.abort(deferred.into_iter().chain(in_flight), (now, self.status.job.retries))?;
+        self.post.tell_sources(|| ToTask::Pause(true));
+        self.status.committing().commits.aborts += 1;
+        self.last_clock = schedule.last_clock();
+        self.loads.clear();
+        Ok(())
+    }
+
+    fn work(&mut self, now: Time) -> Result<Step> {
+        while let Some(message) = self.inbox.pop_front() {
+            self.take(message, now)?;
+        }
+        self.schedule.iter_mut().for_each(|it| self.commits.defer(now, &mut it.watermarks));
+        let (job, was_running) = (self.status.job.clone(), self.schedule.is_some());
+        // The barrier goes first, so that the workers are not kept waiting by a commit.
+        let pauses = self.retry.is_store_down() || self.start_round(now);
+        if now >= self.retry.resumes_at && self.post.mail.is_empty() {
+            match self.use_store(now) {
+                Ok(true) => return Ok(Step::Done),
+                Ok(false) if self.retry.store_answered() => {
+                    self.status.committing().commits.store_error = None;
+                    self.commits.waiting_since = now;
+                }
+                Ok(false) => {}
+                Err(error) => {
+                    self.retry.store_failed(error.clone(), (now, job.retries))?;
+                    self.status.committing().commits.store_error = Some(error.to_string());
+                }
+            }
+        }
+        let timeout = self.commits.deadline(&job).filter(|_| !self.retry.is_store_down());
+        if timeout.is_some_and(|timeout| now >= timeout) {
+            let (txid, node, failure) = self.commits.timed_out(&job);
+            if self.retry.failed.is_none() {
+                self.status.fail(job.layout.stages[node].tasks.start, &failure, now);
+            }
+            self.retry.fail(txid, failure);
+        }
+        self.abort(now)?;
+        if was_running
+            && self.schedule.is_some()
+            && mem::replace(&mut self.paused, pauses) != pauses
+        {
+            self.post.tell_sources(|| ToTask::Pause(pauses));
+        }
+        let next_commit = self.schedule.as_ref().map(|schedule| schedule.next_commit);
+        let times = [timeout, next_commit, Some(self.retry.resumes_at)].into_iter().flatten();
+        let deadline = times.filter(|time| *time > now).min().unwrap_or(Time::MAX);
+        Ok(if self.post.mail.is_empty() { Step::Idle(deadline) } else { Step::Busy })
+    }
+}
+
+impl Unit for Coordinator {
+    fn receive(&mut self, message: Message) {
+        self.inbox.push_back(message);
+    }
+
+    fn step(&mut self, now: Time, mail: &mut Mail) -> Step {
+        let outcome = self.work(now);
+        if let Ok(Step::Done) | Err(_) = outcome {
+            self.status.end(outcome.clone().map(|_| self.stopping));
+            self.post.tell_workers(|| Message::Halt);
+        }
+        mail.append(&mut self.post.mail);
+        outcome.unwrap_or(Step::Done)
+    }
+}

@@ -1,0 +1,135 @@
+//! When the next barrier goes out, and what it says.
+//!
+//! A round that ends early only because it is full is *deferred*: it moves the watermarks, and then
+//! commits as part of a later one. So a window that opens and closes in between is never stored.
+//!
+//! The end of a run is rounds too: they flush until all is calm, close the windows, and commit a
+//! last time.
+
+use std::{mem, time::Duration};
+
+use super::summary::Summary;
+use crate::{
+    Time,
+    engine::protocol::{
+        job::Job,
+        message::{Ending, Phase, Round},
+    },
+    time::Watermarks,
+};
+
+const FIRST_REST: Duration = Duration::from_micros(500);
+const LONGEST_REST: Duration = Duration::from_secs(1);
+/// While a run stops, how soon after a commit it looks whether the sources have ended.
+const STOPPING_INTERVAL: Duration = Duration::from_millis(10);
+
+/// It lasts for one attempt.
+pub struct Schedule {
+    pub phase: Phase,
+    pub watermarks: Watermarks,
+    pub next_txid: u64,
+    pub next_commit: Time,
+    /// What a task has asked for, since the last barrier.
+    asked: Option<Ending>,
+    wants_flush: bool,
+    /// The last round that may be deferred.
+    defers_until: u64,
+    last_clock: Option<Time>,
+    /// Whether the last round left nothing pending, so that ticks can release nothing.
+    quiet: bool,
+    fed_back: (u64, u64),
+    /// In a drain, the wait before the next round. It grows while the phase stays.
+    rest: Duration,
+}
+
+impl Schedule {
+    pub fn new(
+        next_txid: u64,
+        next_commit: Time,
+        watermarks: Watermarks,
+        last_clock: Option<Time>,
+    ) -> Self {
+        Self {
+            phase: Phase::Reading,
+            watermarks,
+            next_txid,
+            next_commit,
+            asked: None,
+            wants_flush: false,
+            defers_until: 0,
+            last_clock,
+            quiet: false,
+            fed_back: (0, 0),
+            rest: Duration::ZERO,
+        }
+    }
+
+    pub fn last_clock(&self) -> Option<Time> {
+        self.last_clock
+    }
+
+    pub fn hurry(&mut self, ending: Ending) {
+        self.asked = self.asked.max(Some(ending));
+    }
+
+    pub fn is_due(&self, now: Time) -> bool {
+        self.phase != Phase::Publishing && (self.asked.is_some() || now >= self.next_commit)
+    }
+
+    /// Makes the next barrier. `may_defer` is whether nothing else speaks against deferring it.
+    pub fn next(&mut self, now: Time, job: &Job, may_defer: bool) -> Round {
+        let (txid, phase) = (self.next_txid, self.phase);
+        let defers = may_defer && txid <= self.defers_until && now < self.next_commit;
+        let ending = match self.asked.take() {
+            _ if phase != Phase::Reading => Ending::Flush,
+            Some(Ending::Defer) if defers => Ending::Defer,
+            asked if mem::take(&mut self.wants_flush) || asked == Some(Ending::Flush) => {
+                Ending::Flush
+            }
+            _ => Ending::Commit,
+        };
+        if ending != Ending::Defer {
+            self.defers_until = txid + job.rounds_per_commit as u64 - 1;
+            self.next_commit = now + job.interval;
+        }
+        self.next_txid += 1;
+        Round {
+            txid,
+            clock: now,
+            since: self.last_clock.replace(now).unwrap_or(now),
+            phase,
+            ending,
+            ticks: phase == Phase::Reading || !self.quiet,
+            watermarks: self.watermarks.current(phase == Phase::Closing),
+        }
+    }
+
+    /// Takes in a committed round. A run that is `stopping` leaves its windows open.
+    pub fn committed(&mut self, summary: &Summary, now: Time, job: &Job, stopping: bool) {
+        let (round, all) = (&summary.round, &summary.all);
+        self.wants_flush |= all.wants_flush;
+        self.quiet = !all.unfinished && all.pending == 0;
+        // The counts are taken at different moments, so they must also equal the round before's.
+        let before = mem::replace(&mut self.fed_back, all.fed_back);
+        let cycles_rest = before == all.fed_back && before.0 == before.1;
+        let calm = self.quiet && cycles_rest && !round.ticks && !all.advanced;
+        let closes = !stopping && job.plan.nodes.iter().any(|node| node.has_timers());
+        let closed = !all.fired && round.watermarks.iter().all(|&time| time == Time::MAX);
+        let phase = match self.phase {
+            Phase::Reading if !all.unfinished => Phase::Flushing,
+            Phase::Flushing if calm && closes => Phase::Closing,
+            Phase::Flushing if calm => Phase::Last,
+            Phase::Closing if calm && closed => Phase::Last,
+            Phase::Last => Phase::Publishing,
+            phase => phase,
+        };
+        let moved = mem::replace(&mut self.phase, phase) != phase || all.fired;
+        self.rest =
+            if moved { Duration::ZERO } else { LONGEST_REST.min(self.rest * 2 + FIRST_REST) };
+        if phase != Phase::Reading {
+            self.next_commit = now + self.rest.min(job.interval);
+        } else if stopping {
+            self.next_commit = self.next_commit.min(now + STOPPING_INTERVAL);
+        }
+    }
+}

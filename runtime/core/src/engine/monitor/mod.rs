@@ -1,0 +1,82 @@
+//! A run as a display sees it.
+
+pub mod outline;
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, OnceLock, Weak},
+    time::Duration,
+};
+
+use self::outline::Outline;
+use super::{
+    ledger::{Ledger, SharedLedger},
+    status::Status,
+};
+use crate::{
+    Error, Result,
+    acker::LONGEST_BACKOFF,
+    api::{metrics::Metrics, store::Entry},
+};
+
+/// Reads a run's shape, its figures and its committed values, from any thread. The dashboard is
+/// built on this alone. It does not keep the run alive, or its store open.
+#[derive(Clone)]
+pub struct Monitor {
+    status: Arc<Status>,
+    process: usize,
+    ledger: Arc<OnceLock<Weak<Mutex<Ledger>>>>,
+}
+
+impl Monitor {
+    /// The longest wait between two tries of something that keeps failing.
+    pub const LONGEST_BACKOFF: Duration = LONGEST_BACKOFF;
+
+    #[doc(hidden)]
+    pub fn new(status: Arc<Status>, process: usize) -> Self {
+        Self { status, process, ledger: Arc::default() }
+    }
+
+    #[doc(hidden)]
+    pub fn look_up_in(&self, ledger: &SharedLedger) {
+        self.ledger.get_or_init(|| Arc::downgrade(&ledger.0));
+    }
+
+    /// What does not change in the run.
+    pub fn outline(&self) -> Outline {
+        Outline::of(&self.status.job, self.process)
+    }
+
+    /// The figures as they are now. In a cluster, process 0 has those of all processes.
+    pub fn metrics(&self) -> Metrics {
+        self.status.metrics()
+    }
+
+    /// As [`metrics`](Self::metrics), with zeros for the tasks of other processes.
+    pub fn own_metrics(&self) -> Metrics {
+        self.status.metrics_of(|task| self.status.job.layout.host_of(task) == self.process)
+    }
+
+    /// The committed value of a key, which is given as a store shows it: text as itself, and anything
+    /// else as JSON. It waits for a commit that is under way.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such state, if this process does not have the store open, or if the store fails.
+    pub fn look_up(&self, state: &str, key: &str) -> Result<Option<Entry>> {
+        let nodes = &self.status.job.plan.nodes;
+        let node = nodes.iter().find(|node| node.spec.name == state && node.state().is_some());
+        let node = node.ok_or_else(|| Error::permanent(format!("there is no state `{state}`")))?;
+        let ledger = self.ledger.get().and_then(Weak::upgrade).map(SharedLedger);
+        let ledger =
+            ledger.ok_or_else(|| Error::unavailable("ask process 0, once the job has started"))?;
+        let record = ledger.lock().readable()?.get(&node.table(), &[key.into()])?.pop();
+        Ok(record.flatten().and_then(|record| record.value))
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Monitor").field(&self.status.job.plan.name).finish()
+    }
+}

@@ -1,0 +1,129 @@
+//! A cutter's partitions: where each is, and whose turn it is.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use foldhash::fast::FixedState;
+
+use crate::{
+    api::metrics::Progress,
+    engine::{
+        protocol::message::{Position, Positions, Slice},
+        task::source::Ranges,
+    },
+    time::{PartitionId, partition_id},
+};
+
+pub struct Partition {
+    pub name: Arc<str>,
+    pub id: PartitionId,
+    /// The end of the last range that was cut.
+    pub at: Position,
+    pub exhausted: bool,
+    listed: bool,
+    /// Its progress when it was exhausted.
+    last_progress: Option<Progress>,
+    /// At least once: from the first range that is not acked, each one's end and open trees.
+    unacked: VecDeque<(Position, u32)>,
+    acked: u64,
+}
+
+pub struct Partitions {
+    spout: &'static str,
+    saved: Positions,
+    pub all: Vec<Partition>,
+    by_name: HashMap<Arc<str>, usize, FixedState>,
+    /// Those to cut next, in turn.
+    pub ready: VecDeque<usize>,
+    /// Those that had nothing when last asked.
+    pub resting: Vec<usize>,
+}
+
+impl Partitions {
+    pub fn new(spout: &'static str, saved: Positions) -> Self {
+        let (all, by_name, ready, resting) = Default::default();
+        Self { spout, saved, all, by_name, ready, resting }
+    }
+
+    pub fn index_of(&mut self, name: &str) -> usize {
+        if let Some(&index) = self.by_name.get(name) {
+            return index;
+        }
+        self.by_name.insert(name.into(), self.all.len());
+        self.all.push(Partition {
+            name: name.into(),
+            id: partition_id(self.spout, name),
+            at: self.saved.remove(name).unwrap_or_default(),
+            exhausted: false,
+            listed: false,
+            last_progress: None,
+            unacked: VecDeque::new(),
+            acked: 0,
+        });
+        self.all.len() - 1
+    }
+
+    pub fn list(&mut self, names: &[String]) {
+        for name in names {
+            let index = self.index_of(name);
+            if !std::mem::replace(&mut self.all[index].listed, true) {
+                self.ready.push_back(index);
+            }
+        }
+    }
+
+    pub fn wake_resting(&mut self) {
+        self.ready.extend(self.resting.drain(..));
+    }
+
+    pub fn are_exhausted(&self) -> bool {
+        self.ready.is_empty() && self.resting.is_empty()
+    }
+
+    /// The progress of all partitions that know theirs.
+    pub fn survey(&mut self, source: &mut dyn Ranges) -> Option<Progress> {
+        let each =
+            self.all.iter_mut().filter(|partition| partition.listed).filter_map(|partition| {
+                let progress = partition
+                    .last_progress
+                    .or_else(|| source.progress(&partition.name, &partition.at));
+                partition.last_progress = progress.filter(|_| partition.exhausted);
+                progress
+            });
+        each.reduce(Progress::plus)
+    }
+
+    /// Those that may have more.
+    pub fn open(&self) -> impl Iterator<Item = PartitionId> {
+        self.all.iter().filter(|p| p.listed && !p.exhausted).map(|p| p.id)
+    }
+}
+
+impl Partition {
+    /// Moves on to `to`, and gives the range up to there.
+    pub fn advance(&mut self, to: Position) -> Slice {
+        let from = std::mem::replace(&mut self.at, to.clone());
+        Slice { partition: self.name.clone(), partition_id: self.id, from, to, replay: None }
+    }
+
+    /// Notes that the range up to `to` has one open tree, and gives its number.
+    pub fn track(&mut self, to: Position) -> u64 {
+        self.unacked.push_back((to, 1));
+        self.acked + self.unacked.len() as u64 - 1
+    }
+
+    /// One tree of a range has ended, and left `heirs` in its place. Gives the new end of the
+    /// acked prefix, if it moved.
+    pub fn end_tree(&mut self, range: u64, heirs: u32) -> Option<Position> {
+        let (_, trees) = &mut self.unacked[(range - self.acked) as usize];
+        *trees = *trees + heirs - 1;
+        let mut end = None;
+        while let Some((to, _)) = self.unacked.pop_front_if(|(_, trees)| *trees == 0) {
+            self.acked += 1;
+            end = Some(to);
+        }
+        end
+    }
+}

@@ -1,0 +1,193 @@
+//! The task of a sink. Its inputs are acked once their batch is published.
+//!
+//! An instance takes no tuple while a committed batch is unpublished, nor a new instance while its
+//! predecessor's are.
+
+use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
+
+use super::pacing::Backoff;
+use crate::{
+    Cause, Error, Result, Sink,
+    acker::Acks,
+    api::{held::Anchor, unwind::guard},
+    engine::{
+        protocol::{
+            batch::{Batch, Parcel},
+            message::{Notice, OutboxKey, Prepared, Report, Round, ToCoordinator},
+            plan::{Make, Mode},
+        },
+        task::{
+            context::Context,
+            operator::{Build, Building, Flow, Operator},
+            taking::Fed,
+        },
+    },
+    state::codec::encode,
+};
+
+pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
+    erased(Arc::new(move |task| Ok(Box::new(Typed(make(task)?, PhantomData::<M>)))))
+}
+
+fn erased(make: Make<Box<dyn AnySink>>) -> Build {
+    Box::new(move |building| Ok(Box::new(SinkTask::new(make.clone(), building)?)))
+}
+
+/// A sink whose batches are JSON.
+trait AnySink {
+    fn write(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Fed>;
+    fn prepare(&mut self, txid: u64) -> Result<Option<String>>;
+    /// The outer error says that the batch is not of its type.
+    fn publish(&mut self, batch: &str) -> serde_json::Result<Result<()>>;
+}
+
+struct Typed<M, S>(S, PhantomData<M>);
+
+impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
+    fn write(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Fed> {
+        Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, _| self.0.write(tuple))
+    }
+
+    fn prepare(&mut self, txid: u64) -> Result<Option<String>> {
+        self.0.prepare(txid)?.as_ref().map(encode).transpose()
+    }
+
+    fn publish(&mut self, batch: &str) -> serde_json::Result<Result<()>> {
+        Ok(self.0.publish(serde_json::from_str(batch)?))
+    }
+}
+
+struct SinkTask {
+    sink: Box<dyn AnySink>,
+    make: Make<Box<dyn AnySink>>,
+    to_publish: VecDeque<Prepared>,
+    last_published: Option<OutboxKey>,
+    /// The newest batch that has something to publish.
+    last_prepared: u64,
+    /// The newest batch of an instance that was replaced.
+    inherited: u64,
+    committed: u64,
+    withheld: VecDeque<(u64, Acks)>,
+    backoff: Backoff,
+}
+
+impl SinkTask {
+    fn new(make: Make<Box<dyn AnySink>>, building: &mut Building<'_>) -> Result<Self> {
+        let task = building.cx.task();
+        let outbox = building.committed().outbox.iter();
+        let own = outbox.filter(|prepared| prepared.key.index % task.count == task.index);
+        building.cx.withheld = Some(Acks::default());
+        Ok(Self {
+            sink: make(task)?,
+            make,
+            to_publish: own.cloned().collect(),
+            last_published: building.salvaged(),
+            last_prepared: 0,
+            inherited: 0,
+            committed: 0,
+            withheld: VecDeque::new(),
+            backoff: Backoff::default(),
+        })
+    }
+
+    fn is_behind(&self) -> bool {
+        !self.to_publish.is_empty() || self.committed < self.inherited
+    }
+
+    /// Gives up the current batch with the instance, and fails the tuples that were in it.
+    fn replace(&mut self, cause: Cause, error: Error, cx: &mut Context) -> Result<()> {
+        let written = cx.take_withheld();
+        // The run that a panic has cut short is not among those that are withheld.
+        let roots =
+            written.xors.iter().map(|&(root, _)| root).chain(cx.anchors.tracked().map(|a| a.root));
+        let wholes = roots.map(|root| Anchor { root, part: Anchor::WHOLE });
+        cx.fail_anchors(wholes.collect(), cause, error);
+        cx.release(written);
+        self.inherited = self.last_prepared;
+        self.sink = (self.make)(cx.task())?;
+        Ok(())
+    }
+
+    fn publish(&mut self, prepared: &Prepared) -> Result<()> {
+        if self.last_published.is_some_and(|last| prepared.key <= last) {
+            return Ok(());
+        }
+        self.sink.publish(&prepared.json).map_err(|error| {
+            Error::permanent(format_args!(
+                "the store holds an unpublished batch from another type of sink ({error}); \
+                 run the earlier program once more, to publish it"
+            ))
+        })??;
+        self.last_published = Some(prepared.key);
+        Ok(())
+    }
+}
+
+impl Operator for SinkTask {
+    fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
+        if self.is_behind() {
+            return Ok(Flow::Waiting);
+        }
+        if self.sink.write(parcel, cx)? == Fed::Panicked {
+            self.replace(
+                Cause::Panic,
+                Error::new("a panic lost the batch that it had gathered"),
+                cx,
+            )?;
+        }
+        Ok(Flow::Done)
+    }
+
+    fn poll(&mut self, cx: &mut Context) -> Result<bool> {
+        let Some(prepared) = self.to_publish.front().cloned() else {
+            while let Some((_, acks)) = self.withheld.pop_front_if(|w| w.0 <= self.committed) {
+                cx.release(acks);
+            }
+            return Ok(false);
+        };
+        if self.backoff.is_waiting(cx) {
+            return Ok(false);
+        }
+        match guard(|| self.publish(&prepared))? {
+            Ok(()) => {
+                self.to_publish.pop_front();
+                self.backoff.succeeded();
+                cx.tell(ToCoordinator::Published(prepared.key));
+            }
+            Err((cause, error)) => self.backoff.failed(cause, error, cx)?,
+        }
+        Ok(true)
+    }
+
+    fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
+        if self.is_behind() {
+            return Ok(Flow::Waiting);
+        }
+        cx.unanchor();
+        match guard(|| self.sink.prepare(round.txid))? {
+            Ok(prepared) => report.prepared = prepared,
+            Err((cause, error)) if error.is_permanent() => {
+                return Err(cx.failure(cause, error).into_fatal(1));
+            }
+            Err((cause, error)) => self.replace(cause, error, cx)?,
+        }
+        if report.prepared.is_some() {
+            self.last_prepared = round.txid;
+        }
+        self.withheld.push_back((round.txid, cx.take_withheld()));
+        Ok(Flow::Done)
+    }
+
+    fn notice(&mut self, notice: Notice, _: &mut Context) -> Result<()> {
+        match notice {
+            Notice::Publish(prepared) => self.to_publish.push_back(prepared),
+            Notice::Committed(committed) => self.committed = committed.txid,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn salvage(self: Box<Self>) -> Option<Box<dyn Any>> {
+        Some(Box::new(self.last_published?))
+    }
+}

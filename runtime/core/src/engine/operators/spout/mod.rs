@@ -1,0 +1,39 @@
+//! The tasks that emit a spout's tuples.
+
+mod feed;
+mod plain;
+mod reader;
+
+use std::{collections::VecDeque, marker::PhantomData};
+
+use self::{
+    feed::{Feed, Queued},
+    plain::PlainTask,
+    reader::ReaderTask,
+};
+use crate::{
+    DeadLetter, Result,
+    engine::{
+        protocol::plan::Mode,
+        task::{
+            operator::{Building, Operator},
+            outlet::Outlet,
+            source::Source,
+        },
+    },
+};
+
+pub fn build<M: Mode, T: 'static>(
+    (outlet, letters): (impl Outlet<T>, impl Outlet<DeadLetter<T>>),
+    building: &mut Building<'_>,
+) -> Result<Box<dyn Operator>> {
+    let tuples = VecDeque::<T>::new();
+    of_source(Box::new(Queued { tuples, outlet, letters, mode: PhantomData::<M> }), building)
+}
+
+fn of_source(feed: Box<dyn Feed>, building: &mut Building<'_>) -> Result<Box<dyn Operator>> {
+    Ok(match building.recipes[building.cx.node].source.as_ref().expect("a spout has a source") {
+        Source::Plain(make) => Box::new(PlainTask::new(make, feed, building)?),
+        Source::Partitioned(make) => Box::new(ReaderTask::new(make.clone(), feed, building.cx)?),
+    })
+}

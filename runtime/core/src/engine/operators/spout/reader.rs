@@ -1,0 +1,108 @@
+//! A task of a partitioned spout: it reads the ranges that the cutter sends, and emits their tuples.
+
+use super::feed::Feed;
+use crate::{
+    Cause, Result, Semantics,
+    acker::Event,
+    api::{
+        held::{Anchor, Stamp},
+        unwind::guard,
+    },
+    engine::{
+        operators::pacing::Backoff,
+        protocol::{
+            batch::{Batch, Parcel},
+            message::{Replay, Round, Slice},
+            plan::{AtLeastOnce, Make},
+        },
+        task::{
+            context::Context,
+            operator::{Flow, Operator},
+            source::Ranges,
+        },
+    },
+};
+
+pub struct ReaderTask {
+    source: Box<dyn Ranges>,
+    make: Make<Box<dyn Ranges>>,
+    feed: Box<dyn Feed>,
+    backoff: Backoff,
+}
+
+impl ReaderTask {
+    pub fn new(make: Make<Box<dyn Ranges>>, feed: Box<dyn Feed>, cx: &Context) -> Result<Self> {
+        Ok(Self { source: make(cx.task())?, make, feed, backoff: Backoff::default() })
+    }
+
+    fn emit(&mut self, slice: &Slice, cx: &mut Context) -> Result<()> {
+        let (count, era) = (self.feed.count(), cx.anchors.era());
+        if cx.semantics == Semantics::AtLeastOnce {
+            cx.acks.events.push((cx.anchors.first(), Event::Counted(count as u32)));
+        }
+        cx.stamp = Stamp::read(cx.now, slice.partition_id, slice.replay.is_some());
+        cx.counters.emitted += if slice.replay.is_none() { count as u64 } else { 0 };
+        while let left @ 1.. = self.feed.count() {
+            cx.anchors.place = era + (count - left) as u64;
+            let sent = guard(|| {
+                match &slice.replay {
+                    None => self.feed.send(left, cx),
+                    Some(replay) => self.emit_again(replay, count, cx),
+                }
+                Ok(())
+            });
+            // A grouping or an aggregate may panic on a tuple. Only that one fails.
+            if let Err((cause, error)) = sent? {
+                cx.fail(cause, error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the next of a range's `count` tuples, and emits it if it is among those that failed.
+    fn emit_again(&mut self, replay: &Replay, count: usize, cx: &mut Context) {
+        let Replay { parts, as_letters, .. } = replay;
+        let all = parts.contains_key(&Anchor::WHOLE) || replay.count != Some(count as u32);
+        let failure = parts.get(&cx.anchors.first().part);
+        let failure = failure.or(parts.values().next_back().filter(|_| all));
+        cx.counters.emitted += u64::from(failure.is_some());
+        cx.counters.dead_letters += u64::from(failure.is_some() && *as_letters);
+        match failure {
+            Some(_) if !as_letters => self.feed.send(1, cx),
+            _ => self.feed.divert(failure, cx),
+        }
+    }
+}
+
+impl Operator for ReaderTask {
+    fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
+        // A cutter's batch holds one slice.
+        let batch = Batch::<Slice>::of(parcel);
+        let Some(slice) = batch.rest().first().filter(|_| !self.backoff.is_waiting(cx)) else {
+            return Ok(Flow::Waiting);
+        };
+        if let Err((cause, error)) = guard(|| self.source.read(slice, self.feed.queue()))? {
+            if cx.semantics == Semantics::ExactlyOnce {
+                cx.fail(cause, error);
+                return Ok(Flow::Waiting);
+            }
+            self.backoff.failed(cause, error, cx)?;
+            if cause == Cause::Panic {
+                self.source = (self.make)(cx.task())?;
+            }
+            return Ok(Flow::Waiting);
+        }
+        self.backoff.succeeded();
+        let (executed, mut emitted) = (cx.counters.executed, Ok(()));
+        batch.each::<AtLeastOnce<false>>(1, cx, |slice, cx| {
+            emitted = self.emit(&slice, cx);
+            Ok(())
+        })?;
+        cx.counters.executed = executed;
+        emitted.map(|()| Flow::Done)
+    }
+
+    fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
+        self.feed.flush(barrier, cx);
+    }
+}

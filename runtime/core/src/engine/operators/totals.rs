@@ -1,0 +1,127 @@
+//! The task of an aggregate in a run without a store. It keeps bare values, which readers get at the end.
+
+use std::{any::Any, collections::VecDeque, marker::PhantomData, mem, sync::Arc};
+
+use crate::{
+    Aggregate, Result, Shape,
+    engine::{
+        protocol::{
+            batch::{Batch, Parcel},
+            message::{Ending, Notice, Phase, Report, Round},
+            plan::{Mode, RoundNote},
+        },
+        task::{
+            context::Context,
+            operator::{Building, Flow, Operator},
+        },
+    },
+    state::totals::{Finals, Shared, Spot, Totals},
+};
+
+/// How many tuples ahead a key's slot is fetched.
+const AHEAD: usize = 16;
+
+pub struct TotalsTask<M: Mode, S: Shape, A: Aggregate> {
+    aggregate: A,
+    kept: Kept<S, A::Value, M::Note>,
+    /// The first round since the last that commits.
+    open: u64,
+    hashes: Vec<u32>,
+    mode: PhantomData<M>,
+}
+
+/// What outlives an abort. Exactly once, each value has a note of the round that last changed it.
+struct Kept<S: Shape, V, N> {
+    totals: Shared<S, V, N>,
+    /// What these rounds found in the keys that had a value.
+    undo: VecDeque<(u64, S::Owned, (V, N))>,
+}
+
+impl<S: Shape, V, N: RoundNote> Kept<S, V, N> {
+    fn committed(&mut self, txid: u64) {
+        while self.undo.pop_front_if(|(round, ..)| *round <= txid).is_some() {}
+    }
+
+    #[cold]
+    fn undo_from(&mut self, txid: u64, rng: &mut fastrand::Rng) {
+        self.committed(txid - 1);
+        let totals = &mut *self.totals.lock();
+        while let Some((_, key, before)) = self.undo.pop_back() {
+            totals.add(S::lend(&key), before, |value, before| *value = before);
+        }
+        mem::replace(totals, Totals::new(rng)).drain(&mut |key, value| {
+            if value.1 < N::of(txid) {
+                totals.add(S::lend(&key), value, |_, _| {});
+            }
+        });
+    }
+}
+
+impl<M: Mode, S: Shape, A: Aggregate> TotalsTask<M, S, A> {
+    pub fn build(aggregate: A, building: &mut Building<'_>) -> Box<dyn Operator> {
+        let totals = Shared(Arc::new(Totals::new(&mut building.cx.rng).into()));
+        let (mut kept, open) = (Kept { totals, undo: VecDeque::new() }, building.cx.txid);
+        if M::UNDOES
+            && let Some(salvaged) = building.salvaged()
+        {
+            kept = salvaged;
+            kept.undo_from(open, &mut building.cx.rng);
+        }
+        Box::new(Self { aggregate, kept, open, hashes: Vec::new(), mode: PhantomData })
+    }
+}
+
+impl<M: Mode, S: Shape, A: Aggregate> Operator for TotalsTask<M, S, A> {
+    fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
+        let Self { aggregate, kept: Kept { totals, undo }, hashes, open, .. } = self;
+        let (totals, batch) = (&mut *totals.lock(), Batch::<(S::Owned, A::Value)>::of(parcel));
+        let packed = batch.rest().iter().filter_map(|(key, _)| S::pack(S::lend(key)));
+        hashes.clear();
+        hashes.extend(packed.map(|key| totals.short.hash(key)));
+        let (mut coming, note) = (hashes.iter().copied(), M::Note::of(*open));
+        coming.by_ref().take(AHEAD).for_each(|hash| totals.short.prefetch(hash));
+        batch.each::<M>(usize::MAX, cx, |(key, value), _| {
+            let mut combine = |total: &mut (A::Value, M::Note), (value, _)| {
+                if M::UNDOES && total.1 < note {
+                    undo.push_back((*open, key.clone(), total.clone()));
+                    total.1 = note;
+                }
+                aggregate.combine(&mut total.0, value);
+            };
+            match totals.seek(S::lend(&key)) {
+                Spot::Short(key, hash) => {
+                    coming.next().inspect(|&hash| totals.short.prefetch(hash));
+                    totals.short.add(key, hash, (value, note), combine);
+                }
+                Spot::Found(total) => combine(total, (value, note)),
+                Spot::Vacant(vacancy) => totals.fill(vacancy, (value, note)),
+            }
+            Ok(())
+        })?;
+        Ok(Flow::Done)
+    }
+
+    fn barrier(&mut self, round: &Round, report: &mut Report, _: &mut Context) -> Result<Flow> {
+        if round.ending != Ending::Defer {
+            self.open = round.txid + 1;
+        }
+        if round.phase == Phase::Last {
+            let finals: Box<dyn Finals<S, A::Value>> = Box::new(Shared(self.kept.totals.0.clone()));
+            report.finals = Some(Box::new(finals));
+        }
+        Ok(Flow::Done)
+    }
+
+    fn notice(&mut self, notice: Notice, _: &mut Context) -> Result<()> {
+        if M::UNDOES
+            && let Notice::Committed(committed) = &notice
+        {
+            self.kept.committed(committed.txid);
+        }
+        Ok(())
+    }
+
+    fn salvage(self: Box<Self>) -> Option<Box<dyn Any>> {
+        Some(Box::new(self.kept))
+    }
+}

@@ -1,0 +1,41 @@
+//! Faults that a simulation injects into tasks. There is a fixed number, so that the run ends.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub struct Chaos {
+    /// One batch in this many meets a fault.
+    odds: u32,
+    left: AtomicU32,
+    pub total: u32,
+    /// Breaks the acker on purpose, to show that the checkers notice.
+    pub hides_failures: bool,
+}
+
+/// What happens to a batch's first tuple.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    Fails,
+    /// It takes effect, and then fails.
+    FailsAfterwards,
+    Panics,
+    /// Nobody hears of it again.
+    Vanishes,
+}
+
+impl Chaos {
+    pub fn new(faults: u32, odds: u32) -> Self {
+        Self { odds, left: AtomicU32::new(faults), total: faults, hides_failures: false }
+    }
+
+    /// Whether a fault strikes now.
+    pub fn strikes(&self, rng: &mut fastrand::Rng) -> bool {
+        rng.u32(..self.odds) == 0
+            && self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
+    pub fn next(&self, rng: &mut fastrand::Rng) -> Option<Fault> {
+        const ALL: [Fault; 4] =
+            [Fault::Fails, Fault::FailsAfterwards, Fault::Panics, Fault::Vanishes];
+        self.strikes(rng).then(|| ALL[rng.usize(..ALL.len())])
+    }
+}

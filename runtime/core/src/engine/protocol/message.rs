@@ -1,0 +1,253 @@
+//! Everything that passes between units. They share nothing else that changes.
+
+use std::{any::Any, collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::batch::Parcel;
+use crate::{
+    Error, Failure, Time,
+    acker::Acks,
+    api::store::{Changes, Record},
+    time::{Newest, PartitionId, TaskTimes},
+};
+
+pub type TaskId = u32;
+pub type UnitId = usize;
+pub type Mail = Vec<(UnitId, Message)>;
+/// A position as JSON. Null is the start of a partition.
+pub type Position = Arc<Value>;
+/// The saved position of each partition of one spout.
+pub type Positions = BTreeMap<String, Position>;
+
+/// Messages carry the attempt that sent them. An abort starts a new attempt, and whatever still
+/// comes from an older one is dropped.
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    Task {
+        to: TaskId,
+        attempt: u64,
+        body: ToTask,
+    },
+    Coordinator {
+        from: TaskId,
+        attempt: u64,
+        body: ToCoordinator,
+    },
+    /// To a worker: build all tasks anew.
+    Start(Arc<Start>),
+    /// To a worker: this round, and all before it, are in the store.
+    Committed(Arc<Committed>),
+    /// To a worker: the run is over.
+    Halt,
+    /// To the coordinator: stop reading, and drain.
+    Interrupt,
+    /// To any unit: step, since a waker was woken.
+    Wake,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToTask {
+    Item {
+        inlet: usize,
+        item: Item,
+    },
+    /// The receiver is done with a batch, and returns it for reuse.
+    Credit {
+        port: usize,
+        target: usize,
+        tuples: usize,
+        #[serde(skip)]
+        spare: Option<Box<dyn Parcel>>,
+    },
+    Pause(bool),
+    Notice(Notice),
+}
+
+/// What flows along an edge, in order.
+#[derive(Serialize, Deserialize)]
+pub enum Item {
+    Barrier(Arc<Round>),
+    /// Tuples on their way to another process.
+    Packed(#[serde(with = "serde_bytes")] Vec<u8>),
+    #[serde(skip)]
+    Tuples(Box<dyn Parcel>),
+}
+
+/// What an operator hears of, apart from its input.
+#[derive(Serialize, Deserialize)]
+pub enum Notice {
+    Acks(Acks),
+    Committed(Arc<Committed>),
+    Loaded(Vec<Option<Record>>),
+    Publish(Prepared),
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToCoordinator {
+    /// The task has passed this round's barrier.
+    Done(u64, Box<Report>),
+    /// Exactly once: this batch must be replayed.
+    Failed(u64, Failure),
+    Fatal(Error),
+    /// End the round now.
+    Hurry(Ending),
+    Load(Vec<String>),
+    Published(OutboxKey),
+}
+
+/// How a round ends. Each does more than those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Ending {
+    /// States keep their changes, and it commits as part of a later round.
+    Defer,
+    Commit,
+    /// Bolts are to release what they hold.
+    Flush,
+}
+
+/// How far a run has got.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    Reading,
+    /// The sources have ended. Bolts flush, and replays go on.
+    Flushing,
+    /// The input has ended, so all windows close.
+    Closing,
+    /// Nothing moves any more. One round remains, for the states that live in their tasks.
+    Last,
+    /// Sinks publish what is left.
+    Publishing,
+}
+
+/// The barrier that ends a round.
+#[derive(Serialize, Deserialize)]
+pub struct Round {
+    pub txid: u64,
+    pub clock: Time,
+    /// The clock of the round before.
+    pub since: Time,
+    pub phase: Phase,
+    pub ending: Ending,
+    /// Ticks end with the input, so that a drain can come to rest.
+    pub ticks: bool,
+    /// By node, for the states that have event time.
+    pub watermarks: Vec<Time>,
+}
+
+impl Round {
+    /// No window of this state that ends later closes at this barrier.
+    pub fn watermark(&self, node: usize, has_event_time: bool) -> Time {
+        match self.phase {
+            _ if has_event_time => self.watermarks[node],
+            Phase::Closing => Time::MAX,
+            _ => self.clock,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Committed {
+    pub txid: u64,
+    /// The nodes that held tuples at the barrier.
+    pub holders: Vec<usize>,
+}
+
+/// What one task says of a round.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Roots that it owns and that are not yet settled.
+    pub pending: usize,
+    /// For a source: it may have more.
+    pub unfinished: bool,
+    /// For a source: it emitted new input in this round.
+    pub advanced: bool,
+    /// For a state: a timer fired in this round.
+    pub fired: bool,
+    pub wants_flush: bool,
+    pub holds: bool,
+    /// Tuples so far that it sent on feedback edges, and that it took from them.
+    pub fed_back: (u64, u64),
+    /// For a transactional cutter under exactly once: the ranges of this batch.
+    pub spans: Option<Vec<Span>>,
+    /// The positions that moved.
+    pub positions: Positions,
+    pub times: TaskTimes,
+    pub changes: Vec<Changes>,
+    /// In the last round, for an aggregate that lived in its tasks: the task's `Finals`.
+    #[serde(skip)]
+    pub finals: Option<Box<dyn Any + Send>>,
+    /// For a windowed state: windows that end by this time have closed.
+    pub closed: Option<Time>,
+    pub prepared: Option<String>,
+}
+
+/// A range to read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Slice {
+    pub partition: Arc<str>,
+    pub partition_id: PartitionId,
+    pub from: Position,
+    pub to: Position,
+    pub replay: Option<Arc<Replay>>,
+}
+
+/// Which tuples of a range go out again, and where.
+#[derive(Serialize, Deserialize)]
+pub struct Replay {
+    /// By their number in the range, or `Anchor::WHOLE` for all.
+    pub parts: BTreeMap<u32, Failure>,
+    /// How many tuples the range had. With another count, the numbers mean nothing.
+    pub count: Option<u32>,
+    pub as_letters: bool,
+}
+
+/// A range of a partition. It starts where the partition's range before it ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Span {
+    pub partition: Arc<str>,
+    pub to: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct OutboxKey {
+    pub txid: u64,
+    pub node: usize,
+    /// The index of the task that prepared it, in the run that did.
+    pub index: usize,
+}
+
+/// A sink's committed batch.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prepared {
+    pub key: OutboxKey,
+    pub json: Arc<str>,
+}
+
+/// What an attempt starts from: all that is committed.
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub attempt: u64,
+    /// The first round.
+    pub txid: u64,
+    pub stopping: bool,
+    /// What ended the attempt before.
+    pub failure: Option<Failure>,
+    pub nodes: Vec<NodeStart>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct NodeStart {
+    pub positions: Positions,
+    /// The batches that a transactional spout must repeat.
+    pub replays: BTreeMap<u64, Vec<Span>>,
+    pub newest: Newest,
+    pub closed: Option<Time>,
+    pub has_records: bool,
+    pub timers: Vec<(String, Time)>,
+    /// The id and the JSON of each firing that was not acked.
+    pub firings: Vec<(String, String)>,
+    pub outbox: Vec<Prepared>,
+}

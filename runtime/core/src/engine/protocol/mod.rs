@@ -1,0 +1,29 @@
+//! What all units agree on: the plan, its layout, and the messages between them.
+
+pub mod batch;
+pub mod chaos;
+pub mod job;
+pub mod layout;
+pub mod message;
+pub mod plan;
+pub mod wire;
+
+use self::message::{Mail, Message};
+use crate::Time;
+
+/// What a driver runs.
+pub trait Unit {
+    /// Takes a message. Those from one sender must come in the order of sending.
+    fn receive(&mut self, message: Message);
+
+    /// Does a bounded piece of work, and puts the messages to send in the empty `mail`.
+    fn step(&mut self, now: Time, mail: &mut Mail) -> Step;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Busy,
+    /// Nothing to do until a message comes, a waker is woken, or this time.
+    Idle(Time),
+    Done,
+}

@@ -1,0 +1,294 @@
+//! A topology as the macro describes it: its graph.
+
+use std::{any::TypeId, collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::wire::Codec;
+use crate::{
+    Result, Semantics, Task,
+    api::kind::Kind,
+    state::window::WindowSpec,
+    time::{Follower, Newest, Origin, Watermarks},
+};
+
+/// The semantics as a type, so that what a topology does not use costs nothing.
+pub trait Mode: 'static {
+    const SEMANTICS: Semantics;
+    /// Whether tuples carry event time.
+    const TIMED: bool;
+    /// Whether tuples carry anchors.
+    const TRACKED: bool = matches!(Self::SEMANTICS, Semantics::AtLeastOnce);
+    /// Whether a failure takes rounds back.
+    const UNDOES: bool = matches!(Self::SEMANTICS, Semantics::ExactlyOnce);
+    /// What a value without a store must remember of its round, to be taken back.
+    type Note: RoundNote;
+}
+
+pub trait RoundNote: Copy + PartialOrd + Send + 'static {
+    fn of(txid: u64) -> Self;
+}
+
+impl RoundNote for () {
+    fn of(_: u64) {}
+}
+
+impl RoundNote for u64 {
+    fn of(txid: u64) -> Self {
+        txid
+    }
+}
+
+macro_rules! modes {
+    ($($name:ident: $note:ty),*) => {$(
+        pub struct $name<const TIMED: bool>;
+
+        impl<const TIMED: bool> Mode for $name<TIMED> {
+            const SEMANTICS: Semantics = Semantics::$name;
+            const TIMED: bool = TIMED;
+            type Note = $note;
+        }
+    )*};
+}
+
+modes!(AtMostOnce: (), AtLeastOnce: (), ExactlyOnce: u64);
+
+/// A node's expression.
+pub type Make<T> = Arc<dyn Fn(Task) -> Result<T> + Send + Sync>;
+
+/// Turns a stored value of the version before into one of this version.
+pub type Migrate = fn(&str) -> Result<String>;
+
+pub struct Plan {
+    pub name: &'static str,
+    pub semantics: Semantics,
+    pub settings: Settings,
+    /// As declared.
+    pub nodes: Vec<Node>,
+    pub edges: &'static [EdgeSpec],
+    /// Whether it was made without the topology's arguments, and so can only be described.
+    pub lacks_args: bool,
+    /// The refusal of the first option whose value does not fit its type.
+    pub misfit: Option<crate::Error>,
+    /// For `#[distributed]`: by node, how its input crosses between processes.
+    pub codecs: Option<BTreeMap<usize, Codec>>,
+}
+
+/// The options of `#[semantics]`.
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    pub timeout: Option<Duration>,
+    pub max_pending: Option<u32>,
+    pub retries: Option<u32>,
+    pub batch: Option<Duration>,
+}
+
+pub struct EdgeSpec {
+    pub from: usize,
+    pub to: usize,
+    /// The ends as written: `parse.Bad -> log`.
+    pub label: &'static str,
+    pub stream: Option<&'static str>,
+    pub input: Option<&'static str>,
+    /// As written: `fields(word)`.
+    pub grouping: &'static str,
+    pub unanchored: bool,
+    pub dead_letters: bool,
+    pub feedback: bool,
+    pub carries_event_time: bool,
+}
+
+/// What a node's attributes say.
+#[derive(Clone, Default)]
+pub struct NodeSpec {
+    pub name: &'static str,
+    pub parallelism: Option<u32>,
+    pub tick: Option<Duration>,
+    pub blocking: bool,
+    pub concurrency: Option<Concurrency>,
+    pub event_time: Option<EventTime>,
+    pub window: Option<WindowSpec>,
+    pub stored: Option<Stored>,
+    pub takes_dead_letters: bool,
+    /// The attributes whose values are expressions.
+    pub computed: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+pub struct Concurrency {
+    pub limit: u32,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub struct EventTime {
+    pub field: &'static str,
+    pub lag: Option<Duration>,
+    pub idle: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub name: &'static str,
+    pub version: u32,
+    pub migrate: Option<Migrate>,
+}
+
+pub struct Node {
+    pub spec: NodeSpec,
+    pub role: Role,
+    pub types: Types,
+}
+
+/// For `--explain`.
+pub struct Types {
+    pub node: String,
+    pub input: Option<String>,
+    pub output: Option<String>,
+}
+
+pub enum Role {
+    Spout(SpoutRole),
+    Bolt,
+    State(StateRole),
+    Sink(SinkRole),
+}
+
+pub struct SpoutRole {
+    pub kind: &'static str,
+    pub repeats_batches: bool,
+    pub pinned: bool,
+    pub blocking: bool,
+    pub partitioned: bool,
+    pub output: TypeId,
+}
+
+pub struct StateRole {
+    pub kind: Kind,
+    pub key: String,
+    /// False for an aggregate without windows.
+    pub has_timers: bool,
+}
+
+pub struct SinkRole {
+    pub single: bool,
+    pub input: TypeId,
+}
+
+impl Role {
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Self::Spout(_) => "spout",
+            Self::Bolt => "bolt",
+            Self::State(_) => "state",
+            Self::Sink(_) => "sink",
+        }
+    }
+}
+
+impl Node {
+    pub fn spout(&self) -> Option<&SpoutRole> {
+        if let Role::Spout(spout) = &self.role { Some(spout) } else { None }
+    }
+
+    pub fn state(&self) -> Option<&StateRole> {
+        if let Role::State(state) = &self.role { Some(state) } else { None }
+    }
+
+    pub fn is_sink(&self) -> bool {
+        matches!(self.role, Role::Sink(_))
+    }
+
+    pub fn has_timers(&self) -> bool {
+        self.state().is_some_and(|state| state.has_timers)
+    }
+
+    /// A state's name in the store.
+    pub fn stored_name(&self) -> &'static str {
+        self.spec.stored.map_or(self.spec.name, |stored| stored.name)
+    }
+
+    pub fn version(&self) -> u32 {
+        self.spec.stored.map_or(1, |stored| stored.version)
+    }
+
+    pub fn table(&self) -> String {
+        table_name(self.stored_name(), self.version())
+    }
+}
+
+pub fn table_name(state: &str, version: u32) -> String {
+    if version == 1 { state.into() } else { format!("{state}@{version}") }
+}
+
+/// The table of a state's timers that have fired, and whose output is not yet acked.
+pub fn firings_table(table: &str) -> String {
+    format!("{table}$firings")
+}
+
+impl Plan {
+    pub fn inputs(&self, node: usize) -> impl Iterator<Item = &EdgeSpec> {
+        self.edges.iter().filter(move |edge| edge.to == node)
+    }
+
+    pub fn outputs(&self, node: usize) -> impl Iterator<Item = &EdgeSpec> {
+        self.edges.iter().filter(move |edge| edge.from == node)
+    }
+
+    pub fn has_event_time(&self, node: usize) -> bool {
+        self.inputs(node).any(|edge| edge.carries_event_time)
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.nodes.iter().any(|node| node.spec.event_time.is_some())
+    }
+
+    /// The nodes from which a path of `usable` edges leads to `node`, nearest first.
+    pub fn upstream(&self, node: usize, usable: impl Fn(&EdgeSpec) -> bool) -> Vec<usize> {
+        let mut seen = vec![false; self.nodes.len()];
+        seen[node] = true;
+        let (mut found, mut visited) = (vec![node], 0);
+        while let Some(&current) = found.get(visited) {
+            visited += 1;
+            for edge in self.inputs(current).filter(|edge| usable(edge)) {
+                if !std::mem::replace(&mut seen[edge.from], true) {
+                    found.push(edge.from);
+                }
+            }
+        }
+        found.split_off(1)
+    }
+
+    /// The watermarks of an attempt, in which each node starts from these `newest` times.
+    pub fn watermarks(&self, newest: impl Fn(usize) -> Newest) -> Watermarks {
+        let origins = self.nodes.iter().enumerate().filter_map(|(node, declared)| {
+            let EventTime { lag, idle, .. } = declared.spec.event_time?;
+            let mut spouts = [self.upstream(node, |_| true), vec![node]].concat();
+            let behind_state = spouts.iter().any(|&it| self.nodes[it].state().is_some());
+            spouts.retain(|&it| self.nodes[it].spout().is_some());
+            let (lag, newest, heard_at) = (lag.unwrap_or_default(), newest(node), BTreeMap::new());
+            Some(Origin { node, spouts, behind_state, lag, idle, newest, heard_at })
+        });
+        let follows = |&node: &usize| self.nodes[node].has_timers() && self.has_event_time(node);
+        let followers = (0..self.nodes.len()).filter(follows).map(|node| {
+            let mut origins = self.upstream(node, |edge| edge.carries_event_time);
+            origins.retain(|&it| self.nodes[it].spec.event_time.is_some());
+            let mut behind = self.upstream(node, |edge| edge.carries_event_time && !edge.feedback);
+            behind.retain(|it| follows(it) && self.semantics == Semantics::AtLeastOnce);
+            Follower { node, origins, behind }
+        });
+        Watermarks::new(self.nodes.len(), origins.collect(), followers.collect())
+    }
+
+    /// Per node: whether a path of anchored edges leads to it from a spout.
+    pub fn anchored(&self) -> Vec<bool> {
+        let mut anchored: Vec<bool> = self.nodes.iter().map(|n| n.spout().is_some()).collect();
+        let mut open: Vec<usize> = (0..anchored.len()).filter(|&node| anchored[node]).collect();
+        while let Some(node) = open.pop() {
+            for edge in self.outputs(node).filter(|edge| !edge.unanchored) {
+                if !std::mem::replace(&mut anchored[edge.to], true) {
+                    open.push(edge.to);
+                }
+            }
+        }
+        anchored
+    }
+}

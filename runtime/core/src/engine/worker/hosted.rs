@@ -1,0 +1,178 @@
+//! A task's place on its worker. It outlasts attempts, and keeps the task's meter.
+
+use std::{
+    any::Any,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::{Wake, Waker},
+    time::Duration,
+};
+
+use tracing::Span;
+
+use crate::{
+    Cause, Failure, Result, Semantics, Time,
+    api::unwind::guard,
+    engine::{
+        operators::cutter::Cutter,
+        protocol::message::{Mail, Start, TaskId, ToCoordinator, ToTask},
+        status::{
+            Status,
+            meter::{Activity, Entry},
+        },
+        task::{
+            context::Context,
+            operator::{Building, Recipe},
+            runner::Runner,
+        },
+    },
+};
+
+/// The target of the span that names the task in each line of the log.
+pub const SPAN_TARGET: &str = "stormglass::task";
+
+/// Makes the driver step a unit. It may be called from any thread.
+pub type Nudge = Arc<dyn Fn() + Send + Sync>;
+
+pub struct Hosted {
+    id: TaskId,
+    /// `None` before the start, and after an error that stops the run.
+    runner: Option<Runner>,
+    /// What outlives an abort.
+    salvage: Option<Box<dyn Any>>,
+    alarm: Arc<Alarm>,
+    span: Span,
+    status: Arc<Status>,
+    /// What it has been doing since its last step.
+    between: (Activity, Duration),
+    /// Whether a message has come since then.
+    told: bool,
+}
+
+struct Alarm {
+    rung: AtomicBool,
+    nudge: Nudge,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        if !self.rung.swap(true, Ordering::AcqRel) {
+            (self.nudge)();
+        }
+    }
+}
+
+impl Hosted {
+    pub fn new(id: TaskId, status: Arc<Status>, nudge: Nudge) -> Self {
+        let job = &status.job;
+        let node = job.plan.nodes[job.layout.stage_of(id).node].spec.name;
+        let span =
+            tracing::error_span!(target: SPAN_TARGET, "task", %node, task = %job.layout.label(id));
+        let alarm = Arc::new(Alarm { rung: AtomicBool::new(false), nudge });
+        let between = (Activity::Idle, Duration::ZERO);
+        Self { id, runner: None, salvage: None, alarm, span, status, between, told: false }
+    }
+
+    pub fn build(
+        &mut self,
+        mut cx: Context,
+        (recipes, start): (&[Recipe], &Start),
+        mail: &mut Mail,
+    ) {
+        let (_span, job) = (self.span.enter(), cx.job.clone());
+        let built = guard(|| {
+            if let Some(old) = self.runner.take() {
+                self.salvage = old.operator.salvage();
+            }
+            let waker = Waker::from(self.alarm.clone());
+            let mut building =
+                Building { cx: &mut cx, recipes, start, waker, salvage: &mut self.salvage };
+            match job.layout.stage_of(self.id) {
+                stage if stage.is_cutter => Cutter::build(&mut building),
+                stage => (recipes[stage.node].build)(&mut building),
+            }
+        });
+        let (cause, error) = match built.unwrap_or_else(|error| Err((Cause::Error, error))) {
+            Ok(operator) => return self.runner = Some(Runner::new(operator, cx)),
+            Err(fault) => fault,
+        };
+        let replays = job.plan.semantics == Semantics::ExactlyOnce && error.is_unavailable();
+        let failure = cx.failure(cause, error);
+        self.status.fail(self.id, &failure, cx.now);
+        cx.tell(match replays {
+            true => ToCoordinator::Failed(start.txid, failure),
+            false => ToCoordinator::Fatal(failure.into_fatal(1)),
+        });
+        mail.append(&mut cx.ports.mail);
+    }
+
+    pub fn receive(&mut self, body: ToTask, now: Time, mail: &mut Mail) {
+        self.told = true;
+        self.run(now, mail, |runner| runner.receive(body));
+    }
+
+    /// Gives whether it did anything, and when it wants its next step. `elapsed` is the stopwatch,
+    /// which it reads again if the step took any time.
+    pub fn step(&mut self, now: Time, elapsed: &mut Duration, mail: &mut Mail) -> (bool, Time) {
+        let woken = self.alarm.rung.swap(false, Ordering::AcqRel);
+        self.status.meter(self.id).begin(Activity::Busy, *elapsed);
+        let stepped = self.run(now, mail, |runner| {
+            runner.cx.woken |= woken;
+            runner.cx.deadline = Time::MAX;
+            Ok((runner.step()?, runner.cx.deadline))
+        });
+        let (worked, deadline) = stepped.unwrap_or((false, Time::MAX));
+        let activity = self.runner.as_ref().map_or(Activity::Idle, Runner::activity);
+        if worked
+            || self.told
+            || activity != self.between.0
+            || self.runner.as_ref().is_some_and(Runner::has_news)
+        {
+            let began = std::mem::replace(elapsed, self.status.elapsed());
+            self.publish(began, *elapsed);
+            self.between = (activity, *elapsed);
+        }
+        self.status.meter(self.id).begin(self.between.0, self.between.1);
+        (worked, deadline)
+    }
+
+    /// Writes the meter, after a step between these two times.
+    pub fn publish(&mut self, began: Duration, ended: Duration) {
+        self.told = false;
+        let Some(Runner { operator, cx, .. }) = &mut self.runner else { return };
+        let (activity, since) = self.between;
+        let spent = |on| if activity == on { began.saturating_sub(since) } else { Duration::ZERO };
+        let times = [ended.saturating_sub(began), spent(Activity::Busy), spent(Activity::Blocked)];
+        let entry = Entry {
+            counters: &mut cx.counters,
+            tally: &mut cx.tally,
+            pending: operator.pending(),
+            times,
+        };
+        self.status.meter(self.id).write(entry, cx.ports.take_traffic());
+    }
+
+    /// An error or a panic that gets this far stops the run.
+    fn run<T>(
+        &mut self,
+        now: Time,
+        mail: &mut Mail,
+        work: impl FnOnce(&mut Runner) -> Result<T>,
+    ) -> Option<T> {
+        let (runner, _span) = (self.runner.as_mut()?, self.span.enter());
+        runner.cx.now = now;
+        let result = guard(|| work(runner)).unwrap_or_else(|error| Err((Cause::Error, error)));
+        if let Err((cause, error)) = &result {
+            let failure = Failure::new(runner.cx.node().spec.name, *cause, error.clone());
+            let error = if error.is_verdict() { error.clone() } else { failure.into_fatal(1) };
+            runner.cx.tell(ToCoordinator::Fatal(error));
+        }
+        mail.append(&mut runner.cx.ports.mail);
+        if result.is_err() {
+            self.runner = None;
+        }
+        result.ok()
+    }
+}

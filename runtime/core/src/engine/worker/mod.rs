@@ -1,0 +1,112 @@
+//! A unit that hosts tasks. It steps each in turn, and passes their messages on.
+
+mod hosted;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use self::hosted::Hosted;
+pub use self::hosted::{Nudge, SPAN_TARGET};
+use super::{
+    protocol::{
+        Step, Unit,
+        message::{Mail, Message, Notice, Start, TaskId, ToTask, UnitId},
+    },
+    status::Status,
+    task::{context::Context, operator::Recipe},
+};
+use crate::Time;
+
+pub struct Worker {
+    recipes: Arc<[Recipe]>,
+    id: UnitId,
+    status: Arc<Status>,
+    rng: fastrand::Rng,
+    attempt: u64,
+    hosted: BTreeMap<TaskId, Hosted>,
+    inbox: VecDeque<Message>,
+    /// Messages of an attempt whose start has not come yet.
+    early: Vec<Message>,
+    halted: bool,
+}
+
+impl Worker {
+    pub fn new(
+        recipes: Arc<[Recipe]>,
+        id: UnitId,
+        status: Arc<Status>,
+        seed: u64,
+        nudge: &Nudge,
+    ) -> Self {
+        let tasks = (0..).zip(&status.job.layout.tasks).filter(|(_, placed)| placed.unit == id);
+        let hosted =
+            tasks.map(|(task, _)| (task, Hosted::new(task, status.clone(), nudge.clone())));
+        Self {
+            hosted: hosted.collect(),
+            recipes,
+            id,
+            status,
+            rng: fastrand::Rng::with_seed(seed),
+            attempt: 0,
+            inbox: VecDeque::new(),
+            early: Vec::new(),
+            halted: false,
+        }
+    }
+
+    fn start(&mut self, start: &Start, now: Time, mail: &mut Mail) {
+        self.attempt = start.attempt;
+        for (&id, hosted) in &mut self.hosted {
+            let cx = Context::new(self.status.job.clone(), id, start, now, self.rng.u64(..));
+            hosted.build(cx, (&self.recipes, start), mail);
+        }
+        self.early.drain(..).rev().for_each(|message| self.inbox.push_front(message));
+    }
+
+    fn deliver(&mut self, message: Message, now: Time, mail: &mut Mail) {
+        match message {
+            Message::Task { attempt, .. } if attempt > self.attempt => self.early.push(message),
+            Message::Task { to, attempt, body } if attempt == self.attempt => {
+                if let Some(hosted) = self.hosted.get_mut(&to) {
+                    hosted.receive(body, now, mail);
+                }
+            }
+            Message::Start(start) => self.start(&start, now, mail),
+            Message::Committed(committed) => {
+                for hosted in self.hosted.values_mut() {
+                    hosted.receive(ToTask::Notice(Notice::Committed(committed.clone())), now, mail);
+                }
+            }
+            Message::Halt => self.halted = true,
+            _ => {}
+        }
+    }
+}
+
+impl Unit for Worker {
+    fn receive(&mut self, message: Message) {
+        self.inbox.push_back(message);
+    }
+
+    fn step(&mut self, now: Time, mail: &mut Mail) -> Step {
+        while let Some(message) = self.inbox.pop_front() {
+            self.deliver(message, now, mail);
+        }
+        let mut elapsed = self.status.elapsed();
+        if self.halted {
+            self.hosted.values_mut().for_each(|hosted| hosted.publish(elapsed, elapsed));
+            return Step::Done;
+        }
+        let (mut busy, mut deadline) = (false, Time::MAX);
+        for hosted in self.hosted.values_mut() {
+            let (worked, wanted) = hosted.step(now, &mut elapsed, mail);
+            busy |= worked;
+            deadline = deadline.min(wanted);
+        }
+        let local = mail.extract_if(.., |(unit, _)| *unit == self.id);
+        self.inbox.extend(local.map(|(_, message)| message));
+        if busy || !self.inbox.is_empty() { Step::Busy } else { Step::Idle(deadline) }
+    }
+}

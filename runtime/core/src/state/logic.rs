@@ -1,0 +1,155 @@
+//! One form for all state logic, so that one operator runs aggregates, keyed logic and windows.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Aggregate, Emit, Keyed, Result, Shape, Slot, Time, api::aggregate::Lend};
+
+/// State logic on keys of shape `S`.
+pub trait Machine<S: Shape>: Sized + 'static {
+    /// What a sender passes on for a key: a tuple, or a partial aggregate.
+    type Item: 'static;
+    /// The type of the user's that an item holds, for a compile error to name.
+    type Sent;
+    /// What is stored for a key.
+    type Value: Serialize + DeserializeOwned + 'static;
+    type Out;
+    /// What a sender needs to make and merge items.
+    type Combiner: 'static;
+
+    /// Whether it is more than an aggregate, and so may have timers.
+    const TIMERS: bool = true;
+    /// Whether senders ever combine its tuples.
+    const COMBINES: bool = true;
+    /// Whether its timers close windows, so that the end of the input fires them all.
+    const WINDOWED: bool = false;
+
+    /// Calls `make` only if senders need the user's logic.
+    fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self::Combiner>;
+
+    /// Whether a sender may [`merge`](Self::merge) a tuple of this time with others of its key. No
+    /// window that ends after `watermark` has closed.
+    #[inline]
+    fn combines(_: &Self::Combiner, _time: Time, _watermark: Time) -> bool {
+        false
+    }
+
+    /// Both items are [partial](Takes::partial) results.
+    fn merge(_: &Self::Combiner, _item: &mut Self::Item, _other: Self::Item) {}
+
+    fn apply(
+        &mut self,
+        item: Self::Item,
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()>;
+
+    /// The timer of the slot, which has this sort key, is due.
+    fn fire(
+        &mut self,
+        _key: &[u8],
+        _slot: &mut Slot<'_, Self::Value>,
+        _out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A machine that takes tuples of type `T`.
+pub trait Takes<S: Shape, T>: Machine<S> {
+    fn item(combiner: &Self::Combiner, tuple: T) -> Self::Item;
+
+    /// The item of a tuple that [combines](Machine::combines).
+    #[inline]
+    fn partial(combiner: &Self::Combiner, tuple: T, _time: Time) -> Self::Item {
+        Self::item(combiner, tuple)
+    }
+}
+
+pub struct Aggregating<A>(pub A);
+
+impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
+    type Item = A::Value;
+    type Sent = A::Value;
+    type Value = A::Value;
+    type Out = ();
+    type Combiner = A;
+
+    const TIMERS: bool = false;
+
+    fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<A> {
+        Ok(make()?.0)
+    }
+
+    #[inline]
+    fn combines(_: &A, _: Time, _: Time) -> bool {
+        true
+    }
+
+    #[inline]
+    fn merge(aggregate: &A, item: &mut A::Value, other: A::Value) {
+        aggregate.combine(item, other);
+    }
+
+    #[inline]
+    fn apply(
+        &mut self,
+        item: A::Value,
+        slot: &mut Slot<'_, A::Value>,
+        _: &mut impl Emit<()>,
+    ) -> Result<()> {
+        match slot.get_mut() {
+            Some(value) => self.0.combine(value, item),
+            None => slot.set(item),
+        }
+        Ok(())
+    }
+}
+
+impl<S: Shape, A: Aggregate, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
+    #[inline]
+    fn item(aggregate: &A, tuple: T) -> A::Value {
+        aggregate.init(tuple.lend())
+    }
+}
+
+pub struct Keying<L>(pub L);
+
+impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
+    type Item = L::In;
+    type Sent = L::In;
+    type Value = L::Value;
+    type Out = L::Out;
+    type Combiner = ();
+
+    const COMBINES: bool = false;
+
+    fn combiner(_: impl FnOnce() -> Result<Self>) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(
+        &mut self,
+        item: L::In,
+        slot: &mut Slot<'_, L::Value>,
+        out: &mut impl Emit<L::Out>,
+    ) -> Result<()> {
+        self.0.update(item, slot, out)
+    }
+
+    fn fire(
+        &mut self,
+        _: &[u8],
+        slot: &mut Slot<'_, L::Value>,
+        out: &mut impl Emit<L::Out>,
+    ) -> Result<()> {
+        self.0.on_timer(slot, out)
+    }
+}
+
+impl<S: Shape, L: Keyed<In: 'static>> Takes<S, L::In> for Keying<L> {
+    #[inline]
+    fn item((): &(), tuple: L::In) -> L::In {
+        tuple
+    }
+}

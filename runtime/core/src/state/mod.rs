@@ -1,0 +1,9 @@
+//! State: the logic that runs in it, the tables that hold it, and the rules for its records.
+
+pub mod codec;
+pub mod logic;
+pub mod memory;
+pub mod rules;
+pub mod table;
+pub mod totals;
+pub mod window;

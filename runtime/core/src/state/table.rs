@@ -1,0 +1,358 @@
+//! One task's share of a state. Keys are bytes and values lie behind a trait, so that it is compiled
+//! once for all states.
+//!
+//! With a store it is a cache. A changed key stays until its round has committed, so a key that is
+//! absent can always be read from the store. A key that comes and goes between two commits never
+//! reaches the store.
+
+use std::{
+    any::Any,
+    collections::{BTreeSet, VecDeque},
+    hash::BuildHasher,
+    mem,
+};
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::codec::{decode, encode};
+use crate::{
+    Error, Result, Slot, Time,
+    api::{
+        key::{KeyCodec, SortKey},
+        kind::Kind,
+        store::{Entry, Record},
+    },
+};
+
+/// The values of a table's cells.
+pub trait Values: Any {
+    fn has(&self, at: usize) -> bool;
+    fn json(&self, at: usize) -> Result<Option<String>>;
+    /// `at` may be one past the end.
+    fn set(&mut self, at: usize, json: Option<&str>) -> Result<()>;
+}
+
+impl<V: Serialize + DeserializeOwned + 'static> Values for Vec<Option<V>> {
+    fn has(&self, at: usize) -> bool {
+        self[at].is_some()
+    }
+
+    fn json(&self, at: usize) -> Result<Option<String>> {
+        self[at].as_ref().map(encode).transpose()
+    }
+
+    fn set(&mut self, at: usize, json: Option<&str>) -> Result<()> {
+        if at == self.len() {
+            self.push(None);
+        }
+        self[at] = json.map(decode).transpose()?;
+        Ok(())
+    }
+}
+
+/// Where the committed values are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backing {
+    Store {
+        cache: usize,
+        has_records: bool,
+    },
+    /// In the table alone. With `undoes`, it can take uncommitted rounds back.
+    None {
+        undoes: bool,
+    },
+}
+
+pub struct Table {
+    cells: Vec<Cell>,
+    values: Box<dyn Values>,
+    /// Each key's cell, and its hash.
+    index: HashTable<(u32, u32)>,
+    free: Vec<u32>,
+    hasher: FixedState,
+    pub keys: KeyCodec,
+    pub timers: BTreeSet<(Time, SortKey)>,
+    kind: Kind,
+    backing: Backing,
+    visit: Option<Visit>,
+    /// Whether the store has no key that the cache lacks.
+    complete: bool,
+    evicts_at: usize,
+    /// The last round that has committed, and the first whose changes are not yet taken.
+    committed: u64,
+    open: u64,
+    /// Cells that have changed since then, of which some may be gone again.
+    dirty: Vec<u32>,
+    /// Cells whose values these rounds removed.
+    removed: VecDeque<(u64, u32)>,
+    /// What keys held before these rounds.
+    undo: VecDeque<(u64, SortKey, Option<Entry>)>,
+}
+
+#[derive(Default)]
+struct Cell {
+    key: SortKey,
+    due: Option<Time>,
+    /// For `Opaque`: what the round started from.
+    before: Option<Box<Entry>>,
+    /// The round that must commit before the cell may go.
+    txid: u64,
+    in_use: bool,
+    dirty: bool,
+    /// Whether the store has a record of it, or will have after a commit under way.
+    stored: bool,
+    /// Whether the store already holds the effect of round `txid`.
+    applied: bool,
+}
+
+/// The cell that logic is at.
+struct Visit {
+    at: usize,
+    changed: bool,
+    due_before: Option<Time>,
+}
+
+/// The index keeps half a hash, and hashbrown reads both ends of one.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Table {
+    /// `txid` is the first round.
+    pub fn new(
+        (keys, values, kind): (KeyCodec, Box<dyn Values>, Kind),
+        backing: Backing,
+        txid: u64,
+        seed: u64,
+    ) -> Self {
+        Self {
+            cells: Vec::new(),
+            values,
+            index: HashTable::new(),
+            free: Vec::new(),
+            hasher: FixedState::with_seed(seed),
+            keys,
+            timers: BTreeSet::new(),
+            kind,
+            backing,
+            visit: None,
+            complete: !matches!(backing, Backing::Store { has_records: true, .. }),
+            evicts_at: 0,
+            committed: txid - 1,
+            open: txid,
+            dirty: Vec::new(),
+            removed: VecDeque::new(),
+            undo: VecDeque::new(),
+        }
+    }
+
+    fn cache(&self) -> usize {
+        if let Backing::Store { cache, .. } = self.backing { cache } else { usize::MAX }
+    }
+
+    fn find(&self, key: &[u8]) -> Result<usize, u32> {
+        let hash = self.hasher.hash_one(key) as u32;
+        let is_it = |&(at, its): &(u32, u32)| its == hash && *self.cells[at as usize].key == *key;
+        self.index.find(widen(hash), is_it).map(|&(at, _)| at as usize).ok_or(hash)
+    }
+
+    fn find_or_add(&mut self, key: &[u8]) -> Result<usize> {
+        self.find(key).or_else(|hash| {
+            let at = self.free.pop().map_or(self.cells.len(), |at| at as usize);
+            if at == self.cells.len() {
+                self.cells.push(Cell::default());
+                self.values.set(at, None)?;
+            }
+            (self.cells[at].key, self.cells[at].in_use) = (SortKey::from_slice(key), true);
+            self.index.insert_unique(widen(hash), (at as u32, hash), |&(_, hash)| widen(hash));
+            Ok(at)
+        })
+    }
+
+    fn forget(&mut self, at: usize) -> Result<()> {
+        let hash = self.hasher.hash_one(&*mem::take(&mut self.cells[at]).key) as u32;
+        if let Ok(entry) = self.index.find_entry(widen(hash), |entry| entry.0 as usize == at) {
+            entry.remove();
+        }
+        self.free.push(at as u32);
+        self.values.set(at, None)
+    }
+
+    fn is_pinned(&self, at: usize) -> bool {
+        self.cells[at].dirty || self.cells[at].txid > self.committed
+    }
+
+    /// Whether it has no value, and the store is without it as well.
+    fn is_gone(&self, at: usize) -> bool {
+        let Cell { in_use, stored, .. } = self.cells[at];
+        in_use && !self.values.has(at) && !(stored && self.is_pinned(at))
+    }
+
+    fn entry(&self, at: usize) -> Result<Option<Entry>> {
+        let Cell { key, due, .. } = &self.cells[at];
+        match self.values.json(at) {
+            Ok(json) => Ok(json.map(|json| Entry { json, due: due.map(Time::as_micros) })),
+            Err(error) => Err(error.context(format_args!("the key {}", self.keys.text(key)?))),
+        }
+    }
+
+    fn fill(&mut self, at: usize, entry: Option<&Entry>) -> Result<()> {
+        self.cells[at].due = entry.and_then(|entry| entry.due).map(Time::from_micros);
+        self.values.set(at, entry.map(|entry| &*entry.json))
+    }
+
+    /// Whether half the cache waits for a commit.
+    pub fn is_crowded(&self) -> bool {
+        self.dirty.len() > self.cache() / 2
+    }
+
+    /// Drops every other key that the store has, if the cache is full.
+    pub fn make_room(&mut self) -> Result<()> {
+        if self.index.len() > self.evicts_at.max(self.cache()) {
+            let used = Vec::from_iter(self.index.iter().step_by(2).map(|entry| entry.0 as usize));
+            used.into_iter()
+                .try_for_each(|at| if self.is_pinned(at) { Ok(()) } else { self.forget(at) })?;
+            (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
+        }
+        Ok(())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Whether the key must be [loaded](Self::load) before it is entered.
+    pub fn lacks(&self, key: &[u8]) -> bool {
+        !self.complete && self.find(key).is_err()
+    }
+
+    pub fn load(&mut self, key: &[u8], record: Option<Record>, txid: u64) -> Result<()> {
+        let (at, stored) = (self.find_or_add(key)?, record.is_some());
+        let base = self.kind.base(record, txid)?;
+        self.fill(at, base.entry.as_ref())?;
+        let cell = &mut self.cells[at];
+        cell.before = base.entry.filter(|_| self.kind == Kind::Opaque).map(Box::new);
+        (cell.stored, cell.applied) = (stored, base.applied);
+        cell.txid = if base.applied { txid } else { 0 };
+        Ok(())
+    }
+
+    /// Starts a visit of a key, unless the store already holds round `txid` of it.
+    pub fn enter(&mut self, key: &[u8], txid: u64) -> Result<bool> {
+        let at = self.find_or_add(key)?;
+        if self.cells[at].applied && self.cells[at].txid == txid {
+            return Ok(false);
+        }
+        if self.backing == (Backing::None { undoes: true }) && self.cells[at].txid < self.open {
+            self.undo.push_back((self.open, SortKey::from_slice(key), self.entry(at)?));
+            self.cells[at].txid = self.open;
+        }
+        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].due });
+        Ok(true)
+    }
+
+    /// The key of the visit, and its slot. No window that ends by `watermark` takes a tuple.
+    #[inline]
+    pub fn slot<V: 'static>(&mut self, time: Time, watermark: Time) -> (&[u8], Slot<'_, V>) {
+        let Visit { at, changed, .. } = self.visit.as_mut().expect("a key was entered");
+        let values: &mut dyn Any = self.values.as_mut();
+        let values: &mut Vec<_> = values.downcast_mut().expect("a table holds its logic's values");
+        let Cell { key, due, .. } = &mut self.cells[*at];
+        (key, Slot { value: &mut values[*at], due, changed, time, watermark })
+    }
+
+    /// What the key of the visit holds.
+    pub fn visited(&self) -> Result<Option<Entry>> {
+        self.visit.as_ref().map_or(Ok(None), |visit| self.entry(visit.at))
+    }
+
+    /// The timer of the key of the visit.
+    pub fn timer(&mut self) -> Option<&mut Option<Time>> {
+        let visit = self.visit.as_mut()?;
+        visit.changed = true;
+        Some(&mut self.cells[visit.at].due)
+    }
+
+    /// Replaces what the key of the visit holds.
+    pub fn replace(&mut self, entry: Option<&Entry>) -> Result<()> {
+        self.visit.as_ref().map(|visit| visit.at).map_or(Ok(()), |at| self.fill(at, entry))
+    }
+
+    /// Ends the visit, if there is one. It is also called after a panic.
+    pub fn leave(&mut self) -> Result<()> {
+        let Some(Visit { at, changed, due_before }) = self.visit.take() else { return Ok(()) };
+        let (cell, has_value) = (&mut self.cells[at], self.values.has(at));
+        let stray_timer = cell.due.take_if(|_| !has_value);
+        if cell.due != due_before {
+            due_before.map(|due| self.timers.remove(&(due, cell.key.clone())));
+            self.timers.extend(cell.due.map(|due| (due, cell.key.clone())));
+        }
+        if changed && !cell.dirty && matches!(self.backing, Backing::Store { .. }) {
+            cell.dirty = true;
+            self.dirty.push(at as u32);
+        }
+        if !has_value && self.complete && self.is_gone(at) {
+            self.forget(at)?;
+        }
+        stray_timer
+            .map_or(Ok(()), |_| Err(Error::permanent("it set a timer on a key without a value")))
+    }
+
+    /// The records that round `txid` writes. One without a value is a removal. Without a store,
+    /// only the `last` round has any.
+    pub fn take_changes(&mut self, txid: u64, last: bool) -> Result<Vec<(String, Option<Record>)>> {
+        self.open = txid + 1;
+        let hands_over = last && matches!(self.backing, Backing::None { .. });
+        let changed = match hands_over {
+            true => self.index.iter().map(|entry| entry.0).collect(),
+            false => mem::take(&mut self.dirty),
+        };
+        let mut records = Vec::with_capacity(changed.len().min(self.index.len()));
+        for at in changed.into_iter().map(|at| at as usize) {
+            if self.cells[at].dirty && self.is_gone(at) {
+                self.forget(at)?;
+            } else if self.cells[at].dirty || hands_over {
+                let (entry, cell) = (self.entry(at)?, &mut self.cells[at]);
+                let after = entry.as_ref().filter(|_| self.kind == Kind::Opaque && !hands_over);
+                let before = mem::replace(&mut cell.before, after.cloned().map(Box::new));
+                if !hands_over {
+                    (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
+                    self.removed.extend(entry.is_none().then_some((txid, at as u32)));
+                }
+                let record = self.kind.record(txid, entry, before.map(|before| *before));
+                records.push((self.keys.text(&cell.key)?, Some(record)));
+            }
+        }
+        Ok(records)
+    }
+
+    pub fn committed(&mut self, txid: u64) -> Result<()> {
+        (self.committed, self.evicts_at) = (txid, 0);
+        self.undo.drain(..self.undo.partition_point(|(round, ..)| *round <= txid));
+        while let Some((_, at)) = self.removed.pop_front_if(|(round, _)| *round <= txid) {
+            if self.is_gone(at as usize) {
+                self.forget(at as usize)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes back what the rounds from `txid` on have done to a table without a store.
+    pub fn undo_from(&mut self, txid: u64) -> Result<()> {
+        self.committed(txid - 1)?;
+        (self.visit, self.open) = (None, txid);
+        while let Some((_, key, entry)) = self.undo.pop_back() {
+            let at = self.find_or_add(&key)?;
+            self.fill(at, entry.as_ref())?;
+            self.cells[at].txid = 0;
+            if entry.is_none() {
+                self.forget(at)?;
+            }
+        }
+        let timer = |cell: &Cell| Some((cell.due?, cell.key.clone()));
+        self.timers = self.cells.iter().filter_map(timer).collect();
+        Ok(())
+    }
+}

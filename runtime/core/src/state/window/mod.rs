@@ -1,0 +1,166 @@
+//! Windows, as a value per key with a timer for the next one to close.
+//!
+//! A tuple is in all of its windows or, if the first may have closed, in none and on `Late`. A sender
+//! combines the tuples that it knows to be on time, and leaves the others for the state to judge.
+
+mod panes;
+mod spec;
+
+use std::{collections::VecDeque, marker::PhantomData, mem};
+
+use serde::{Deserialize, Serialize};
+
+use self::panes::{Pane, Slicer};
+pub use self::{panes::Panes, spec::WindowSpec};
+use super::logic::{Machine, Takes};
+use crate::{
+    Aggregate, Emit, OwnedKey, Result, Shape, Slot, Time,
+    api::{aggregate::Lend, key::from_sort_key},
+};
+
+/// A closed window: what a windowed state emits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Window<K, V> {
+    /// The state's key.
+    pub key: K,
+    /// Where the window starts. For a count or a session, the time of its earliest tuple.
+    pub start: Time,
+    /// Where it ends, exclusive. For a count, the time of its latest tuple.
+    pub end: Time,
+    /// The aggregate of its tuples.
+    pub value: V,
+}
+
+/// The streams of a windowed state.
+#[doc(hidden)]
+pub enum Windowed<K, V, T> {
+    Closed(Window<K, V>),
+    Late(T),
+}
+
+/// What a sender passes on for a key.
+#[derive(Serialize, Deserialize)]
+pub enum Arrival<T, V> {
+    Tuple(T),
+    Pane(Pane<V>),
+    Panes(VecDeque<Pane<V>>),
+}
+
+impl<T, V> Arrival<T, V> {
+    /// Makes a list of a single pane.
+    #[inline]
+    fn panes(&mut self) -> &mut VecDeque<Pane<V>> {
+        if !matches!(self, Self::Panes(_))
+            && let Self::Pane(first) = mem::replace(self, Self::Panes(VecDeque::new()))
+        {
+            *self = Self::Panes([first].into());
+        }
+        let Self::Panes(panes) = self else { unreachable!("it has just become a list") };
+        panes
+    }
+}
+
+/// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
+pub struct Windows<K, A, T> {
+    slicer: Slicer<A>,
+    types: PhantomData<fn(K, T)>,
+}
+
+impl<K, A: Aggregate, T> Windows<K, A, T> {
+    pub fn new(aggregate: A, spec: WindowSpec) -> Self {
+        Self { slicer: Slicer::new(aggregate, spec), types: PhantomData }
+    }
+}
+
+impl<K, A, T> Machine<K::Shape> for Windows<K, A, T>
+where
+    K: OwnedKey,
+    A: Aggregate,
+    T: Lend<A::In> + 'static,
+{
+    type Item = Arrival<T, A::Value>;
+    type Sent = T;
+    type Value = Panes<A::Value>;
+    type Out = Windowed<K, A::Value, T>;
+    type Combiner = Self;
+
+    const WINDOWED: bool = true;
+
+    fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        make()
+    }
+
+    #[inline]
+    fn combines(windows: &Self, time: Time, watermark: Time) -> bool {
+        !windows.slicer.counts_tuples()
+            && watermark < Time::MAX
+            && !windows.slicer.is_late(time, watermark)
+    }
+
+    #[inline(always)]
+    fn merge(Self { slicer, .. }: &Self, item: &mut Self::Item, other: Self::Item) {
+        let Arrival::Pane(new) = other else { unreachable!("a partial result is one pane") };
+        match item {
+            Arrival::Pane(pane) if pane.is_same(&new) => slicer.absorb(pane, new),
+            _ => slicer.add(item.panes(), new),
+        }
+    }
+
+    #[inline]
+    fn apply(
+        &mut self,
+        arrival: Self::Item,
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        let slicer = &self.slicer;
+        match arrival {
+            Arrival::Tuple(tuple) if slicer.is_late(slot.time, slot.watermark) => {
+                out.emit(Windowed::Late(tuple));
+                return Ok(());
+            }
+            Arrival::Tuple(tuple) => {
+                let pane = slicer.pane(tuple.lend(), slot.time);
+                slicer.open(slot.or_default(), pane);
+            }
+            Arrival::Pane(pane) => slicer.open(slot.or_default(), pane),
+            Arrival::Panes(panes) => {
+                panes.into_iter().for_each(|pane| slicer.open(slot.or_default(), pane));
+            }
+        }
+        *slot.due = slot.get().and_then(|open| slicer.due(open));
+        Ok(())
+    }
+
+    fn fire(
+        &mut self,
+        key: &[u8],
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        let Some(open) = slot.get_mut() else { return Ok(()) };
+        if let Some((start, end, value)) = self.slicer.close(open) {
+            let key = K::from_view(<K::Shape as Shape>::lend(&from_sort_key::<K::Shape>(key)));
+            out.emit(Windowed::Closed(Window { key, start, end, value }));
+        }
+        if open.is_empty() {
+            slot.remove();
+        } else {
+            *slot.due = self.slicer.due(open);
+        }
+        Ok(())
+    }
+}
+
+impl<K: OwnedKey, A: Aggregate, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Windows<K, A, T> {
+    #[inline]
+    fn item(_: &Self, tuple: T) -> Self::Item {
+        Arrival::Tuple(tuple)
+    }
+
+    #[inline(always)]
+    fn partial(windows: &Self, tuple: T, time: Time) -> Self::Item {
+        Arrival::Pane(windows.slicer.pane(tuple.lend(), time))
+    }
+}

@@ -1,0 +1,243 @@
+//! A tuple is combined into one *pane*, and a window is the combination of its panes.
+
+use std::{cell::Cell, collections::VecDeque, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::WindowSpec;
+use crate::{Aggregate, Time, api::time::micros};
+
+/// Windows along an axis: microseconds, or a key's tuples numbered from 0.
+#[derive(Clone, Copy)]
+struct Grid {
+    length: i64,
+    every: i64,
+    /// Where windows end, modulo `every`.
+    phase: i64,
+    pane: i64,
+}
+
+impl Grid {
+    fn new(length: i64, every: i64, phase: i64) -> Self {
+        let (mut pane, mut rest) = (length, every);
+        while rest != 0 {
+            (pane, rest) = (rest, pane % rest);
+        }
+        Self { length, every, phase, pane }
+    }
+
+    /// The end of the first window that ends after `at`.
+    #[inline]
+    fn end_after(self, at: i64) -> i64 {
+        at.saturating_add(self.every - at.saturating_sub(self.phase).rem_euclid(self.every))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Axis {
+    Time(Grid),
+    Count(Grid),
+    Session { gap: Duration },
+}
+
+/// The open windows of one key.
+#[derive(Serialize, Deserialize)]
+pub struct Panes<V> {
+    /// In the order of `at`.
+    panes: VecDeque<Pane<V>>,
+    /// The end of the last window that closed.
+    closed: Option<i64>,
+    /// How many tuples a count window has had.
+    seen: i64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pane<V> {
+    at: i64,
+    first: Time,
+    last: Time,
+    value: V,
+}
+
+impl<V> Pane<V> {
+    #[inline]
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.at == other.at
+    }
+}
+
+impl<V> Default for Panes<V> {
+    fn default() -> Self {
+        Self { panes: VecDeque::new(), closed: None, seen: 0 }
+    }
+}
+
+impl<V> Panes<V> {
+    pub fn map<W>(self, convert: impl Fn(V) -> W) -> Panes<W> {
+        let convert =
+            |Pane { at, first, last, value }| Pane { at, first, last, value: convert(value) };
+        let panes = self.panes.into_iter().map(convert).collect();
+        Panes { panes, closed: self.closed, seen: self.seen }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.panes.is_empty()
+    }
+
+    fn next_end(&self, grid: Grid) -> Option<i64> {
+        Some(grid.end_after(self.panes.front()?.at.max(self.closed.unwrap_or(i64::MIN))))
+    }
+}
+
+/// Makes, merges and closes the panes of the aggregate `A`.
+pub(super) struct Slicer<A> {
+    aggregate: A,
+    axis: Axis,
+    /// The start of the last tuple's pane. Most tuples share it, which spares a division.
+    recent: Cell<i64>,
+}
+
+impl<A: Aggregate> Slicer<A> {
+    pub fn new(aggregate: A, spec: WindowSpec) -> Self {
+        let axis = match spec {
+            WindowSpec::Time { length, every } => {
+                let (length, every) = (micros(length), micros(every));
+                Axis::Time(Grid::new(length, every, length % every))
+            }
+            WindowSpec::Count { tuples, every } => {
+                Axis::Count(Grid::new(tuples.into(), every.into(), 0))
+            }
+            WindowSpec::Session { gap } => Axis::Session { gap },
+        };
+        Self { aggregate, axis, recent: Cell::new(0) }
+    }
+
+    #[inline]
+    pub fn absorb(&self, pane: &mut Pane<A::Value>, other: Pane<A::Value>) {
+        self.aggregate.combine(&mut pane.value, other.value);
+        pane.first = pane.first.min(other.first);
+        pane.last = pane.last.max(other.last);
+    }
+
+    /// Whether the first window of a tuple of this time ends by `watermark`.
+    #[inline]
+    pub fn is_late(&self, time: Time, watermark: Time) -> bool {
+        match self.axis {
+            _ if time >= watermark => false,
+            Axis::Time(grid) => grid.end_after(time.as_micros()) <= watermark.as_micros(),
+            Axis::Count(_) => false,
+            Axis::Session { .. } => true,
+        }
+    }
+
+    /// Whether a tuple's pane depends on the tuples of its key before it.
+    #[inline]
+    pub fn counts_tuples(&self) -> bool {
+        matches!(self.axis, Axis::Count(_))
+    }
+
+    /// The pane of one tuple.
+    #[inline(always)]
+    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Value> {
+        let at = match (self.axis, time.as_micros()) {
+            (Axis::Time(grid), at) => {
+                if !(0..grid.pane).contains(&at.saturating_sub(self.recent.get())) {
+                    self.recent.set(at.saturating_sub(at.rem_euclid(grid.pane)));
+                }
+                self.recent.get()
+            }
+            (_, at) => at,
+        };
+        Pane { at, first: time, last: time, value: self.aggregate.init(tuple) }
+    }
+
+    /// Adds a pane to a key's open windows.
+    #[inline]
+    pub fn open(&self, open: &mut Panes<A::Value>, mut new: Pane<A::Value>) {
+        if let Axis::Count(grid) = self.axis {
+            new.at = open.seen - open.seen % grid.pane;
+            open.seen += 1;
+        }
+        self.add(&mut open.panes, new);
+    }
+
+    #[inline(always)]
+    pub fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
+        match (self.axis, panes.back_mut()) {
+            (Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
+            (_, Some(newest)) if newest.is_same(&new) => self.absorb(newest, new),
+            _ => self.add_in_order(panes, new),
+        }
+    }
+
+    fn add_in_order(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
+        match panes.binary_search_by_key(&new.at, |pane| pane.at) {
+            Ok(index) => self.absorb(&mut panes[index], new),
+            Err(index) => panes.insert(index, new),
+        }
+    }
+
+    fn add_to_session(
+        &self,
+        panes: &mut VecDeque<Pane<A::Value>>,
+        new: Pane<A::Value>,
+        gap: Duration,
+    ) {
+        let index = panes.partition_point(|session| session.last + gap <= new.first);
+        let touches = |next: &Pane<_>, last: Time| next.first < last + gap;
+        let Some(session) = panes.get_mut(index).filter(|next| touches(next, new.last)) else {
+            return panes.insert(index, new);
+        };
+        // No session leaves the list before it is merged, since `combine` may panic.
+        self.absorb(session, new);
+        while let Some(next) =
+            panes.get(index + 1).filter(|n| touches(n, panes[index].last)).cloned()
+        {
+            self.absorb(&mut panes[index], next);
+            panes.remove(index + 1);
+        }
+        panes[index].at = panes[index].first.as_micros();
+    }
+
+    /// When the next window closes. A full count closes at once, and a partial one with the input.
+    #[inline]
+    pub fn due(&self, open: &Panes<A::Value>) -> Option<Time> {
+        match self.axis {
+            Axis::Time(grid) => open.next_end(grid).map(Time::from_micros),
+            Axis::Session { gap } => open.panes.front().map(|session| session.last + gap),
+            Axis::Count(_) if open.closed == Some(open.seen) => None,
+            Axis::Count(grid) => {
+                open.next_end(grid).map(|end| if end <= open.seen { Time::MIN } else { Time::MAX })
+            }
+        }
+    }
+
+    /// Takes the next window out, as its start, end and value.
+    pub fn close(&self, open: &mut Panes<A::Value>) -> Option<(Time, Time, A::Value)> {
+        let grid = match self.axis {
+            Axis::Time(grid) | Axis::Count(grid) => grid,
+            Axis::Session { gap } => {
+                let session = open.panes.pop_front()?;
+                return Some((session.first, session.last + gap, session.value));
+            }
+        };
+        let end = open.next_end(grid)?;
+        let start = end.saturating_sub(grid.length);
+        let merge = |mut whole, pane| {
+            self.absorb(&mut whole, pane);
+            whole
+        };
+        let done = open.panes.partition_point(|pane| pane.at < start.saturating_add(grid.every));
+        let done = open.panes.drain(..done).reduce(merge);
+        let shared = open.panes.iter().take_while(|pane| pane.at < end).cloned();
+        let whole = done.into_iter().chain(shared).reduce(merge)?;
+        open.closed = Some(end);
+        if let Axis::Time(_) = self.axis {
+            return Some((Time::from_micros(start), Time::from_micros(end), whole.value));
+        }
+        if end > open.seen {
+            open.panes.clear();
+        }
+        Some((whole.first, whole.last, whole.value))
+    }
+}

@@ -1,0 +1,23 @@
+//! What `#[window]` says.
+
+use std::{fmt, time::Duration};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WindowSpec {
+    Time { length: Duration, every: Duration },
+    Count { tuples: u32, every: u32 },
+    Session { gap: Duration },
+}
+
+impl fmt::Display for WindowSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let human = humantime::format_duration;
+        match *self {
+            Self::Time { length, every } if length == every => write!(f, "{}", human(length)),
+            Self::Time { length, every } => write!(f, "{} every {}", human(length), human(every)),
+            Self::Count { tuples, every } if tuples == every => write!(f, "{tuples} tuples"),
+            Self::Count { tuples, every } => write!(f, "{tuples} tuples every {every}"),
+            Self::Session { gap } => write!(f, "sessions with a gap of {}", human(gap)),
+        }
+    }
+}

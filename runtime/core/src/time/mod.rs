@@ -1,0 +1,17 @@
+//! Event time. It reads no clock, and knows nothing of the engine.
+//!
+//! | Noun | Meaning |
+//! |---|---|
+//! | partition | a part of the input that has its own time; the task of a plain spout is one |
+//! | newest | the greatest event time that a partition has had |
+//! | watermark | nothing earlier is expected: of a partition, its newest less the lag; of a state, the least of all upstream |
+
+mod stamper;
+#[cfg(test)]
+mod tests;
+mod watermarks;
+
+pub use self::{
+    stamper::{Newest, PartitionId, Stamper, partition_id},
+    watermarks::{Follower, Origin, RoundTimes, TaskTimes, Watermarks},
+};

@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+use super::*;
+use crate::{Time, api::held::Stamp};
+
+const SPOUT: usize = 0;
+const STATE: usize = 1;
+const NEXT_STATE: usize = 2;
+
+fn at(seconds: i64) -> Time {
+    Time::from_secs(seconds)
+}
+
+/// A spout with a lag of 5 s, and two states in a row.
+fn chain(idle: Option<u64>, tracked: bool) -> Watermarks {
+    let (lag, idle) = (Duration::from_secs(5), idle.map(Duration::from_secs));
+    let origin = Origin { node: SPOUT, spouts: vec![SPOUT], lag, idle, ..Origin::default() };
+    let follower = |node, behind| Follower { node, origins: vec![SPOUT], behind };
+    let behind = Vec::from_iter(tracked.then_some(STATE));
+    Watermarks::new(3, vec![origin], vec![follower(STATE, vec![]), follower(NEXT_STATE, behind)])
+}
+
+fn spout(open: &[PartitionId], newest: &[(PartitionId, i64)]) -> TaskTimes {
+    let newest = newest.iter().map(|&(partition, time)| (partition, at(time))).collect();
+    TaskTimes { open: open.into(), newest, ..TaskTimes::default() }
+}
+
+/// The watermark of `STATE` after a round that ends at the second `txid`.
+fn after(watermarks: &mut Watermarks, txid: u64, times: TaskTimes) -> Time {
+    let mut round = RoundTimes::default();
+    round.add(SPOUT, times);
+    watermarks.advance(txid, at(txid.cast_signed()), &round);
+    watermarks.current(false)[STATE]
+}
+
+#[test]
+fn a_tuple_is_judged_by_what_came_before_it_in_its_own_partition() {
+    let mut stamper = Stamper::new(Duration::from_secs(5), [(2, at(50))].into());
+    let mut watermark = |partition, time, is_replay| {
+        let mut stamp = Stamp::read(at(0), partition, is_replay);
+        stamper.stamp(&mut stamp, at(time));
+        stamp.watermark
+    };
+    assert_eq!(watermark(1, 100, false), Time::MIN);
+    assert_eq!(watermark(2, 10, false), at(45));
+    assert_eq!(watermark(1, 90, false), at(95));
+    assert_eq!(watermark(1, 90, true), Time::MIN);
+    assert_eq!(stamper.end_round(), [(1, at(100)), (2, at(50))].into());
+    assert!(stamper.end_round().is_empty());
+}
+
+#[test]
+fn a_state_follows_the_slowest_open_partition_and_never_goes_back() {
+    let watermarks = &mut chain(None, false);
+    assert_eq!(after(watermarks, 1, spout(&[1, 2], &[(1, 100)])), Time::MIN);
+    assert_eq!(after(watermarks, 2, spout(&[1, 2], &[(2, 30)])), at(25));
+    assert_eq!(after(watermarks, 3, spout(&[1], &[])), at(95));
+    assert_eq!(after(watermarks, 4, spout(&[1, 3], &[(3, 40)])), at(95));
+    assert_eq!(watermarks.current(true)[STATE], Time::MAX);
+}
+
+#[test]
+fn idle_partitions_stop_counting_but_not_during_an_outage() {
+    let watermarks = &mut chain(Some(10), false);
+    assert_eq!(after(watermarks, 1, spout(&[1, 2], &[(1, 100), (2, 20)])), at(15));
+    assert_eq!(after(watermarks, 11, spout(&[1, 2], &[(1, 101)])), at(96));
+    assert_eq!(after(watermarks, 31, spout(&[1, 2], &[])), at(116));
+    assert_eq!(after(watermarks, 99, TaskTimes { held_up: true, ..spout(&[1, 2], &[]) }), at(116));
+}
+
+#[test]
+fn a_pending_root_keeps_time_where_it_was_before_its_round() {
+    let watermarks = &mut chain(None, true);
+    let pending = |time| TaskTimes { oldest_root: Some(2), ..spout(&[1], &[(1, time)]) };
+    assert_eq!(after(watermarks, 1, spout(&[1], &[(1, 10)])), at(5));
+    assert_eq!(after(watermarks, 2, pending(20)), at(5));
+    assert_eq!(after(watermarks, 3, pending(30)), at(5));
+    assert_eq!(after(watermarks, 4, spout(&[1], &[])), at(25));
+}
+
+#[test]
+fn a_state_stays_behind_the_unacked_output_of_the_one_before_it() {
+    let (mut watermarks, mut round) = (chain(None, true), RoundTimes::default());
+    round.add(SPOUT, spout(&[1], &[(1, 100)]));
+    for acked in [60, 40] {
+        round.add(STATE, TaskTimes { acked: Some(at(acked)), ..TaskTimes::default() });
+    }
+    watermarks.advance(1, at(1), &round);
+    assert_eq!(watermarks.current(false)[STATE..], [at(95), at(40)]);
+    assert_eq!(watermarks.current(true)[STATE..], [Time::MAX, at(40)]);
+}

@@ -1,0 +1,113 @@
+//! The nodes that may implement either of two traits. rustc infers `How`, since a type implements
+//! only one.
+
+use serde::{Serialize, de::DeserializeOwned};
+use stormglass_core::internal::{
+    logic::{Aggregating, Keying, Machine},
+    operators::{state, totals::TotalsTask},
+    protocol::plan::{Make, Mode},
+    task::{
+        operator::{Building, Operator},
+        outlet::Outlet,
+        source::Source,
+    },
+};
+
+use crate::{
+    Aggregate, Keyed, NonTransactionalSpout, PartitionedSpout, Result, Shape, Spout, SpoutKind,
+};
+
+/// A plain or a partitioned spout.
+pub trait AnySpout<How: ?Sized>: Sized + 'static {
+    type Out;
+    type Kind: SpoutKind;
+
+    const PINNED: bool = false;
+    const BLOCKING: bool = false;
+
+    fn source(make: Make<Self>) -> Source;
+}
+
+pub enum AsPlain {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Spout> AnySpout<AsPlain> for S {
+    type Out = S::Out;
+    type Kind = NonTransactionalSpout;
+
+    fn source(make: Make<S>) -> Source {
+        Source::plain(make)
+    }
+}
+
+pub enum AsPartitioned {}
+
+#[diagnostic::do_not_recommend]
+impl<S: PartitionedSpout> AnySpout<AsPartitioned> for S {
+    type Out = S::Out;
+    type Kind = S::Kind;
+
+    const PINNED: bool = S::PINNED;
+    const BLOCKING: bool = S::BLOCKING;
+
+    fn source(make: Make<S>) -> Source {
+        Source::partitioned(make)
+    }
+}
+
+/// An aggregate or keyed logic.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no logic for a state",
+    note = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for it"
+)]
+pub trait AnyLogic<How: ?Sized>: Sized {
+    type In: ?Sized;
+    type Value: Serialize + DeserializeOwned + 'static;
+    type Out;
+    type Machine<S: Shape>: Machine<S, Value = Self::Value, Out = Self::Out>;
+
+    fn into_machine<S: Shape>(self) -> Self::Machine<S>;
+
+    fn task<M: Mode, S: Shape>(
+        make: Make<Self::Machine<S>>,
+        outlet: impl Outlet<Self::Out>,
+        building: &mut Building<'_>,
+    ) -> Result<Box<dyn Operator>> {
+        state::build::<M, S, _>(make, outlet, building)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
+    type In = A::In;
+    type Value = A::Value;
+    type Out = ();
+    type Machine<S: Shape> = Aggregating<A>;
+
+    fn into_machine<S: Shape>(self) -> Aggregating<A> {
+        Aggregating(self)
+    }
+
+    fn task<M: Mode, S: Shape>(
+        make: Make<Aggregating<A>>,
+        outlet: impl Outlet<()>,
+        building: &mut Building<'_>,
+    ) -> Result<Box<dyn Operator>> {
+        match building.cx.job.has_store {
+            true => state::build::<M, S, _>(make, outlet, building),
+            false => Ok(TotalsTask::<M, S, A>::build(make(building.cx.task())?.0, building)),
+        }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Keyed<In: 'static>> AnyLogic<Keying<()>> for L {
+    type In = L::In;
+    type Value = L::Value;
+    type Out = L::Out;
+    type Machine<S: Shape> = Keying<L>;
+
+    fn into_machine<S: Shape>(self) -> Keying<L> {
+        Keying(self)
+    }
+}
