@@ -51,6 +51,7 @@ pub use library::{
     channel::{Channel, Feeder, channel},
     closures::{Filter, FlatMap, Map},
     join::{Join, Joined, Side},
+    window::Window,
 };
 pub use run::{Done, Options, Running, StateView};
 #[cfg(feature = "async")]
@@ -61,7 +62,7 @@ pub use stormglass_core::{
     Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
     Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
     Opening, OwnedKey, PartitionedSpout, Result, Semantics, Shape, Sink, Slot, Spout, SpoutKind,
-    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View, Window,
+    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View,
     beside_progress, metrics, type_name,
 };
 #[cfg(feature = "files")]

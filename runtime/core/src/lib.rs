@@ -22,33 +22,19 @@ mod engine;
 mod drivers;
 
 #[cfg(feature = "async")]
-pub use api::bolt::AsyncBolt;
+pub use api::AsyncBolt;
 pub use api::{
-    aggregate::{Aggregate, AnyTuple},
-    bolt::{Bolt, Direct, Emit, Task, UnroutedStream},
-    console::beside_progress,
-    error::{Cause, DeadLetter, Error, Failure, Result},
-    held::Held,
-    key::{Key, OwnedKey, Shape, View},
-    keyed::{Keyed, Slot},
-    kind::{NonTransactional, Opaque, Transactional},
-    measure::{Measure, Number},
-    names::type_name,
-    partitioned::{
-        Cut, NonTransactionalSpout, OpaqueSpout, Opening, PartitionedSpout, SpoutKind,
-        TransactionalSpout,
-    },
-    semantics::Semantics,
-    sink::Sink,
-    spout::{Next, Spout, SpoutOutput},
-    time::Time,
+    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
+    Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
+    Opening, OwnedKey, PartitionedSpout, Result, Semantics, Shape, Sink, Slot, Spout, SpoutKind,
+    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View,
+    beside_progress, type_name,
 };
-pub use state::window::Window;
 
 /// What a running topology is doing. `Running::metrics` gives the same figures as the dashboard.
 pub mod metrics {
     pub use crate::{
-        api::metrics::{
+        api::{
             Commits, Counters, EdgeMetrics, Histogram, Metrics, NodeMetrics, Progress,
             RecentFailure, TaskMetrics,
         },
@@ -62,7 +48,7 @@ pub mod metrics {
 /// Where state, positions and unpublished output last between runs.
 pub mod store {
     pub use crate::{
-        api::store::{Changes, Entry, Page, Record, Store, refusal},
+        api::{Changes, Entry, Page, Record, Store, refusal},
         state::{codec::encode, memory::Memory},
     };
 }
@@ -72,11 +58,17 @@ pub mod store {
 pub mod internal {
     #[cfg(feature = "async")]
     pub use crate::api::reactor;
+    pub mod api {
+        pub use crate::api::{
+            GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, SUSPEND, StateKind, from_sort_key,
+            from_text, guard, limit_expansion, micros, to_text,
+        };
+    }
     pub use crate::{
-        api::{aggregate::Lend, console, key, kind, unwind},
         drivers::*,
         engine::*,
         grouping::{fields, routes},
-        state::{codec, logic, totals, window},
+        state::{codec, logic, totals},
+        time::WindowSpec,
     };
 }

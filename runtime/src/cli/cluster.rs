@@ -4,12 +4,12 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use sha2::{Digest, Sha256};
+use stormglass_cluster::{Fingerprint, Membership};
 use stormglass_core::internal::{
-    cluster::{self, Fingerprint, Membership},
     ledger::SharedLedger,
-    protocol::job::{Choices, Job},
+    protocol::{Choices, Job},
     status::Status,
-    task::{operator::Topology, source::Source},
+    task::{Source, Topology},
     threads::elapsed,
 };
 use stormglass_kit::redact;
@@ -184,7 +184,7 @@ pub(super) fn run(
         monitor.look_up_in(ledger);
         Ok(ledger.clone())
     };
-    let interrupted = cluster::run(recipes, membership, &status, open, |threads| {
+    let interrupted = stormglass_cluster::run(recipes, membership, &status, open, |threads| {
         signals.forward_to(threads.interrupter());
         display = Display::start(&status, flags.quiet);
     })?;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use stormglass_core::internal::{
-    protocol::{job::Job, plan::Node},
-    window::WindowSpec,
+    WindowSpec,
+    protocol::{Job, Node},
 };
 
 use crate::{Semantics, metrics::Outline};

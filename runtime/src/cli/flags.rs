@@ -6,7 +6,7 @@ use clap::{
     ArgMatches, Args, Command, FromArgMatches, ValueEnum,
     error::{ContextKind, ErrorKind},
 };
-use stormglass_core::internal::protocol::job::MAX_WORKERS;
+use stormglass_core::internal::protocol::MAX_WORKERS;
 
 use super::log::LogFormat;
 use crate::Options;

@@ -13,7 +13,7 @@ mod progress;
 use std::{io::Write, process::ExitCode};
 
 use stormglass_core::internal::{
-    protocol::job::Job, status::Status, task::operator::Topology, threads::elapsed, unwind::guard,
+    api::guard, protocol::Job, status::Status, task::Topology, threads::elapsed,
 };
 
 pub use self::flags::{CommandLine, Program, args};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use stormglass_core::internal::unwind::{GUARDED, PANICKED_AT};
+use stormglass_core::internal::api::{GUARDED, PANICKED_AT};
 
 use super::progress::PROGRESS;
 

@@ -12,7 +12,7 @@ use std::{
 };
 
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use stormglass_core::internal::{console::SUSPEND, status::Status};
+use stormglass_core::internal::{api::SUSPEND, status::Status};
 
 use crate::metrics::{Counters, Metrics};
 

@@ -1,6 +1,6 @@
 //! Bolts made of one closure.
 
-use stormglass_core::internal::unwind::{MAX_EXPANSION, limit_expansion};
+use stormglass_core::internal::api::{MAX_EXPANSION, limit_expansion};
 
 use crate::{Bolt, Emit, Result};
 

@@ -1,6 +1,7 @@
-//! The spout, bolts and aggregates that come with Stormglass.
+//! The spout, bolts, aggregates and windows that come with Stormglass.
 
 pub mod aggregates;
 pub mod channel;
 pub mod closures;
 pub mod join;
+pub mod window;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use stormglass_core::internal::{
     ledger::SharedLedger,
-    protocol::job::Job,
+    protocol::Job,
     status::Status,
-    task::operator::Topology,
+    task::Topology,
     threads::{Post, Threads, elapsed},
 };
 

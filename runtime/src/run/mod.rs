@@ -6,7 +6,7 @@ mod view;
 
 use std::{ops::Deref, sync::Arc};
 
-use stormglass_core::internal::{status::Status, task::operator::Topology};
+use stormglass_core::internal::{status::Status, task::Topology};
 
 pub(crate) use self::launch::{Ended, Run};
 pub use self::{

@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
-use stormglass_core::internal::protocol::job::{Choices, MAX_WORKERS, Sizes};
+use stormglass_core::internal::protocol::{Choices, MAX_WORKERS, Sizes};
 use stormglass_kit::redact;
 #[cfg(feature = "dashboard")]
 use {
-    crate::metrics::Monitor, stormglass_core::internal::protocol::job,
+    crate::metrics::Monitor, stormglass_core::internal::protocol::duration,
     stormglass_dashboard::Dashboard,
 };
 
@@ -86,7 +86,7 @@ impl Options {
 
     #[cfg(feature = "dashboard")]
     pub(crate) fn serve(&self, monitor: &Monitor) -> Result<Option<Dashboard>> {
-        job::duration("stall_limit", self.stall_limit)?;
+        duration("stall_limit", self.stall_limit)?;
         let limit = self.stall_limit.unwrap_or(Duration::from_secs(30));
         self.dashboard.as_ref().map(|at| Dashboard::start(at, limit, monitor.clone())).transpose()
     }

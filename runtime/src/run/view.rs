@@ -4,11 +4,10 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
+    api::{KeyShape, StateKind, from_text, to_text},
     codec::{decode, encode},
-    key::{from_text, to_text},
-    kind::{KeyShape, StateKind},
     ledger::SharedLedger,
-    protocol::plan::Plan,
+    protocol::Plan,
     totals::Finals,
 };
 

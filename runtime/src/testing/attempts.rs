@@ -5,11 +5,7 @@ use std::time::Duration;
 use stormglass_core::internal::{
     coordinator::Coordinator,
     ledger::SharedLedger,
-    protocol::{
-        Step, Unit,
-        job::Job,
-        message::{Message, ToCoordinator},
-    },
+    protocol::{Job, Message, Step, ToCoordinator, Unit},
     status::Status,
 };
 

@@ -7,8 +7,8 @@ use std::{
 
 use stormglass_core::internal::{
     operators::sink,
-    protocol::plan::{AtLeastOnce, AtMostOnce, Make},
-    task::operator::Build,
+    protocol::{AtLeastOnce, AtMostOnce, Make},
+    task::Build,
 };
 
 use crate::{Result, Semantics, Sink};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stormglass_core::internal::protocol::plan::Plan;
+use stormglass_core::internal::protocol::Plan;
 
 use super::collector::Output;
 use crate::{Semantics, store::Memory};

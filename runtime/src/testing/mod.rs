@@ -7,12 +7,9 @@ mod list;
 use std::{any::TypeId, fmt, ops::Range, sync::Arc, time::Duration};
 
 use stormglass_core::internal::{
-    protocol::plan::{Node, Plan, Role, SpoutRole},
+    protocol::{Node, Plan, Role, SpoutRole},
     sim::{START, Scenario, Sim, VirtualClock},
-    task::{
-        operator::{Recipe, Topology},
-        source::Source,
-    },
+    task::{Recipe, Source, Topology},
 };
 
 pub use self::collector::Collected;

@@ -1,7 +1,7 @@
 //! What `#[distributed]` adds to a plan.
 
 use serde::{Serialize, de::DeserializeOwned};
-use stormglass_core::internal::{logic::Machine, protocol::wire::Codec};
+use stormglass_core::internal::{logic::Machine, protocol::Codec};
 
 use super::witness::{Of, of};
 use crate::Shape;

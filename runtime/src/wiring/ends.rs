@@ -3,17 +3,19 @@
 use std::{marker::PhantomData, ops::Deref};
 
 use stormglass_core::internal::{
+    api::{KeyShape, StateKind},
     fields::{Field, KeyOf},
-    kind::{KeyShape, StateKind},
     logic::Machine,
-    window::{Windowed, Windows},
 };
 
 use super::{
     kinds::AnyLogic,
     witness::{Of, Pair, of},
 };
-use crate::{Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional};
+use crate::{
+    Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional,
+    library::window::{Windowed, Windows},
+};
 
 /// A state's type, taken apart without asking anything of its key.
 pub trait Parts {

@@ -5,12 +5,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     logic::{Aggregating, Keying, Machine},
     operators::{state, totals::TotalsTask},
-    protocol::plan::{Make, Mode},
-    task::{
-        operator::{Building, Operator},
-        outlet::Outlet,
-        source::Source,
-    },
+    protocol::{Make, Mode},
+    task::{Building, Operator, Outlet, Source},
 };
 
 use crate::{

@@ -3,11 +3,11 @@
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     codec::{decode, encode},
-    protocol::plan::Migrate,
-    window::Panes,
+    protocol::Migrate,
 };
 
 use super::witness::Of;
+use crate::library::window::Panes;
 
 pub trait MigratesTo<New: ?Sized> {}
 

@@ -10,15 +10,14 @@ mod rules;
 mod witness;
 
 pub use stormglass_core::internal::{
-    Lend,
-    kind::StateKind,
-    protocol::plan::{
+    WindowSpec,
+    api::{Lend, StateKind},
+    protocol::{
         AtLeastOnce, AtMostOnce, Concurrency, EdgeSpec, EventTime, ExactlyOnce, NodeSpec, Settings,
         Stored,
     },
     routes::by,
-    task::{context::Context, operator::Building, outlet::Outlet},
-    window::{WindowSpec, Windowed},
+    task::{Building, Context, Outlet},
 };
 
 pub use self::{
@@ -26,7 +25,10 @@ pub use self::{
 };
 #[cfg(feature = "cli")]
 pub use crate::cli::{Program, main};
-pub use crate::run::{Blueprint, Views};
+pub use crate::{
+    library::window::Windowed,
+    run::{Blueprint, Views},
+};
 
 /// Keeps the generated `main` only if the runtime has a command line.
 #[cfg(feature = "cli")]

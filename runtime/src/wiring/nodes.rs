@@ -8,23 +8,14 @@ use std::{
 };
 
 use stormglass_core::internal::{
-    Lend,
-    kind::{KeyShape, StateKind},
+    api::{KeyShape, Lend, StateKind},
     logic::Machine,
     operators::{bolt, sink, spout, state},
     protocol::{
-        plan::{
-            EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
-            StateRole, Types,
-        },
-        wire::Codec,
+        Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
+        StateRole, Types,
     },
-    task::{
-        operator::{Build, Building, Operator, Recipe, Topology},
-        outlet::Outlet,
-        source::Source,
-    },
-    window::Windows,
+    task::{Build, Building, Operator, Outlet, Recipe, Source, Topology},
 };
 
 use super::{
@@ -33,6 +24,7 @@ use super::{
 };
 use crate::{
     Aggregate, Bolt, DeadLetter, Error, Result, Shape, Sink, SpoutKind,
+    library::window::Windows,
     run::{Blueprint, Views},
     type_name,
 };

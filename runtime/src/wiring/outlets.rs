@@ -3,13 +3,9 @@
 use stormglass_core::internal::{
     fields::Field,
     logic::Machine,
-    protocol::plan::Mode,
+    protocol::{Mode, Round},
     routes::{All, Custom, Grouping},
-    task::{
-        context::Context,
-        operator::Building,
-        outlet::{Both, Edge, Outlet, Stamped, Streams, ToState},
-    },
+    task::{Building, Context, Edge, Flush, Outlet, ToState},
 };
 
 use super::witness::Of;
@@ -70,4 +66,65 @@ pub fn stamped<P, K: Copy + Into<Time>, F: Fn(&P) -> &K, O>(
     outlet: O,
 ) -> Stamped<O, impl Fn(&P) -> Time + use<P, K, F, O>> {
     Stamped { outlet, time: move |tuple: &P| (*read(tuple)).into() }
+}
+
+/// Two edges from one stream.
+pub struct Both<A, B, C> {
+    outlets: (A, B),
+    clone: C,
+}
+
+impl<A: Flush, B: Flush, C: 'static> Flush for Both<A, B, C> {
+    fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
+        self.outlets.flush(barrier, cx);
+    }
+}
+
+impl<T, A: Outlet<T>, B: Outlet<T>, C: Fn(&T) -> T + 'static> Outlet<T> for Both<A, B, C> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        self.outlets.0.send::<M>((self.clone)(&tuple), cx);
+        self.outlets.1.send::<M>(tuple, cx);
+    }
+}
+
+/// Named streams: `route` matches on the variant, and sends its field to one of the nested pairs.
+pub struct Streams<O, F> {
+    outlets: O,
+    route: F,
+}
+
+impl<O: Flush, F: 'static> Flush for Streams<O, F> {
+    fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
+        self.outlets.flush(barrier, cx);
+    }
+}
+
+impl<T, O: Flush, F: Fn(T, &mut O, &mut Context) + 'static> Outlet<T> for Streams<O, F> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        (self.route)(tuple, &mut self.outlets, cx);
+    }
+}
+
+/// `#[event_time]`.
+pub struct Stamped<O, F> {
+    outlet: O,
+    time: F,
+}
+
+impl<O: Flush, F: 'static> Flush for Stamped<O, F> {
+    fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
+        self.outlet.flush(barrier, cx);
+    }
+}
+
+impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
+    #[inline(always)]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        let inputs = cx.stamp;
+        cx.stamper.stamp(&mut cx.stamp, (self.time)(&tuple));
+        self.outlet.send::<M>(tuple, cx);
+        cx.stamp = inputs;
+    }
 }

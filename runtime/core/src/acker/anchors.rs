@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use crate::api::held::{Anchor, Root};
+use crate::api::{Anchor, Root};
 
 /// An era in the high half, and a part in the low. Eras are even, so that no sum or difference of a
 /// place and an index reaches another era's.

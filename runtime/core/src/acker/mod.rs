@@ -12,16 +12,14 @@ use std::{
 use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Failure, Time,
-    api::held::{Anchor, Root},
-};
+use crate::api::{Anchor, Failure, Root, Time};
 
-pub mod anchors;
+mod anchors;
 mod retry;
 #[cfg(test)]
 mod tests;
 
+pub use anchors::{Anchors, NOWHERE, Place};
 pub use retry::{History, LONGEST_BACKOFF, backoff};
 
 /// What a task has to tell the owners of roots.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::{Failure, Time, api::held::Anchor};
+use crate::api::{Anchor, Failure, Time};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 pub const LONGEST_BACKOFF: Duration = Duration::from_secs(5);

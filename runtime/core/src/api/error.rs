@@ -82,8 +82,8 @@ impl Error {
         self.0.class == Class::Verdict
     }
 
-    #[cfg(feature = "cluster")]
-    pub(crate) fn peer_lost(message: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn peer_lost(message: impl fmt::Display) -> Self {
         Self::new(message).classed(Class::PeerLost)
     }
 

@@ -67,7 +67,8 @@ pub struct Slot<'a, V> {
     pub(crate) changed: &'a mut bool,
     pub(crate) time: Time,
     /// A window that ends at or before this time takes no more tuples.
-    pub(crate) watermark: Time,
+    #[doc(hidden)]
+    pub watermark: Time,
 }
 
 impl<V> Slot<'_, V> {

@@ -1,21 +1,31 @@
 //! What users implement and name.
 
-pub mod aggregate;
-pub mod bolt;
-pub mod console;
-pub mod error;
-pub mod held;
-pub mod key;
-pub mod keyed;
-pub mod kind;
-pub mod measure;
-pub mod metrics;
-pub mod names;
-pub mod partitioned;
+mod aggregate;
+mod bolt;
+mod console;
+mod error;
+mod held;
+mod key;
+mod keyed;
+mod kind;
+mod measure;
+mod metrics;
+mod names;
+mod partitioned;
 pub mod reactor;
-pub mod semantics;
-pub mod sink;
-pub mod spout;
-pub mod store;
-pub mod time;
-pub mod unwind;
+mod semantics;
+mod sink;
+mod spout;
+mod store;
+mod time;
+mod unwind;
+
+pub use self::{
+    aggregate::*, bolt::*, console::*, error::*, held::*, key::*, keyed::*, kind::*, measure::*,
+    metrics::*, names::*, partitioned::*, semantics::*, sink::*, spout::*, store::*, time::*,
+    unwind::*,
+};
+pub(crate) use self::{
+    bolt::sealed::Sealed,
+    key::packed::{Packed, PackedTable},
+};

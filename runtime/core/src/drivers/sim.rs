@@ -11,24 +11,14 @@ use std::{
 
 use fastrand::Rng;
 
-use crate::{
-    Error, Result, Time,
-    engine::{
-        coordinator::Coordinator,
-        ledger::SharedLedger,
-        protocol::{
-            Step, Unit,
-            chaos::Chaos,
-            job::{Choices, Job, Sizes},
-            message::{Message, UnitId},
-            wire,
-        },
-        status::Status,
-        task::operator::Topology,
-        worker::{Nudge, Worker},
-    },
-    state::memory::Memory,
-};
+use crate::api::{Error, Result, Time};
+use crate::engine::coordinator::Coordinator;
+use crate::engine::ledger::SharedLedger;
+use crate::engine::protocol::{Chaos, Choices, Job, Message, Sizes, Step, Unit, UnitId, wire};
+use crate::engine::status::Status;
+use crate::engine::task::Topology;
+use crate::engine::worker::{Nudge, Worker};
+use crate::state::memory::Memory;
 
 /// Where virtual time starts: 2030-01-01T00:00:00Z.
 pub const START: Time = Time::from_secs(1_893_456_000);

@@ -10,22 +10,13 @@ use std::{
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::{
-    Error, Result, Time,
-    api::unwind::guard,
-    engine::{
-        coordinator::Coordinator,
-        ledger::SharedLedger,
-        protocol::{
-            Step, Unit,
-            job::Job,
-            message::{Message, UnitId},
-        },
-        status::Status,
-        task::operator::Recipe,
-        worker::{Nudge, Worker},
-    },
-};
+use crate::api::{Error, Result, Time, guard};
+use crate::engine::coordinator::Coordinator;
+use crate::engine::ledger::SharedLedger;
+use crate::engine::protocol::{Job, Message, Step, Unit, UnitId};
+use crate::engine::status::Status;
+use crate::engine::task::Recipe;
+use crate::engine::worker::{Nudge, Worker};
 
 /// After an error, how long a thread that is stuck in users' code may delay the end.
 const GRACE: Duration = Duration::from_secs(5);

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::{Key, Shape, View};
+use crate::api::{Key, Shape, View};
 
 /// Reads the key of a `P`: one field, or a tuple of such readers.
 pub trait KeyOf<P>: 'static {

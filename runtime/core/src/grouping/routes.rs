@@ -1,10 +1,7 @@
 //! Each grouping, as a type that an edge inlines.
 
 use super::fields::KeyOf;
-use crate::{
-    Direct,
-    api::key::{Router, task_of},
-};
+use crate::api::{Direct, Router, task_of};
 
 /// The receiver's tasks, as one sender sees them.
 pub struct Targets {

@@ -3,7 +3,7 @@
 use ciborium::Value;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, type_name};
+use crate::api::{Error, Result, type_name};
 
 /// serde_json writes any depth, but reads no deeper than this.
 const MAX_DEPTH: usize = 127;

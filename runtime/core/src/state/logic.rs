@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Aggregate, Emit, Keyed, Result, Shape, Slot, Time, api::aggregate::Lend};
+use crate::api::{Aggregate, Emit, Keyed, Lend, Result, Shape, Slot, Time};
 
 /// State logic on keys of shape `S`.
 pub trait Machine<S: Shape>: Sized + 'static {

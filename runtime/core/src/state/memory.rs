@@ -7,10 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use crate::{
-    Error, Result,
-    api::store::{Changes, Page, Record, Store, refusal},
-};
+use crate::api::{Changes, Error, Page, Record, Result, Store, refusal};
 
 const PAGE_RECORDS: usize = 1024;
 

@@ -6,4 +6,3 @@ pub mod memory;
 pub mod rules;
 pub mod table;
 pub mod totals;
-pub mod window;

@@ -2,13 +2,7 @@
 //!
 //! A record never goes back to an older txid.
 
-use crate::{
-    Error, Result,
-    api::{
-        kind::Kind,
-        store::{Entry, Record},
-    },
-};
+use crate::api::{Entry, Error, Kind, Record, Result};
 
 /// Where a batch starts from, for one key.
 #[derive(Debug, Default, PartialEq)]

@@ -17,14 +17,7 @@ use hashbrown::HashTable;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::codec::{decode, encode};
-use crate::{
-    Error, Result, Slot, Time,
-    api::{
-        key::{KeyCodec, SortKey},
-        kind::Kind,
-        store::{Entry, Record},
-    },
-};
+use crate::api::{Entry, Error, KeyCodec, Kind, Record, Result, Slot, SortKey, Time};
 
 /// The values of a table's cells.
 pub trait Values: Any {

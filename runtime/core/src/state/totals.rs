@@ -8,10 +8,7 @@ use std::{
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::{
-    Shape, View,
-    api::key::packed::{Packed, PackedTable},
-};
+use crate::api::{Packed, PackedTable, Shape, View};
 
 const PAGE_SLOTS: usize = 4096;
 

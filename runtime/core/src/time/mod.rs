@@ -10,8 +10,10 @@ mod stamper;
 #[cfg(test)]
 mod tests;
 mod watermarks;
+mod window;
 
 pub use self::{
     stamper::{Newest, PartitionId, Stamper, partition_id},
     watermarks::{Follower, Origin, RoundTimes, TaskTimes, Watermarks},
+    window::WindowSpec,
 };

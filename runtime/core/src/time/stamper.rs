@@ -5,10 +5,7 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
-use crate::{
-    Time,
-    api::{held::Stamp, time::micros},
-};
+use crate::api::{Stamp, Time, micros};
 
 pub type PartitionId = u64;
 pub type Newest = BTreeMap<PartitionId, Time>;

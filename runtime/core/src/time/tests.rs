@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::{Time, api::held::Stamp};
+use crate::{Time, api::Stamp};
 
 const SPOUT: usize = 0;
 const STATE: usize = 1;

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::stamper::{Newest, PartitionId};
-use crate::Time;
+use crate::api::Time;
 
 /// A node with `#[event_time]`.
 #[derive(Default)]

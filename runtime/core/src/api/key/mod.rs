@@ -151,7 +151,8 @@ pub fn from_text<S: Shape>(text: &str) -> crate::Result<S::Owned> {
 /// A key of any shape, as bytes that are ordered as the keys are.
 pub type SortKey = SmallVec<[u8; 24]>;
 
-pub(crate) fn from_sort_key<S: Shape>(mut key: &[u8]) -> S::Owned {
+/// The inverse of `Shape::write_sorted`.
+pub fn from_sort_key<S: Shape>(mut key: &[u8]) -> S::Owned {
     S::read_sorted(&mut key).expect("the same shape wrote it")
 }
 

@@ -20,8 +20,10 @@ pub struct Time(i64);
 impl Time {
     /// 1970-01-01T00:00:00Z.
     pub const UNIX_EPOCH: Self = Self(0);
-    pub(crate) const MIN: Self = Self(i64::MIN);
-    pub(crate) const MAX: Self = Self(i64::MAX);
+    #[doc(hidden)]
+    pub const MIN: Self = Self(i64::MIN);
+    #[doc(hidden)]
+    pub const MAX: Self = Self(i64::MAX);
 
     /// The time this many seconds after the Unix epoch.
     pub const fn from_secs(seconds: i64) -> Self {
@@ -59,7 +61,8 @@ impl Time {
     }
 }
 
-pub(crate) fn micros(duration: Duration) -> i64 {
+/// It saturates.
+pub fn micros(duration: Duration) -> i64 {
     i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)
 }
 

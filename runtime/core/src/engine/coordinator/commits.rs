@@ -3,17 +3,10 @@
 use std::{collections::VecDeque, mem};
 
 use super::summary::Summary;
-use crate::{
-    Cause, Error, Failure, Result, Semantics, Time,
-    engine::{
-        ledger::{Commit, Ledger},
-        protocol::{
-            job::Job,
-            message::{Ending, Prepared},
-        },
-    },
-    time::Watermarks,
-};
+use crate::api::{Cause, Error, Failure, Result, Semantics, Time};
+use crate::engine::ledger::{Commit, Ledger};
+use crate::engine::protocol::{Ending, Job, Prepared};
+use crate::time::Watermarks;
 
 /// With this much output waiting, no further round is deferred.
 const DEFERRED_BYTES: usize = 4 << 20;

@@ -8,19 +8,13 @@ mod summary;
 use std::{collections::VecDeque, mem, sync::Arc};
 
 use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary};
-use super::{
-    ledger::{Delta, SharedLedger},
-    protocol::{
-        Step, Unit,
-        job::Job,
-        message::{
-            Committed, Ending, Item, Mail, Message, Notice, Phase, Start, TaskId, ToCoordinator,
-            ToTask,
-        },
-    },
-    status::Status,
+use crate::api::{Error, Result, Time};
+use crate::engine::ledger::{Delta, SharedLedger};
+use crate::engine::protocol::{
+    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Start, Step, TaskId, ToCoordinator,
+    ToTask, Unit,
 };
-use crate::{Error, Result, Time};
+use crate::engine::status::Status;
 
 pub struct Coordinator {
     post: Post,

@@ -3,14 +3,10 @@
 use std::{collections::BTreeMap, mem};
 
 use super::summary::Summary;
-use crate::{
-    Error, Failure, Result, Time,
-    acker::{History, backoff},
-    engine::{
-        protocol::message::{NodeStart, Span},
-        status::Warnings,
-    },
-};
+use crate::acker::{History, backoff};
+use crate::api::{Error, Failure, Result, Time};
+use crate::engine::protocol::{NodeStart, Span};
+use crate::engine::status::Warnings;
 
 /// This many commits without a failure forgive the earlier ones, even if no input came.
 const FORGIVING_COMMITS: u32 = 16;

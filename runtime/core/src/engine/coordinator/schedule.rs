@@ -9,14 +9,9 @@
 use std::{mem, time::Duration};
 
 use super::summary::Summary;
-use crate::{
-    Time,
-    engine::protocol::{
-        job::Job,
-        message::{Ending, Phase, Round},
-    },
-    time::Watermarks,
-};
+use crate::api::Time;
+use crate::engine::protocol::{Ending, Job, Phase, Round};
+use crate::time::Watermarks;
 
 const FIRST_REST: Duration = Duration::from_micros(500);
 const LONGEST_REST: Duration = Duration::from_secs(1);

@@ -2,16 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{
-    engine::{
-        ledger::Delta,
-        protocol::{
-            job::Job,
-            message::{OutboxKey, Prepared, Report, Round, TaskId},
-        },
-    },
-    time::RoundTimes,
-};
+use crate::engine::ledger::Delta;
+use crate::engine::protocol::{Job, OutboxKey, Prepared, Report, Round, TaskId};
+use crate::time::RoundTimes;
 
 pub struct Summary {
     pub round: Arc<Round>,

@@ -5,14 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Error, Result,
-    api::kind::Kind,
-    engine::protocol::{
-        message::Positions,
-        plan::{Node, Plan},
-    },
-};
+use crate::api::{Error, Kind, Result};
+use crate::engine::protocol::{Node, Plan, Positions};
 
 const FORMAT: u32 = 1;
 

@@ -16,15 +16,9 @@ use self::{
     recovery::{OUTBOX, Outbox, Recovery},
     torn::{Atomic, Intent, Writes},
 };
-use super::protocol::{
-    message::{NodeStart, OutboxKey, Positions, Prepared, Span},
-    plan::Plan,
-};
-use crate::{
-    Result, Semantics, Time,
-    api::store::{Changes, Entry, Record, Store},
-    time::Newest,
-};
+use crate::api::{Changes, Entry, Record, Result, Semantics, Store, Time};
+use crate::engine::protocol::{NodeStart, OutboxKey, Plan, Positions, Prepared, Span};
+use crate::time::Newest;
 
 pub struct Ledger {
     store: Atomic,

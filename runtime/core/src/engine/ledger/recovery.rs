@@ -6,16 +6,9 @@ use super::{
     head::Head,
     torn::{Atomic, Undo},
 };
-use crate::{
-    Error, Result, Semantics, Time,
-    api::{
-        kind::Kind,
-        store::{Changes, Entry, Record, Store},
-    },
-    engine::protocol::{
-        message::{NodeStart, OutboxKey, Prepared},
-        plan::{Migrate, Node, Plan, firings_table, table_name},
-    },
+use crate::api::{Changes, Entry, Error, Kind, Record, Result, Semantics, Store, Time};
+use crate::engine::protocol::{
+    Migrate, Node, NodeStart, OutboxKey, Plan, Prepared, firings_table, table_name,
 };
 
 pub const OUTBOX: &str = "$outbox";

@@ -9,11 +9,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Error, Result,
-    api::store::{Changes, Record, Store},
-    engine::protocol::message::Span,
-};
+use crate::api::{Changes, Error, Record, Result, Store};
+use crate::engine::protocol::Span;
 
 const KEYS_PER_READ: usize = 4096;
 

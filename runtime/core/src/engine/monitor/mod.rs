@@ -9,15 +9,10 @@ use std::{
 };
 
 use self::outline::Outline;
-use super::{
-    ledger::{Ledger, SharedLedger},
-    status::Status,
-};
-use crate::{
-    Error, Result,
-    acker::LONGEST_BACKOFF,
-    api::{metrics::Metrics, store::Entry},
-};
+use crate::acker::LONGEST_BACKOFF;
+use crate::api::{Entry, Error, Metrics, Result};
+use crate::engine::ledger::{Ledger, SharedLedger};
+use crate::engine::status::Status;
 
 /// Reads a run's shape, its figures and its committed values, from any thread. The dashboard is
 /// built on this alone. It does not keep the run alive, or its store open.

@@ -2,13 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{
-    Semantics,
-    engine::protocol::{
-        job::Job,
-        plan::{EdgeSpec, Plan, Role},
-    },
-};
+use crate::api::Semantics;
+use crate::engine::protocol::{EdgeSpec, Job, Plan, Role};
 
 /// What does not change in a run. Nodes, tasks and edges are in the order of their metrics.
 #[derive(Clone, Debug)]

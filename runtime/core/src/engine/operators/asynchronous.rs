@@ -13,22 +13,9 @@ use std::{
 use crossbeam_channel::{Receiver, Sender};
 use tokio::{runtime::Runtime, task::JoinHandle};
 
-use crate::{
-    AsyncBolt, Cause, Emit, Error, Held, Result,
-    api::{reactor, unwind::guard},
-    engine::{
-        protocol::{
-            batch::{Batch, Parcel},
-            message::{Report, Round},
-            plan::{Make, Mode},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Flow, Operator},
-            outlet::{Emitter, Outlet},
-        },
-    },
-};
+use crate::api::{AsyncBolt, Cause, Emit, Error, Held, Result, guard, reactor};
+use crate::engine::protocol::{Batch, Make, Mode, Parcel, Report, Round};
+use crate::engine::task::{Building, Context, Emitter, Flow, Operator, Outlet};
 
 type Outcome<T> = Result<Vec<T>, (Cause, Error)>;
 

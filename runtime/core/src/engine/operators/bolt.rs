@@ -2,23 +2,9 @@
 
 use std::{marker::PhantomData, mem};
 
-use crate::{
-    Bolt, Cause, Error, Result, Semantics, Task,
-    api::unwind::guard,
-    engine::{
-        protocol::{
-            batch::{Batch, Parcel},
-            message::{Ending, Report, Round},
-            plan::{Make, Mode},
-        },
-        task::{
-            context::Context,
-            operator::{Flow, Operator},
-            outlet::{Emitter, Outlet},
-            taking::Fed,
-        },
-    },
-};
+use crate::api::{Bolt, Cause, Error, Result, Semantics, Task, guard};
+use crate::engine::protocol::{Batch, Ending, Make, Mode, Parcel, Report, Round};
+use crate::engine::task::{Context, Emitter, Fed, Flow, Operator, Outlet};
 
 pub fn build<M: Mode, B: Bolt<In: 'static>>(
     make: Make<B>,

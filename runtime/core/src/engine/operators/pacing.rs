@@ -1,13 +1,9 @@
 //! When an operator asks for the end of a round, and when it tries a call again.
 
-use crate::{
-    Cause, Error, Result, Time,
-    acker::History,
-    engine::{
-        protocol::message::{Ending, ToCoordinator},
-        task::context::Context,
-    },
-};
+use crate::acker::History;
+use crate::api::{Cause, Error, Result, Time};
+use crate::engine::protocol::{Ending, ToCoordinator};
+use crate::engine::task::Context;
 
 /// Asks for an early end of the round, but only after progress, so that a stall does not spin.
 #[derive(Default)]

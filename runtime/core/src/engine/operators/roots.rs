@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    Cause, Error, Time,
-    acker::{Acker, History},
-    api::held::{Anchor, Root},
-    engine::{protocol::message::Committed, task::context::Context},
-};
+use crate::acker::{Acker, History};
+use crate::api::{Anchor, Cause, Error, Root, Time};
+use crate::engine::protocol::Committed;
+use crate::engine::task::Context;
 
 /// The pending roots of a task, and the replays that wait out their backoff.
 pub struct Roots<P, R> {

@@ -6,24 +6,13 @@
 use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
 
 use super::pacing::Backoff;
-use crate::{
-    Cause, Error, Result, Sink,
-    acker::Acks,
-    api::{held::Anchor, unwind::guard},
-    engine::{
-        protocol::{
-            batch::{Batch, Parcel},
-            message::{Notice, OutboxKey, Prepared, Report, Round, ToCoordinator},
-            plan::{Make, Mode},
-        },
-        task::{
-            context::Context,
-            operator::{Build, Building, Flow, Operator},
-            taking::Fed,
-        },
-    },
-    state::codec::encode,
+use crate::acker::Acks;
+use crate::api::{Anchor, Cause, Error, Result, Sink, guard};
+use crate::engine::protocol::{
+    Batch, Make, Mode, Notice, OutboxKey, Parcel, Prepared, Report, Round, ToCoordinator,
 };
+use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
+use crate::state::codec::encode;
 
 pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
     erased(Arc::new(move |task| Ok(Box::new(Typed(make(task)?, PhantomData::<M>)))))

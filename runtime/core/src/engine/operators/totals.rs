@@ -2,21 +2,12 @@
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, mem, sync::Arc};
 
-use crate::{
-    Aggregate, Result, Shape,
-    engine::{
-        protocol::{
-            batch::{Batch, Parcel},
-            message::{Ending, Notice, Phase, Report, Round},
-            plan::{Mode, RoundNote},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Flow, Operator},
-        },
-    },
-    state::totals::{Finals, Shared, Spot, Totals},
+use crate::api::{Aggregate, Result, Shape};
+use crate::engine::protocol::{
+    Batch, Ending, Mode, Notice, Parcel, Phase, Report, Round, RoundNote,
 };
+use crate::engine::task::{Building, Context, Flow, Operator};
+use crate::state::totals::{Finals, Shared, Spot, Totals};
 
 /// How many tuples ahead a key's slot is fetched.
 const AHEAD: usize = 16;

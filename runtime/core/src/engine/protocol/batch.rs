@@ -4,10 +4,8 @@ use std::{any::Any, collections::VecDeque, mem, vec};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    acker::anchors::{NOWHERE, Place},
-    api::held::{Anchor, Root, Stamp},
-};
+use crate::acker::{NOWHERE, Place};
+use crate::api::{Anchor, Root, Stamp};
 
 pub trait Parcel: Any + Send {
     fn count(&self) -> usize;

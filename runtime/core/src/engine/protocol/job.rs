@@ -9,7 +9,8 @@ use super::{
     plan::{Node, Plan, Role},
     wire::Codec,
 };
-use crate::{Error, Result, Semantics, state::window::WindowSpec};
+use crate::api::{Error, Result, Semantics};
+use crate::time::WindowSpec;
 
 pub const MAX_WORKERS: usize = 1024;
 /// Each pair of a sending and a receiving task has buffers of its own.

@@ -6,7 +6,7 @@ use super::{
     message::{TaskId, UnitId},
     plan::{Plan, Role},
 };
-use crate::Task;
+use crate::api::Task;
 
 /// A blocking task takes few tuples at a time, so that its siblings get their share.
 const BLOCKING_BATCH: usize = 16;

@@ -6,12 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::batch::Parcel;
-use crate::{
-    Error, Failure, Time,
-    acker::Acks,
-    api::store::{Changes, Record},
-    time::{Newest, PartitionId, TaskTimes},
-};
+use crate::acker::Acks;
+use crate::api::{Changes, Error, Failure, Record, Time};
+use crate::time::{Newest, PartitionId, TaskTimes};
 
 pub type TaskId = u32;
 pub type UnitId = usize;

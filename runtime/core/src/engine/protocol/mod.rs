@@ -1,15 +1,15 @@
 //! What all units agree on: the plan, its layout, and the messages between them.
 
-pub mod batch;
-pub mod chaos;
-pub mod job;
-pub mod layout;
-pub mod message;
-pub mod plan;
+mod batch;
+mod chaos;
+mod job;
+mod layout;
+mod message;
+mod plan;
 pub mod wire;
 
-use self::message::{Mail, Message};
-use crate::Time;
+pub use self::{batch::*, chaos::*, job::*, message::*, plan::*, wire::Codec};
+use crate::api::Time;
 
 /// What a driver runs.
 pub trait Unit {

@@ -3,12 +3,8 @@
 use std::{any::TypeId, collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::wire::Codec;
-use crate::{
-    Result, Semantics, Task,
-    api::kind::Kind,
-    state::window::WindowSpec,
-    time::{Follower, Newest, Origin, Watermarks},
-};
+use crate::api::{Kind, Result, Semantics, Task};
+use crate::time::{Follower, Newest, Origin, Watermarks, WindowSpec};
 
 /// The semantics as a type, so that what a topology does not use costs nothing.
 pub trait Mode: 'static {

@@ -4,7 +4,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::batch::{Batch, Parcel};
-use crate::{Error, Result, type_name};
+use crate::api::{Error, Result, type_name};
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -10,9 +10,7 @@ use std::{
     time::Duration,
 };
 
-use crate::api::metrics::{
-    Counters, Custom, Histogram, Progress, RecentFailure, TaskMetrics, remember,
-};
+use crate::api::{Counters, Custom, Histogram, Progress, RecentFailure, TaskMetrics, remember};
 
 /// The time since some start. A simulation's stands still.
 pub type Stopwatch = fn() -> Duration;
@@ -105,7 +103,6 @@ impl Meter {
     }
 
     /// Takes the figures of a task in another process.
-    #[cfg(feature = "cluster")]
     pub fn replace(&self, figures: TaskMetrics) {
         self.lock().0 = figures;
     }

@@ -1,6 +1,6 @@
 //! What a run shows to the program around it.
 
-pub mod meter;
+mod meter;
 
 use std::{
     fmt::Display,
@@ -8,14 +8,12 @@ use std::{
     time::Duration,
 };
 
-use self::meter::{Meter, Stopwatch};
-use super::protocol::{job::Job, message::TaskId};
-use crate::{
-    Failure, Result, Time,
-    api::metrics::{
-        Commits, Counters, EdgeMetrics, Metrics, NodeMetrics, RecentFailure, TaskMetrics,
-    },
+pub use self::meter::{Activity, Entry, Meter, Stopwatch, Tally};
+use crate::api::{
+    Commits, Counters, EdgeMetrics, Failure, Metrics, NodeMetrics, RecentFailure, Result,
+    TaskMetrics, Time,
 };
+use crate::engine::protocol::{Job, TaskId};
 
 pub struct Status {
     pub job: Arc<Job>,
@@ -91,7 +89,6 @@ impl Status {
         Metrics { edges: edges.collect(), nodes, commits: committing.commits.clone() }
     }
 
-    #[cfg(feature = "cluster")]
     pub fn figures_of(&self, process: usize) -> Vec<(TaskId, TaskMetrics)> {
         let own = (0..self.meters.len() as TaskId)
             .filter(|&task| self.job.layout.host_of(task) == process);

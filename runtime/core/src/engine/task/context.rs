@@ -3,25 +3,16 @@
 use std::{mem, rc::Rc, sync::Arc};
 
 use super::ports::Ports;
-use crate::{
-    Cause, Error, Failure, Held, Semantics, Time,
-    acker::{Acks, Event, anchors::Anchors},
-    api::{
-        held::{Anchor, Claims, Holdings, Release, Root, Stamp},
-        metrics::{Counters, RecentFailure, remember},
-        unwind::{guard, halt},
-    },
-    engine::{
-        protocol::{
-            chaos::Fault,
-            job::Job,
-            message::{Message, Notice, Start, TaskId, ToCoordinator, ToTask},
-            plan::Node,
-        },
-        status::{Warnings, meter::Tally},
-    },
-    time::Stamper,
+use crate::acker::{Acks, Anchors, Event};
+use crate::api::{
+    Anchor, Cause, Claims, Counters, Error, Failure, Held, Holdings, RecentFailure, Release, Root,
+    Semantics, Stamp, Time, guard, halt, remember,
 };
+use crate::engine::protocol::{
+    Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask,
+};
+use crate::engine::status::{Tally, Warnings};
+use crate::time::Stamper;
 
 pub struct Context {
     pub job: Arc<Job>,

@@ -1,13 +1,8 @@
 //! The sender's side of a batch. Each id that it mints is in exactly one run or extra.
 
 use super::context::Context;
-use crate::{
-    api::held::{Anchor, Root},
-    engine::protocol::{
-        batch::{Batch, Filling, Run, Tags},
-        plan::Mode,
-    },
-};
+use crate::api::{Anchor, Root};
+use crate::engine::protocol::{Batch, Filling, Mode, Run, Tags};
 
 /// With more runs than this, a gap in the parts no longer starts another.
 const FEW_RUNS: usize = 8;

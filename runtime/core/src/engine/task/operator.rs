@@ -5,14 +5,8 @@
 use std::{any::Any, sync::Arc, task::Waker};
 
 use super::{context::Context, source::Source};
-use crate::{
-    Result,
-    engine::protocol::{
-        batch::Parcel,
-        message::{NodeStart, Notice, Report, Round, Start},
-        plan::Plan,
-    },
-};
+use crate::api::Result;
+use crate::engine::protocol::{NodeStart, Notice, Parcel, Plan, Report, Round, Start};
 
 pub trait Operator {
     /// Takes tuples from a batch. It is called again while any are left.

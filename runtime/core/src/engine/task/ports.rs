@@ -5,16 +5,11 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use crate::{
-    api::unwind::{MAX_EXPANSION, halt, limit_expansion},
-    engine::protocol::{
-        batch::Parcel,
-        job::Job,
-        message::{Item, Mail, Message, Round, TaskId, ToTask, UnitId},
-        wire::Codec,
-    },
-    grouping::routes::Targets,
+use crate::api::{MAX_EXPANSION, halt, limit_expansion};
+use crate::engine::protocol::{
+    Codec, Item, Job, Mail, Message, Parcel, Round, TaskId, ToTask, UnitId,
 };
+use crate::grouping::routes::Targets;
 
 const LARGEST_SPARE: usize = 4096;
 

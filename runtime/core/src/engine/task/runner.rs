@@ -9,17 +9,9 @@ use super::{
     context::Context,
     operator::{Flow, Operator},
 };
-use crate::{
-    Result, Semantics, Time,
-    api::{metrics::Counters, time::micros},
-    engine::{
-        protocol::{
-            message::{Item, Report, Round, TaskId, ToCoordinator, ToTask},
-            wire::Codec,
-        },
-        status::meter::Activity,
-    },
-};
+use crate::api::{Counters, Result, Semantics, Time, micros};
+use crate::engine::protocol::{Codec, Item, Report, Round, TaskId, ToCoordinator, ToTask};
+use crate::engine::status::Activity;
 
 /// Batches that a task takes in one step, before the worker's other tasks get their turn.
 const BATCHES_PER_STEP: usize = 4;

@@ -13,14 +13,11 @@ use foldhash::fast::FixedState;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{
-    Cut, Error, Failure, Next, Opening, PartitionedSpout, Result, Spout, SpoutOutput, Task, Time,
-    api::metrics::{Custom, Progress},
-    engine::protocol::{
-        message::{Position, Slice},
-        plan::Make,
-    },
+use crate::api::{
+    Custom, Cut, Error, Failure, Next, Opening, PartitionedSpout, Progress, Result, Spout,
+    SpoutOutput, Task, Time,
 };
+use crate::engine::protocol::{Make, Position, Slice};
 
 /// Builds a task of a plain spout, from a seed and a waker.
 pub type MakePlain = Arc<dyn Fn(Task, u64, Waker) -> Result<Box<dyn PlainSource>> + Send + Sync>;

@@ -3,18 +3,8 @@
 use std::{iter::once, marker::PhantomData, mem, ops::Range, panic::resume_unwind, vec};
 
 use super::context::Context;
-use crate::{
-    Cause, Error, Result, Semantics,
-    api::{
-        held::{Anchor, Root},
-        unwind::guard,
-    },
-    engine::protocol::{
-        batch::{Batch, Run, Tags},
-        chaos::Fault,
-        plan::Mode,
-    },
-};
+use crate::api::{Anchor, Cause, Error, Result, Root, Semantics, guard};
+use crate::engine::protocol::{Batch, Fault, Mode, Run, Tags};
 
 /// What came of [`Batch::each`].
 #[derive(PartialEq)]

@@ -12,23 +12,11 @@ use std::{
 
 use tracing::Span;
 
-use crate::{
-    Cause, Failure, Result, Semantics, Time,
-    api::unwind::guard,
-    engine::{
-        operators::cutter::Cutter,
-        protocol::message::{Mail, Start, TaskId, ToCoordinator, ToTask},
-        status::{
-            Status,
-            meter::{Activity, Entry},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Recipe},
-            runner::Runner,
-        },
-    },
-};
+use crate::api::{Cause, Failure, Result, Semantics, Time, guard};
+use crate::engine::operators::cutter::Cutter;
+use crate::engine::protocol::{Mail, Start, TaskId, ToCoordinator, ToTask};
+use crate::engine::status::{Activity, Entry, Status};
+use crate::engine::task::{Building, Context, Recipe, Runner};
 
 /// The target of the span that names the task in each line of the log.
 pub const SPAN_TARGET: &str = "stormglass::task";

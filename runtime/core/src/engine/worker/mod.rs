@@ -9,15 +9,10 @@ use std::{
 
 use self::hosted::Hosted;
 pub use self::hosted::{Nudge, SPAN_TARGET};
-use super::{
-    protocol::{
-        Step, Unit,
-        message::{Mail, Message, Notice, Start, TaskId, ToTask, UnitId},
-    },
-    status::Status,
-    task::{context::Context, operator::Recipe},
-};
-use crate::Time;
+use crate::api::Time;
+use crate::engine::protocol::{Mail, Message, Notice, Start, Step, TaskId, ToTask, Unit, UnitId};
+use crate::engine::status::Status;
+use crate::engine::task::{Context, Recipe};
 
 pub struct Worker {
     recipes: Arc<[Recipe]>,

@@ -22,23 +22,13 @@ use super::{
     pacing::{Backoff, Hurry},
     roots::Roots,
 };
-use crate::{
-    Cause, Cut, Opening, Result, Semantics, Time,
-    acker::{Acker, History},
-    engine::{
-        protocol::{
-            job::IDLE_POLL,
-            message::{Ending, Notice, Position, Positions, Report, Round, Slice, Span},
-            plan::{AtLeastOnce, AtMostOnce},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Flow, Operator},
-            outlet::Buffers,
-            source::{Ranges, Source},
-        },
-    },
+use crate::acker::{Acker, History};
+use crate::api::{Cause, Cut, Opening, Result, Semantics, Time};
+use crate::engine::protocol::{
+    AtLeastOnce, AtMostOnce, Ending, IDLE_POLL, Notice, Position, Positions, Report, Round, Slice,
+    Span,
 };
+use crate::engine::task::{Buffers, Building, Context, Flow, Operator, Ranges, Source};
 
 const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);

@@ -7,14 +7,10 @@ use std::{
 
 use foldhash::fast::FixedState;
 
-use crate::{
-    api::metrics::Progress,
-    engine::{
-        protocol::message::{Position, Positions, Slice},
-        task::source::Ranges,
-    },
-    time::{PartitionId, partition_id},
-};
+use crate::api::Progress;
+use crate::engine::protocol::{Position, Positions, Slice};
+use crate::engine::task::Ranges;
+use crate::time::{PartitionId, partition_id};
 
 pub struct Partition {
     pub name: Arc<str>,

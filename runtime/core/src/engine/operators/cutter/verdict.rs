@@ -2,16 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{
-    Failure, Result,
-    acker::Tree,
-    api::held::Anchor,
-    engine::{
-        operators::roots::Roots,
-        protocol::message::{Replay, Slice},
-        task::context::Context,
-    },
-};
+use crate::acker::Tree;
+use crate::api::{Anchor, Failure, Result};
+use crate::engine::operators::roots::Roots;
+use crate::engine::protocol::{Replay, Slice};
+use crate::engine::task::Context;
 
 #[derive(Clone)]
 pub struct Range {

@@ -2,13 +2,9 @@
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData};
 
-use crate::{
-    DeadLetter, Failure,
-    engine::{
-        protocol::{message::Round, plan::Mode},
-        task::{context::Context, outlet::Outlet},
-    },
-};
+use crate::api::{DeadLetter, Failure};
+use crate::engine::protocol::{Mode, Round};
+use crate::engine::task::{Context, Outlet};
 
 pub trait Feed {
     /// A `VecDeque` of the tuples, for the source to fill.

@@ -11,17 +11,9 @@ use self::{
     plain::PlainTask,
     reader::ReaderTask,
 };
-use crate::{
-    DeadLetter, Result,
-    engine::{
-        protocol::plan::Mode,
-        task::{
-            operator::{Building, Operator},
-            outlet::Outlet,
-            source::Source,
-        },
-    },
-};
+use crate::api::{DeadLetter, Result};
+use crate::engine::protocol::Mode;
+use crate::engine::task::{Building, Operator, Outlet, Source};
 
 pub fn build<M: Mode, T: 'static>(
     (outlet, letters): (impl Outlet<T>, impl Outlet<DeadLetter<T>>),

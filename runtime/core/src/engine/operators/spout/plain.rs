@@ -3,27 +3,15 @@
 use std::{any::Any, collections::VecDeque, mem};
 
 use super::feed::Feed;
-use crate::{
-    Cause, Error, Failure, Next, Result, Semantics, Time,
-    acker::{Acker, History, Tree},
-    api::held::Stamp,
-    engine::{
-        operators::{
-            pacing::{Backoff, Hurry},
-            roots::Roots,
-        },
-        protocol::{
-            job::IDLE_POLL,
-            message::{Ending, Notice, Report, Round},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Flow, Operator},
-            source::{MakePlain, PlainSource},
-        },
-    },
-    time::{PartitionId, partition_id},
+use crate::acker::{Acker, History, Tree};
+use crate::api::{Cause, Error, Failure, Next, Result, Semantics, Stamp, Time};
+use crate::engine::operators::{
+    pacing::{Backoff, Hurry},
+    roots::Roots,
 };
+use crate::engine::protocol::{Ending, IDLE_POLL, Notice, Report, Round};
+use crate::engine::task::{Building, Context, Flow, MakePlain, Operator, PlainSource};
+use crate::time::{PartitionId, partition_id};
 
 /// Exactly once: the most tuples in one batch, since their ids are kept until it commits.
 const BATCH_TUPLES: usize = 100_000;

@@ -1,27 +1,11 @@
 //! A task of a partitioned spout: it reads the ranges that the cutter sends, and emits their tuples.
 
 use super::feed::Feed;
-use crate::{
-    Cause, Result, Semantics,
-    acker::Event,
-    api::{
-        held::{Anchor, Stamp},
-        unwind::guard,
-    },
-    engine::{
-        operators::pacing::Backoff,
-        protocol::{
-            batch::{Batch, Parcel},
-            message::{Replay, Round, Slice},
-            plan::{AtLeastOnce, Make},
-        },
-        task::{
-            context::Context,
-            operator::{Flow, Operator},
-            source::Ranges,
-        },
-    },
-};
+use crate::acker::Event;
+use crate::api::{Anchor, Cause, Result, Semantics, Stamp, guard};
+use crate::engine::operators::pacing::Backoff;
+use crate::engine::protocol::{AtLeastOnce, Batch, Make, Parcel, Replay, Round, Slice};
+use crate::engine::task::{Context, Flow, Operator, Ranges};
 
 pub struct ReaderTask {
     source: Box<dyn Ranges>,

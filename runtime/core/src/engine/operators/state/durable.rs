@@ -6,22 +6,13 @@ use std::{cell::Cell, collections::BTreeSet, mem, rc::Rc};
 use serde::{Deserialize, Serialize};
 
 use super::typed::AnyMachine;
-use crate::{
-    Result, Semantics, Time,
-    acker::{Acker, History, Tree},
-    api::{
-        held::Stamp,
-        store::{Entry, Record},
-        unwind::guard,
-    },
-    engine::{
-        operators::roots::Roots,
-        task::{context::Context, operator::Building},
-    },
-    state::{
-        codec::{decode, encode},
-        table::Table,
-    },
+use crate::acker::{Acker, History, Tree};
+use crate::api::{Entry, Record, Result, Semantics, Stamp, Time, guard};
+use crate::engine::operators::roots::Roots;
+use crate::engine::task::{Building, Context};
+use crate::state::{
+    codec::{decode, encode},
+    table::Table,
 };
 
 #[derive(Serialize, Deserialize)]

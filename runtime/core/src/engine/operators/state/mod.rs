@@ -13,30 +13,15 @@ use self::{
     typed::{AnyMachine, Times, Typed},
 };
 use super::pacing::Hurry;
-use crate::{
-    Result, Semantics, Shape, Time,
-    acker::Acks,
-    api::{
-        key::{KeyCodec, SortKey},
-        store::Changes,
-    },
-    engine::{
-        protocol::{
-            batch::Parcel,
-            message::{Ending, Notice, Phase, Report, Round, ToCoordinator},
-            plan::{Make, Mode, firings_table},
-        },
-        task::{
-            context::Context,
-            operator::{Building, Flow, Operator},
-            outlet::Outlet,
-            taking::Fed,
-        },
-    },
-    state::{
-        logic::Machine,
-        table::{Backing, Table, Values},
-    },
+use crate::acker::Acks;
+use crate::api::{Changes, KeyCodec, Result, Semantics, Shape, SortKey, Time};
+use crate::engine::protocol::{
+    Ending, Make, Mode, Notice, Parcel, Phase, Report, Round, ToCoordinator, firings_table,
+};
+use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
+use crate::state::{
+    logic::Machine,
+    table::{Backing, Table, Values},
 };
 
 pub fn build<M: Mode, S: Shape, X: Machine<S>>(

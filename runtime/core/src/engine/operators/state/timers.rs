@@ -6,13 +6,11 @@ use super::{
     durable::{Durable, Firing},
     typed::{AnyMachine, Times},
 };
-use crate::{
-    Cause, Error, Result, Semantics, Time,
-    acker::History,
-    api::{held::Stamp, key::SortKey, unwind::guard},
-    engine::{protocol::message::Report, task::context::Context},
-    state::table::Table,
-};
+use crate::acker::History;
+use crate::api::{Cause, Error, Result, Semantics, SortKey, Stamp, Time, guard};
+use crate::engine::protocol::Report;
+use crate::engine::task::Context;
+use crate::state::table::Table;
 
 const INSTANT: Duration = Duration::from_micros(1);
 

@@ -2,23 +2,10 @@
 
 use std::marker::PhantomData;
 
-use crate::{
-    Result, Shape, Task, Time,
-    api::key::SortKey,
-    engine::{
-        protocol::{
-            batch::{Batch, Parcel},
-            message::Round,
-            plan::{Make, Mode},
-        },
-        task::{
-            context::Context,
-            outlet::{Emitter, Outlet},
-            taking::Fed,
-        },
-    },
-    state::{logic::Machine, table::Table},
-};
+use crate::api::{Result, Shape, SortKey, Task, Time};
+use crate::engine::protocol::{Batch, Make, Mode, Parcel, Round};
+use crate::engine::task::{Context, Emitter, Fed, Outlet};
+use crate::state::{logic::Machine, table::Table};
 
 /// How far time has got in a state's task.
 pub struct Times {

@@ -2,13 +2,9 @@
 
 use std::mem;
 
-use crate::{
-    api::unwind::halt,
-    engine::{
-        protocol::{batch::Batch, plan::Mode},
-        task::context::Context,
-    },
-};
+use crate::api::halt;
+use crate::engine::protocol::{Batch, Mode};
+use crate::engine::task::context::Context;
 
 /// One edge's unfinished batches, one for each receiving task.
 pub struct Buffers<T> {

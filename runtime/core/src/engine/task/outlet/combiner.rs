@@ -3,27 +3,15 @@
 
 use super::{
     buffers::Buffers,
-    compose::{Flush, Outlet},
+    traits::{Flush, Outlet},
 };
-use crate::{
-    Result, Semantics, Shape, Time,
-    api::{
-        held::{Anchor, Root},
-        key::{Router, packed::Packed},
-        unwind::{guard, halt},
-    },
-    engine::{
-        protocol::{
-            message::Round,
-            plan::{Make, Mode},
-        },
-        task::{context::Context, operator::Building},
-    },
-    grouping::fields::KeyOf,
-    state::{
-        logic::{Machine, Takes},
-        totals::{Spot, Totals},
-    },
+use crate::api::{Anchor, Packed, Result, Root, Router, Semantics, Shape, Time, guard, halt};
+use crate::engine::protocol::{Make, Mode, Round};
+use crate::engine::task::{context::Context, operator::Building};
+use crate::grouping::fields::KeyOf;
+use crate::state::{
+    logic::{Machine, Takes},
+    totals::{Spot, Totals},
 };
 
 /// A combiner with more keys than this waits for the barrier, even in a lull: a lull is then

@@ -4,15 +4,11 @@ use std::mem;
 
 use super::{
     buffers::Buffers,
-    compose::{Flush, Outlet},
+    traits::{Flush, Outlet},
 };
-use crate::{
-    engine::{
-        protocol::{batch::Batch, message::Round, plan::Mode},
-        task::context::Context,
-    },
-    grouping::routes::{Deal, Grouping, Routes, Targets},
-};
+use crate::engine::protocol::{Batch, Mode, Round};
+use crate::engine::task::context::Context;
+use crate::grouping::routes::{Deal, Grouping, Routes, Targets};
 
 /// Its receiver takes `In`.
 pub struct Edge<G, F, In> {

@@ -5,12 +5,10 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
 };
 
-use super::compose::Outlet;
-use crate::{
-    Emit, Held, Time,
-    api::{bolt::sealed::Sealed, held::Stamp},
-    engine::{protocol::plan::Mode, task::context::Context},
-};
+use super::traits::Outlet;
+use crate::api::{Emit, Held, Sealed, Stamp, Time};
+use crate::engine::protocol::Mode;
+use crate::engine::task::context::Context;
 
 pub struct Emitter<'a, M, O> {
     outlet: &'a mut O,

@@ -3,14 +3,14 @@
 
 mod buffers;
 mod combiner;
-mod compose;
 mod edge;
 mod emitter;
+mod traits;
 
 pub use self::{
     buffers::Buffers,
     combiner::ToState,
-    compose::{Both, Flush, Outlet, Stamped, Streams},
     edge::Edge,
     emitter::Emitter,
+    traits::{Flush, Outlet},
 };

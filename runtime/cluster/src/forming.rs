@@ -16,7 +16,8 @@ use super::{
     handshake::{Greeted, greet},
     membership::Membership,
 };
-use crate::{Error, Result, engine::status::Warnings};
+use stormglass_core::internal::status::Warnings;
+use stormglass_core::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const LONGEST_REDIAL: Duration = Duration::from_millis(500);

@@ -4,19 +4,20 @@
 //! combines the tuples that it knows to be on time, and leaves the others for the state to judge.
 
 mod panes;
-mod spec;
 
 use std::{collections::VecDeque, marker::PhantomData, mem};
 
 use serde::{Deserialize, Serialize};
+use stormglass_core::internal::{
+    WindowSpec,
+    api::{Lend, from_sort_key},
+    logic::{Machine, Takes},
+};
 
 use self::panes::{Pane, Slicer};
-pub use self::{panes::Panes, spec::WindowSpec};
-use super::logic::{Machine, Takes};
-use crate::{
-    Aggregate, Emit, OwnedKey, Result, Shape, Slot, Time,
-    api::{aggregate::Lend, key::from_sort_key},
-};
+use crate::{Aggregate, Emit, OwnedKey, Result, Shape, Slot, Time};
+
+pub use self::panes::Panes;
 
 /// A closed window: what a windowed state emits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ pub enum Windowed<K, V, T> {
 
 /// What a sender passes on for a key.
 #[derive(Serialize, Deserialize)]
+#[doc(hidden)]
 pub enum Arrival<T, V> {
     Tuple(T),
     Pane(Pane<V>),
@@ -62,6 +64,7 @@ impl<T, V> Arrival<T, V> {
 }
 
 /// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
+#[doc(hidden)]
 pub struct Windows<K, A, T> {
     slicer: Slicer<A>,
     types: PhantomData<fn(K, T)>,
@@ -116,12 +119,12 @@ where
     ) -> Result<()> {
         let slicer = &self.slicer;
         match arrival {
-            Arrival::Tuple(tuple) if slicer.is_late(slot.time, slot.watermark) => {
+            Arrival::Tuple(tuple) if slicer.is_late(slot.time(), slot.watermark) => {
                 out.emit(Windowed::Late(tuple));
                 return Ok(());
             }
             Arrival::Tuple(tuple) => {
-                let pane = slicer.pane(tuple.lend(), slot.time);
+                let pane = slicer.pane(tuple.lend(), slot.time());
                 slicer.open(slot.or_default(), pane);
             }
             Arrival::Pane(pane) => slicer.open(slot.or_default(), pane),
@@ -129,7 +132,9 @@ where
                 panes.into_iter().for_each(|pane| slicer.open(slot.or_default(), pane));
             }
         }
-        *slot.due = slot.get().and_then(|open| slicer.due(open));
+        if let Some(due) = slot.get().and_then(|open| slicer.due(open)) {
+            slot.set_timer(due);
+        }
         Ok(())
     }
 
@@ -146,8 +151,8 @@ where
         }
         if open.is_empty() {
             slot.remove();
-        } else {
-            *slot.due = self.slicer.due(open);
+        } else if let Some(due) = self.slicer.due(open) {
+            slot.set_timer(due);
         }
         Ok(())
     }

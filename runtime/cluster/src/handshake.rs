@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::Sha256;
 
 use super::membership::{Fingerprint, Membership};
-use crate::Error;
+use stormglass_core::Error;
 
 const MAGIC: [u8; 8] = *b"stormgl1";
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -13,10 +13,12 @@ use std::sync::Arc;
 
 use self::gateway::Gateway;
 pub use self::membership::{Fingerprint, Membership};
-use super::threads::{Post, Threads};
-use crate::{
-    Result,
-    engine::{ledger::SharedLedger, status::Status, task::operator::Recipe},
+use stormglass_core::Result;
+use stormglass_core::internal::{
+    ledger::SharedLedger,
+    status::Status,
+    task::Recipe,
+    threads::{Post, Threads},
 };
 
 /// Joins the cluster and runs to the end. `Ok` says whether the run was interrupted.

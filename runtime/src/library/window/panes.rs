@@ -3,9 +3,9 @@
 use std::{cell::Cell, collections::VecDeque, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use stormglass_core::internal::{WindowSpec, api::micros};
 
-use super::spec::WindowSpec;
-use crate::{Aggregate, Time, api::time::micros};
+use crate::{Aggregate, Time};
 
 /// Windows along an axis: microseconds, or a key's tuples numbered from 0.
 #[derive(Clone, Copy)]

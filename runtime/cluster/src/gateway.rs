@@ -22,18 +22,12 @@ use timely_communication::{
 };
 
 use super::{link::Link, membership::Membership};
-use crate::{
-    Error, Result,
-    api::metrics::TaskMetrics,
-    drivers::threads::Post,
-    engine::{
-        protocol::{
-            message::{Message, TaskId, UnitId},
-            wire,
-        },
-        status::Status,
-    },
+use stormglass_core::internal::{
+    protocol::{Message, TaskId, UnitId, wire},
+    status::Status,
+    threads::Post,
 };
+use stormglass_core::{Error, Result, metrics::TaskMetrics};
 
 /// The longest wait for the others' answers at the end.
 const FAREWELL: Duration = Duration::from_secs(2);
