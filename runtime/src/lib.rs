@@ -61,9 +61,9 @@ pub use stormglass_core::AsyncBolt;
 pub use stormglass_core::{
     Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
     Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
-    Opening, OwnedKey, PartitionedSpout, Result, Semantics, Shape, Sink, Slot, Spout, SpoutKind,
-    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View,
-    beside_progress, metrics, type_name,
+    Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink, Slot, SlotList,
+    SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional, TransactionalSpout,
+    UnroutedStream, View, beside_progress, metrics, type_name,
 };
 #[cfg(feature = "files")]
 #[doc(inline)]
@@ -106,8 +106,8 @@ pub mod prelude {
         Aggregate, AnyTuple, Bolt, Channel, CompactString, Count, Cut, DeadLetter, Direct, Done,
         Emit, Error, Failure, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max, Mean,
         Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
-        PartitionedSpout, Result, Semantics, Side, Sink, Slot, Spout, SpoutOutput, Sum, Time, TopK,
-        Transactional, TransactionalSpout, Window, channel, topology,
+        PartitionedSpout, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout,
+        SpoutOutput, Sum, Time, TopK, Transactional, TransactionalSpout, Window, channel, topology,
     };
     #[cfg(feature = "files")]
     pub use crate::{

@@ -1,7 +1,9 @@
 //! Where state, positions and unpublished output last between runs.
 
 #[doc(inline)]
-pub use stormglass_core::store::{Changes, Entry, Memory, Page, Record, Store, encode, refusal};
+pub use stormglass_core::store::{
+    Changes, Entry, Memory, Page, Record, Risk, Store, refusal, scan_for_timers, to_json,
+};
 #[doc(inline)]
 pub use stormglass_kit::conformance;
 use stormglass_kit::redact;

@@ -1,6 +1,8 @@
 //! What the test suites share.
 
 mod spouts;
+mod stores;
+pub mod values;
 
 use std::{
     ops::Range,
@@ -8,6 +10,7 @@ use std::{
 };
 
 pub use spouts::{Callback, Numbers, Script, Shards};
+pub use stores::Watched;
 
 /// The seeds of a simulation: `0..quick`, or the range in `STORMGLASS_SEEDS`, such as `0..100000`.
 ///

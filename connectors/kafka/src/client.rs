@@ -20,6 +20,7 @@ use rdkafka::{
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer as _, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode as Code},
+    metadata::Metadata,
     producer::{DeliveryResult, ProducerContext},
 };
 use stormglass_core::{Error, Result};
@@ -173,10 +174,8 @@ impl Topic {
         let admin: AdminClient<Events> = self.kafka.client(&[], &[])?;
         let (client, timeout) = (admin.inner(), self.kafka.timeout);
         let answer = client.fetch_metadata(Some(&self.name), timeout).and_then(|metadata| {
-            // Left to itself, librdkafka waits for a controller, which not every cluster names.
-            let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
-            let leader = partitions.map(|partition| partition.leader()).find(|&id| id >= 0);
-            let options = AdminOptions::new().request_timeout(Some(timeout)).broker_id(leader);
+            let options =
+                AdminOptions::new().request_timeout(Some(timeout)).broker_id(leader(&metadata));
             let resources = [ResourceSpecifier::Topic(&self.name)];
             futures_executor::block_on(admin.describe_configs(&resources, &options))
         });
@@ -210,6 +209,12 @@ impl Topic {
             Error::unavailable(message)
         }
     }
+}
+
+/// A broker to ask. Left to itself, librdkafka waits for a controller, which not every cluster names.
+pub(crate) fn leader(metadata: &Metadata) -> Option<i32> {
+    let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+    partitions.map(|partition| partition.leader()).find(|&id| id >= 0)
 }
 
 impl fmt::Display for Topic {

@@ -14,6 +14,9 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// Stands in for a lease where a state is only looked at.
+    pub const READER: Self = Self { owner: 0, sequence: -1 };
+
     /// Checks the server's lease against ours, and returns it. It may be ahead, after a write
     /// whose answer was lost.
     pub fn verify(self, stored: Option<Self>) -> Result<Self> {

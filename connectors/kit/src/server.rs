@@ -9,7 +9,7 @@ use std::{
 
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Page, Record, Store, refusal},
+    store::{Changes, Page, Record, Risk, Store, refusal, scan_for_timers},
 };
 
 use crate::{
@@ -37,6 +37,10 @@ pub trait Session: Sized + Send + 'static {
     fn connect(address: &Self::Address, topology: &str, owner: i64) -> Result<Self>;
     /// Records `owner`, and returns its lease and the head.
     fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)>;
+    /// As [`Store::peek`]. The reads that follow have [`Lease::READER`].
+    fn peek(&mut self) -> Result<Option<String>>;
+    /// As [`Store::risks`].
+    fn risks(&self) -> Vec<Risk>;
     /// Verifies `lease` on a new connection.
     fn resume(&mut self, lease: Lease) -> Result<()>;
     /// As [`Store::get`].
@@ -44,6 +48,15 @@ pub trait Session: Sized + Send + 'static {
     /// As [`Store::scan`].
     fn scan(&mut self, lease: Lease, table: &str, from: Option<&str>, timers: bool)
     -> Result<Page>;
+    /// As [`Store::timers`], if the server has an index for them.
+    fn timers(
+        &mut self,
+        _table: &str,
+        _from: (i64, Option<&str>),
+        _limit: usize,
+    ) -> Option<Result<Vec<(i64, String)>>> {
+        None
+    }
     /// As [`Store::write`], if `lease` holds. Returns the lease as the server has it after the write.
     fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease>;
 }
@@ -110,6 +123,7 @@ impl<S: Session> Server<S> {
             let (topology, mut lease) = (topology.clone(), *lease);
             let mut session = match session {
                 Some(session) => session,
+                None if lease == Lease::READER => return Err(refusal::unclaimed()),
                 None => {
                     let mut session = self.connect(&topology, lease.owner)?;
                     session.resume(lease).map(|()| session)?
@@ -153,7 +167,37 @@ impl<S: Session> Store for Server<S> {
     }
 
     fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {
-        self.call(|session, lease| session.write(*lease, changes, head).map(|new| *lease = new))
+        self.call(|session, lease| match *lease {
+            Lease::READER => Err(refusal::unclaimed()),
+            ours => session.write(ours, changes, head).map(|new| *lease = new),
+        })
+    }
+
+    fn timers(
+        &mut self,
+        table: &str,
+        from: i64,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(i64, String)>> {
+        match self.call(|session, _| session.timers(table, (from, after), limit).transpose())? {
+            Some(timers) => Ok(timers),
+            None => scan_for_timers(self, table, (from, after), limit),
+        }
+    }
+
+    fn peek(&mut self, topology: &str) -> Result<Option<String>> {
+        let is_reader = self.claim.as_ref().is_some_and(|claim| claim.1 == Lease::READER);
+        if !is_reader || self.session.is_none() {
+            let session = self.connect(topology, lease::random().cast_signed());
+            self.session = Some(session.map_err(|error| error.context(&self.name))?);
+            self.claim = Some((topology.to_owned(), Lease::READER));
+        }
+        self.call(|session, _| session.peek())
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        self.session.iter().flat_map(S::risks).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Page, Record, Store},
+    store::{Changes, Page, Record, Risk, Store},
 };
 use stormglass_kit::{
     lease::{Lease, random},
@@ -57,6 +57,12 @@ struct Memcached {
 impl Memcached {
     fn tree(&mut self, lease: Lease, top: u64) -> Tree<'_> {
         Tree { items: &mut self.items, branches: &mut self.branches, lease, top }
+    }
+
+    fn head(&mut self) -> Result<Option<String>> {
+        let Some((root, _)) = self.items.root()? else { return Ok(None) };
+        self.tables = root.tables;
+        Ok(self.items.join(root.head.as_slice())?.pop())
     }
 
     fn top_or_new(&mut self, lease: Lease, table: &str) -> Result<u64> {
@@ -122,9 +128,6 @@ impl Session for Memcached {
     }
 
     fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)> {
-        if self.evicts {
-            tracing::warn!("Memcached drops state when it is full: start it with `-M`");
-        }
         for _ in 0..CLAIM_ATTEMPTS {
             let (root, cas) = self.items.root()?.unzip();
             let sequence = root.as_ref().map_or(0, |root| root.lease.sequence) + 1;
@@ -138,6 +141,21 @@ impl Session for Memcached {
             }
         }
         Err(Error::permanent("another run writes too often to be taken over: stop it first"))
+    }
+
+    fn peek(&mut self) -> Result<Option<String>> {
+        // A commit discards the head that it replaces.
+        for _ in 1..CLAIM_ATTEMPTS {
+            if let Ok(head) = self.head() {
+                return Ok(head);
+            }
+        }
+        self.head()
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        let message = "Memcached drops state when it is full: start it with `-M`".into();
+        Vec::from_iter(self.evicts.then(|| Risk { name: "evictions".into(), message }))
     }
 
     fn resume(&mut self, lease: Lease) -> Result<()> {

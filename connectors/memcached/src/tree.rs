@@ -191,7 +191,9 @@ impl Tree<'_> {
                     ["branch", id] if slot.spare_bits > 0 => {
                         self.branches.insert(slot, id.parse().map_err(|_| damaged())?);
                     }
-                    [kind, owner, body] if owner.parse() != Ok(self.lease.owner) => {
+                    [kind, owner, body]
+                        if owner.parse() != Ok(self.lease.owner) && self.lease != Lease::READER =>
+                    {
                         let value = format!("{kind} {} {body}", self.lease.owner).into_bytes();
                         stamps.push(Put { name: self.name(slot), value, cas: Some(cas) });
                     }

@@ -1,7 +1,7 @@
 //! A blocking PostgreSQL connection on which every statement has a time limit. The `postgres` crate
 //! wraps the same client, but would wait for a silent server for ever.
 
-use std::{error::Error as _, fs, io, thread};
+use std::{error::Error as _, fs, io, net::IpAddr, thread};
 
 use native_tls::{Certificate, TlsConnector};
 use percent_encoding::percent_decode_str;
@@ -11,7 +11,7 @@ use stormglass_kit::server::{CONNECT_TIMEOUT, IO_TIMEOUT, no_answer, password_fr
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{
     Config, Row,
-    config::SslMode,
+    config::{Host, SslMode},
     error::{DbError, SqlState},
     types::{ToSql, Type},
 };
@@ -25,6 +25,7 @@ pub(crate) struct Address {
 
 impl Address {
     /// `sslmode` and `sslrootcert` mean what they mean to `psql`. The client knows only some.
+    /// Off loopback, the default is `verify-full`.
     pub(super) fn parse(url: &str) -> Result<Self> {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let (mut mode, mut roots, mut others) = (None, None, Vec::new());
@@ -56,7 +57,8 @@ impl Address {
             config.password(password);
         }
         let is_system = roots.as_deref() == Some("system");
-        let mode = mode.unwrap_or(if is_system { "verify-full" } else { "prefer" });
+        let mode =
+            mode.unwrap_or(if is_system || !is_local(&config) { "verify-full" } else { "prefer" });
         config.ssl_mode(match mode {
             "disable" => SslMode::Disable,
             "allow" | "prefer" => SslMode::Prefer,
@@ -82,9 +84,22 @@ impl Address {
     }
 }
 
+fn is_local(config: &Config) -> bool {
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+        }
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
 pub(super) struct Client {
     client: tokio_postgres::Client,
     driver: Driver,
+    is_frozen: bool,
 }
 
 impl Client {
@@ -105,7 +120,15 @@ impl Client {
                 "the database's encoding is {name}, which cannot hold every key: use one in UTF8"
             )));
         }
-        Ok(Self { client, driver })
+        Ok(Self { client, driver, is_frozen: false })
+    }
+
+    /// From now on, it only reads, and sees this moment.
+    pub(super) fn freeze(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_frozen, true) {
+            return Ok(());
+        }
+        self.batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT; SAVEPOINT frozen")
     }
 
     /// Sends several statements at once, without parameters.
@@ -117,7 +140,12 @@ impl Client {
     pub(super) fn select(&self, query: &str, parameters: &[Parameter]) -> Result<Vec<Row>> {
         self.driver.run(IO_TIMEOUT, async {
             match self.client.query_typed(query, parameters).await {
-                Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(Vec::new()),
+                Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
+                    if self.is_frozen {
+                        self.client.batch_execute("ROLLBACK TO frozen").await?;
+                    }
+                    Ok(Vec::new())
+                }
                 rows => rows,
             }
         })

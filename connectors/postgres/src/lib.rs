@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Page, Record, Store, refusal},
+    store::{Changes, Page, Record, Risk, Store, refusal},
 };
 use stormglass_kit::{
     lease::{Lease, lost},
@@ -48,6 +48,8 @@ struct Postgres {
     head: String,
     /// Tables that this connection has made sure of.
     created: HashSet<String>,
+    /// The settings that are off, of those that a crash of its host needs.
+    unsafe_settings: Vec<String>,
 }
 
 impl Postgres {
@@ -96,7 +98,10 @@ impl Session for Postgres {
         let client = Client::connect(address, &format!("stormglass {owner}"))?;
         let schema = identifier(&format!("stormglass_{topology}"));
         let head = format!("{schema}.{}", quote("stormglass:head"));
-        Ok(Self { client, schema, head, created: HashSet::new() })
+        let off = "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'";
+        let unsafe_settings =
+            client.select(off, &[])?.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?;
+        Ok(Self { client, schema, head, created: HashSet::new(), unsafe_settings })
     }
 
     fn claim(&mut self, owner: i64) -> Result<(Lease, Option<String>)> {
@@ -111,10 +116,24 @@ impl Session for Postgres {
              UPDATE {head} SET owner = {owner}, sequence = sequence + 1; COMMIT"
         ))?;
         let (lease, row) = self.verify(Lease { owner, sequence: 0 })?;
-        if !self.client.select("SELECT WHERE current_setting('fsync') = 'off'", &[])?.is_empty() {
-            tracing::warn!("PostgreSQL has `fsync = off`, so a crash of its host can lose commits");
-        }
         Ok((lease, row.try_get(2)?))
+    }
+
+    fn peek(&mut self) -> Result<Option<String>> {
+        self.client.freeze()?;
+        let query = format!("SELECT layout, head FROM {}", self.head);
+        let Some(row) = self.client.select(&query, &[])?.pop() else { return Ok(None) };
+        check_layout(row.try_get(0)?)?;
+        Ok(row.try_get(1)?)
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        let harm = "so a crash of its host can lose or damage commits: set it to `on`";
+        let risk = |name: &String| Risk {
+            name: name.clone(),
+            message: format!("PostgreSQL has `{name} = off`, {harm}"),
+        };
+        self.unsafe_settings.iter().map(risk).collect()
     }
 
     fn resume(&mut self, lease: Lease) -> Result<()> {
@@ -128,6 +147,15 @@ impl Session for Postgres {
 
     fn scan(&mut self, _: Lease, table: &str, from: Option<&str>, timers: bool) -> Result<Page> {
         self.table(table).scan(from, timers)
+    }
+
+    fn timers(
+        &mut self,
+        table: &str,
+        from: (i64, Option<&str>),
+        limit: usize,
+    ) -> Option<Result<Vec<(i64, String)>>> {
+        Some(self.table(table).timers(from, limit))
     }
 
     fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease> {

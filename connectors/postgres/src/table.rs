@@ -27,33 +27,60 @@ const RECORD_BYTES: usize = 256 << 20;
 
 pub(super) struct Table<'a> {
     client: &'a Client,
+    /// Quoted.
+    schema: &'a str,
     name: String,
     /// With its schema, and quoted.
     path: String,
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn new(client: &'a Client, schema: &str, name: &str) -> Self {
-        Self { client, name: name.to_owned(), path: format!("{schema}.{}", identifier(name)) }
+    pub(super) fn new(client: &'a Client, schema: &'a str, name: &str) -> Self {
+        Self {
+            client,
+            schema,
+            name: name.to_owned(),
+            path: format!("{schema}.{}", identifier(name)),
+        }
     }
 
     /// `json` keeps the text as it is, which `jsonb` would not. The free half of each page lets an
     /// update stay in its page and skip the indexes.
     pub(super) fn create(&self) -> Result<()> {
-        let Self { client, name, path } = self;
+        let Self { client, schema, name, path } = self;
+        let [keys, by_time, by_key] =
+            ["keys", "due", "timers"].map(|index| identifier(&format!("{name}:{index}")));
         let missing = "SELECT WHERE to_regclass($1) IS NULL";
-        if client.select(missing, &[(path, Type::TEXT)])?.is_empty() {
+        if client.select(missing, &[(&format!("{schema}.{by_time}"), Type::TEXT)])?.is_empty() {
             return Ok(());
         }
+        // Format 1 had an index of timers by key.
         client.batch(&format!(
-            r#"CREATE TABLE {path} (
-                   key text COLLATE "C" CONSTRAINT {} PRIMARY KEY, value json, txid bigint NOT NULL,
+            r#"CREATE TABLE IF NOT EXISTS {path} (
+                   key text COLLATE "C" CONSTRAINT {keys} PRIMARY KEY, value json, txid bigint NOT NULL,
                    due bigint, previous json, previous_due bigint, long_key text
                ) WITH (fillfactor = 50);
-               CREATE INDEX {} ON {path} (key) WHERE due IS NOT NULL"#,
-            identifier(&format!("{name}:keys")),
-            identifier(&format!("{name}:timers")),
+               CREATE INDEX {by_time} ON {path} (due, key) WHERE due IS NOT NULL;
+               DROP INDEX IF EXISTS {schema}.{by_key}"#
         ))
+    }
+
+    pub(super) fn timers(
+        &self,
+        (from, after): (i64, Option<&str>),
+        limit: usize,
+    ) -> Result<Vec<(i64, String)>> {
+        let query = format!(
+            "SELECT due, coalesce(long_key, key) FROM {} WHERE due IS NOT NULL AND (due, key) {} ($1, $2)
+             ORDER BY due, key LIMIT $3",
+            self.path,
+            if after.is_some() { ">" } else { ">=" }
+        );
+        let (after, limit) = (indexed(after.unwrap_or_default()), i64::try_from(limit).ok());
+        let rows = self
+            .client
+            .select(&query, &[(&from, Type::INT8), (&after, Type::TEXT), (&limit, Type::INT8)])?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, unescape(row.try_get(1)?)))).collect()
     }
 
     pub(super) fn get(&self, keys: &[String]) -> Result<Vec<Option<Record>>> {

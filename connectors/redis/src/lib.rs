@@ -2,6 +2,9 @@
 //!
 //! A table is spread over a fixed number of hashes, and a page is some of them, whole. `HSCAN` on
 //! one hash would repeat keys after a resize, and miss some after a restart of the server.
+//!
+//! Each hash counts the commits that wrote to it, and so does the head. So a hash that was evicted
+//! is told from one that was never written, for good.
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -11,10 +14,10 @@ use redis::{
 };
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Page, Record, Store},
+    store::{Changes, Page, Record, Risk, Store},
 };
 use stormglass_kit::{
-    lease::Lease,
+    lease::{Lease, lost},
     packed::{damaged, pack, unpack},
     server::{
         self, CONNECT_TIMEOUT, IO_TIMEOUT, LAYOUT_VERSION, Session, check_layout, no_answer,
@@ -30,6 +33,8 @@ use errors::explain;
 use settings::Settings;
 
 const SHARDS: usize = 256;
+/// The field with a hash's count of writes. It is no text, and so no key.
+const WRITES: &[u8] = b"\xffwrites";
 const PAGE_RECORDS: usize = 10_000;
 /// Fields in one command. Redis before 7 takes a million arguments at most.
 const COMMAND_FIELDS: usize = 100_000;
@@ -75,14 +80,45 @@ impl Redis {
     fn ask<T: FromRedisValue>(&mut self, commands: &Pipeline) -> Result<T> {
         self.settings.admit(commands)?;
         let answers = Value::Array(exchange(&mut self.connection, commands)?);
-        from_redis_value(answers.extract_error().map_err(explain)?).map_err(|_| damaged())
+        parse(answers.extract_error().map_err(explain)?)
     }
 
     /// Runs `commands` at once in an open `MULTI`. Returns their answers, unless `WATCH` cancels.
     fn commit<T: FromRedisValue>(&mut self, commands: &mut Pipeline) -> Result<Option<T>> {
         self.settings.admit_transaction(commands)?;
         let mut answers: Vec<Value> = self.ask(commands.cmd("EXEC"))?;
-        from_redis_value(answers.pop().unwrap_or(Value::Nil)).map_err(|_| damaged())
+        parse(answers.pop().unwrap_or(Value::Nil))
+    }
+
+    /// Sends `reads` of these hashes, between the head's counts and their own.
+    fn read<T: FromRedisValue>(
+        &mut self,
+        lease: Lease,
+        hashes: &[&str],
+        reads: &Pipeline,
+    ) -> Result<Vec<T>> {
+        let mut all = pipe();
+        all.cmd("HMGET").arg(&self.head).arg(hashes);
+        reads.cmd_iter().for_each(|read| _ = all.add_command(read.clone()));
+        hashes.iter().for_each(|hash| _ = all.cmd("HGET").arg((hash, WRITES)));
+        let mut answers = self.ask::<Vec<Value>>(&all)?.into_iter();
+        let expected: Vec<Option<i64>> = parse(answers.next().unwrap_or(Value::Nil))?;
+        let found = answers.by_ref().take(reads.len()).map(parse).collect::<Result<_>>()?;
+        for ((hash, expected), count) in hashes.iter().zip(expected).zip(answers) {
+            let count: Option<i64> = parse(count)?;
+            // The owner may commit while a reader reads.
+            if count < expected || count > expected && lease != Lease::READER {
+                return Err(self.evicted(hash));
+            }
+        }
+        Ok(found)
+    }
+
+    fn evicted(&self, hash: &str) -> Error {
+        lost(&format!(
+            "`{hash}` and `{}` are not of the same commit (to start over, delete `{}:*`)",
+            self.head, self.prefix
+        ))
     }
 
     fn read_lease(&self) -> redis::Cmd {
@@ -134,8 +170,17 @@ impl Session for Redis {
         claim.cmd("HINCRBY").arg((&self.head, "sequence", 1));
         claim.cmd("HGET").arg((&self.head, "head"));
         let (_, sequence, head): (Value, _, _) = self.commit(&mut claim)?.ok_or_else(damaged)?;
-        self.settings.warn();
         Ok((Lease { owner, sequence }, head))
+    }
+
+    fn peek(&mut self) -> Result<Option<String>> {
+        let ((layout, head),): ((Option<i64>, _),) =
+            self.ask(pipe().cmd("HMGET").arg((&self.head, "layout", "head")))?;
+        check_layout(layout.unwrap_or(LAYOUT_VERSION)).map(|()| head)
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        self.settings.risks()
     }
 
     fn resume(&mut self, lease: Lease) -> Result<()> {
@@ -143,7 +188,7 @@ impl Session for Redis {
         verify(lease, stored).map(drop)
     }
 
-    fn get(&mut self, _: Lease, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+    fn get(&mut self, lease: Lease, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
         let shards = self.shards(table, keys.iter());
         let mut reads = pipe();
         for (name, indexes) in &shards {
@@ -152,7 +197,8 @@ impl Session for Redis {
                 reads.arg(&keys[index]);
             }
         }
-        let found: Vec<Vec<Option<String>>> = self.ask(&reads)?;
+        let hashes = Vec::from_iter(shards.iter().map(|(name, _)| &**name));
+        let found: Vec<Vec<Option<String>>> = self.read(lease, &hashes, &reads)?;
         let mut records = vec![None; keys.len()];
         let indexes = shards.into_iter().flat_map(|(_, indexes)| indexes);
         for (index, text) in indexes.zip(found.into_iter().flatten()) {
@@ -161,23 +207,26 @@ impl Session for Redis {
         Ok(records)
     }
 
-    fn scan(&mut self, _: Lease, table: &str, from: Option<&str>, _: bool) -> Result<Page> {
+    fn scan(&mut self, lease: Lease, table: &str, from: Option<&str>, _: bool) -> Result<Page> {
         let start: usize = from.map_or(Ok(0), str::parse).map_err(Error::permanent)?;
         // The shards are about the same size, so one tells how many make a page.
         let (size,): (usize,) = self.ask(pipe().cmd("HLEN").arg(self.shard(table, start)))?;
         let end = SHARDS.min(start + 1 + PAGE_RECORDS / (size + 1));
         let mut reads = pipe();
-        for shard in start..end {
-            reads.cmd("HGETALL").arg(self.shard(table, shard));
-        }
-        let found: Vec<Vec<(String, String)>> = self.ask(&reads)?;
-        let records = found.into_iter().flatten().map(|(key, text)| Ok((key, unpack(&text)?)));
+        let hashes = Vec::from_iter((start..end).map(|shard| self.shard(table, shard)));
+        let hashes = Vec::from_iter(hashes.iter().map(String::as_str));
+        hashes.iter().for_each(|hash| _ = reads.cmd("HGETALL").arg(hash));
+        let found: Vec<Vec<(Vec<u8>, String)>> = self.read(lease, &hashes, &reads)?;
+        let records = found.into_iter().flatten().filter(|(key, _)| key != WRITES);
+        let records = records.map(|(key, text)| {
+            Ok((String::from_utf8(key).map_err(|_| damaged())?, unpack(&text)?))
+        });
         let next = (end < SHARDS).then(|| end.to_string());
         Ok(Page { records: records.collect::<Result<_>>()?, next })
     }
 
     fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease> {
-        let mut commit = pipe();
+        let (mut commit, mut counted) = (pipe(), Vec::new());
         for Changes { table, records } in changes {
             for (name, indexes) in self.shards(table, records.iter().map(|(key, _)| key)) {
                 let (mut set, mut delete) = (None, None);
@@ -191,6 +240,13 @@ impl Session for Redis {
                 for command in set.into_iter().chain(delete) {
                     commit.add_command(command);
                 }
+                let at = commit.len();
+                commit
+                    .cmd("HINCRBY")
+                    .arg((&name, WRITES, 1))
+                    .cmd("HINCRBY")
+                    .arg((&self.head, &name, 1));
+                counted.push((at, name));
             }
         }
         if let Some(head) = head {
@@ -202,12 +258,21 @@ impl Session for Redis {
         begin.cmd("WATCH").arg(&self.head).add_command(self.read_lease()).cmd("MULTI");
         let (_, stored, _): (Value, _, Value) = self.ask(&begin)?;
         let before = verify(lease, stored)?;
-        if self.commit::<Vec<i64>>(&mut commit)?.is_none() {
+        let Some(answers) = self.commit::<Vec<i64>>(&mut commit)? else {
             self.resume(lease)?;
             return Err(Error::unavailable("an earlier attempt at this commit arrived late"));
+        };
+        if let Some((_, hash)) =
+            counted.iter().find(|(at, _)| answers.get(*at) != answers.get(at + 1))
+        {
+            return Err(self.evicted(hash));
         }
         Ok(Lease { sequence: before.sequence + 1, ..before })
     }
+}
+
+fn parse<T: FromRedisValue>(answer: Value) -> Result<T> {
+    from_redis_value(answer).map_err(|_| damaged())
 }
 
 fn verify(lease: Lease, (owner, sequence): (Option<i64>, Option<i64>)) -> Result<Lease> {

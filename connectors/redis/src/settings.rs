@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use redis::{Arg, Cmd, Connection, InfoDict, Pipeline, Value, from_redis_value, pipe};
-use stormglass_core::{Error, Result};
+use stormglass_core::{Error, Result, store::Risk};
 
 use super::exchange;
 
@@ -46,19 +46,21 @@ impl Settings {
         Ok(Self(from_info.chain(from_config).collect()))
     }
 
-    pub(super) fn warn(&self) {
-        for (setting, wanted, risk) in NEEDED {
-            match self.0.get(setting) {
+    pub(super) fn risks(&self) -> Vec<Risk> {
+        let risk = |(setting, wanted, risk): (&str, &str, &str)| {
+            let message = match self.0.get(setting) {
                 // The `volatile` policies evict only keys that expire, and ours never do.
-                Some(found) if found == wanted || found.starts_with("volatile-") => {}
+                Some(found) if found == wanted || found.starts_with("volatile-") => return None,
                 Some(found) => {
-                    tracing::warn!(
-                        "Redis has `{setting} {found}`, so {risk}: set it to `{wanted}`"
-                    );
+                    format!("Redis has `{setting} {found}`, so {risk}: set it to `{wanted}`")
                 }
-                None => tracing::warn!("Redis hides `{setting}`: unless it is `{wanted}`, {risk}"),
-            }
-        }
+                None => format!(
+                    "Redis hides `{setting}`, and unless it is `{wanted}`, {risk}: allow `CONFIG GET`"
+                ),
+            };
+            Some(Risk { name: setting.into(), message })
+        };
+        NEEDED.into_iter().filter_map(risk).collect()
     }
 
     pub(super) fn admit(&self, commands: &Pipeline) -> Result<()> {

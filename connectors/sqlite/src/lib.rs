@@ -14,6 +14,7 @@ use stormglass_core::{
 };
 
 mod file;
+mod rows;
 mod sink;
 mod table;
 #[cfg(test)]
@@ -104,6 +105,9 @@ impl Store for Sqlite {
     fn claim(&mut self, _topology: &str) -> Result<Option<String>> {
         self.named(|store| {
             store.claim = None;
+            if !store.connection.is_autocommit() {
+                store.connection.execute_batch("ROLLBACK").map_err(explain)?;
+            }
             let lock = file::Lock::take(&store.real_path)?;
             let (writes, head) = store.prepare(is_new(&store.connection)?).map_err(explain)?;
             store.claim = Some(Claim { _lock: lock, writes });
@@ -114,7 +118,7 @@ impl Store for Sqlite {
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
         self.named(|store| {
             // Outside a transaction, SQLite would lock the file once per key.
-            let transaction = store.connection.transaction().map_err(explain)?;
+            let transaction = store.connection.savepoint().map_err(explain)?;
             Table::new(&transaction, table).get(keys).map_err(explain)
         })
     }
@@ -122,6 +126,32 @@ impl Store for Sqlite {
     fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
         self.named(|store| {
             Table::new(&store.connection, table).scan(cursor, timers_only).map_err(explain)
+        })
+    }
+
+    fn timers(
+        &mut self,
+        table: &str,
+        from: i64,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(i64, String)>> {
+        self.named(|store| {
+            Table::new(&store.connection, table).timers(from, after, limit).map_err(explain)
+        })
+    }
+
+    fn peek(&mut self, _topology: &str) -> Result<Option<String>> {
+        self.named(|Self { connection, claim, .. }| {
+            // The transaction stays open, and so shows one moment.
+            if claim.is_none() && connection.is_autocommit() {
+                connection.execute_batch("BEGIN").map_err(explain)?;
+            }
+            if is_new(connection)? {
+                return Ok(None);
+            }
+            let query = r#"SELECT head FROM "stormglass:head""#;
+            connection.query_row(query, [], |row| row.get(0)).map_err(explain)
         })
     }
 

@@ -7,12 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use serde::{Deserialize, Serialize};
-use stormglass_core::{Error, Result, Sink, store::encode, type_name};
-use stormglass_kit::sql::quote;
+use stormglass_core::{Error, Result, Resuming, Sink, store::to_json, type_name};
 
-use super::{APPLICATION_ID, BUSY_TIMEOUT, explain, file};
+use super::{APPLICATION_ID, BUSY_TIMEOUT, explain, file, rows};
 
 /// A batch comes again only from the few instances before a crash.
 const REMEMBERED_WRITERS: i64 = 1024;
@@ -29,6 +28,8 @@ pub struct SqliteSink<T> {
     connection: Connection,
     /// Tells this instance's batches from those of a run that had the same txids.
     writer: i64,
+    /// For the next batch, in a run with a store.
+    link: Option<Link>,
     /// The JSON of each tuple, after a comma.
     rows: String,
     tuples: PhantomData<fn(T)>,
@@ -40,6 +41,21 @@ pub struct Rows {
     txid: i64,
     /// A JSON array of objects.
     rows: String,
+    #[serde(default)]
+    link: Option<Link>,
+}
+
+/// Whose a batch is, and the id of the one that it follows.
+#[derive(Clone, Serialize, Deserialize)]
+struct Link {
+    sink: String,
+    after: Option<String>,
+}
+
+impl Rows {
+    fn id(&self) -> String {
+        format!("{}/{:x}", self.txid, self.writer)
+    }
 }
 
 impl<T> SqliteSink<T> {
@@ -60,6 +76,10 @@ impl<T> SqliteSink<T> {
                     "it holds a state: give the output a file of its own",
                 ));
             }
+            // Less would not sync the removal of a journal, and a power cut would undo the batch.
+            connection
+                .execute_batch("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+                .map_err(explain)?;
             Ok(connection)
         };
         Ok(Self {
@@ -67,9 +87,14 @@ impl<T> SqliteSink<T> {
             path: path.into(),
             table: table.into(),
             writer: RandomState::new().hash_one(table).cast_signed(),
+            link: None,
             rows: String::new(),
             tuples: PhantomData,
         })
+    }
+
+    fn place(&self) -> String {
+        format!("{} {}", self.connection.path().unwrap_or_default(), self.table)
     }
 }
 
@@ -80,66 +105,89 @@ impl<T: Serialize + 'static> Sink for SqliteSink<T> {
     const SINGLE: bool = true;
 
     fn write(&mut self, tuple: T) -> Result<()> {
-        let row = encode(&tuple)?;
+        let row = to_json(&tuple)?;
         if !row.starts_with("{\"") {
             return Err(Error::permanent(format_args!(
                 "a row needs named fields, and `{}` has none",
                 type_name::<T>()
             )));
         }
+        rows::check(&row)?;
         self.rows.extend([",", &row]);
         Ok(())
     }
 
     fn prepare(&mut self, txid: u64) -> Result<Option<Rows>> {
         let rows = std::mem::take(&mut self.rows).strip_prefix(',').map(|rows| format!("[{rows}]"));
-        Ok(rows.map(|rows| Rows { writer: self.writer, txid: txid.cast_signed(), rows }))
+        let Some(rows) = rows else { return Ok(None) };
+        let batch =
+            Rows { writer: self.writer, txid: txid.cast_signed(), rows, link: self.link.clone() };
+        self.link.iter_mut().for_each(|link| link.after = Some(batch.id()));
+        Ok(Some(batch))
     }
 
     fn publish(&mut self, batch: Rows) -> Result<()> {
-        insert(&mut self.connection, &self.table, &batch)
-            .map_err(|error| explain(error).context(self.path.display()))
+        publish(&mut self.connection, &self.table, &batch)
+            .map_err(|error| error.context(self.path.display()))
+    }
+
+    fn mark(&self, batch: &Rows) -> Option<String> {
+        Some(format!("{} {}", batch.id(), self.place()))
+    }
+
+    fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
+        let found = last(&self.connection, &store.name, &self.table).map_err(explain)?;
+        self.link = Some(Link { sink: store.name.clone(), after: found.clone() });
+        let (expected, place) = store.mark.as_deref().and_then(|mark| mark.split_once(' ')).unzip();
+        let is_elsewhere = found.is_none() && place != Some(&self.place());
+        Ok((found.as_deref() != expected && !is_elsewhere).then(|| {
+            let [found, expected] = [found.as_deref(), expected].map(|id| id.unwrap_or("none"));
+            let (table, path) = (&self.table, self.path.display());
+            format!(
+                "the last batch in `{table}` of {path} is {found}, but the store's is {expected}"
+            )
+        }))
     }
 }
 
-fn insert(connection: &mut Connection, table: &str, batch: &Rows) -> rusqlite::Result<()> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.execute_batch(&format!(
+fn publish(connection: &mut Connection, table: &str, batch: &Rows) -> Result<()> {
+    let transaction =
+        connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(explain)?;
+    if note(&transaction, table, batch).map_err(explain)? {
+        rows::insert(&transaction, table, &batch.rows)?;
+    }
+    transaction.commit().map_err(explain)
+}
+
+/// Notes that the batch is written, and says whether that is new.
+fn note(connection: &Connection, table: &str, batch: &Rows) -> rusqlite::Result<bool> {
+    connection.execute_batch(&format!(
         r#"CREATE TABLE IF NOT EXISTS "stormglass:written" (writer INTEGER UNIQUE, txid INTEGER);
+           CREATE TABLE IF NOT EXISTS "stormglass:last" (sink, output, batch, UNIQUE (sink, output));
            DELETE FROM "stormglass:written"
            WHERE rowid <= (SELECT max(rowid) - {REMEMBERED_WRITERS} FROM "stormglass:written");"#
     ))?;
     let note = r#"INSERT INTO "stormglass:written" VALUES (?1, ?2)
                   ON CONFLICT DO UPDATE SET txid = ?2 WHERE txid < ?2"#;
-    if transaction.execute(note, (batch.writer, batch.txid))? == 0 {
-        return Ok(());
+    let is_new = connection.execute(note, (batch.writer, batch.txid))? > 0;
+    // After a gap the old note stays, so that the next comparison finds the gap.
+    if let Some(Link { sink, after }) = batch.link.as_ref().filter(|_| is_new)
+        && last(connection, sink, table)? == *after
+    {
+        let note = r#"REPLACE INTO "stormglass:last" VALUES (?1, ?2, ?3)"#;
+        connection.execute(note, (sink, table, batch.id()))?;
     }
-    let names = |query: &str, parameter: &str| -> rusqlite::Result<Vec<String>> {
-        transaction.prepare(query)?.query_map([parameter], |row| row.get(0))?.collect()
-    };
-    let fields =
-        "SELECT DISTINCT cell.key FROM json_each(?1) AS line, json_each(line.value) AS cell";
-    let fields = names(fields, &batch.rows)?;
-    let columns = Vec::from_iter(fields.iter().map(|field| quote(field))).join(", ");
-    let name = quote(table);
-    transaction.execute(&format!("CREATE TABLE IF NOT EXISTS {name} ({columns})"), [])?;
-    let present = names("SELECT name FROM pragma_table_info(?1)", table)?;
-    for field in fields.iter().filter(|f| !present.iter().any(|it| it.eq_ignore_ascii_case(f))) {
-        transaction.execute(&format!("ALTER TABLE {name} ADD COLUMN {}", quote(field)), [])?;
+    Ok(is_new)
+}
+
+/// The id of the last batch that this sink has written to the table, if that is still there.
+fn last(connection: &Connection, sink: &str, table: &str) -> rusqlite::Result<Option<String>> {
+    if !connection.table_exists(None, "stormglass:last")? {
+        return Ok(None);
     }
-    // An integer beyond 64 bits with a sign would become a float, and so is kept as text.
-    let cell = |nth| {
-        let is_huge =
-            format!("typeof(value ->> ?{nth}) = 'real' AND json_type(value, ?{nth}) = 'integer'");
-        format!("iif({is_huge}, value -> ?{nth}, value ->> ?{nth})")
-    };
-    let cells = Vec::from_iter((2..fields.len() + 2).map(cell));
-    let paths = Vec::from_iter(fields.iter().map(|f| format!("$.{}", serde_json::json!(f))));
-    transaction.execute(
-        &format!("INSERT INTO {name} ({columns}) SELECT {} FROM json_each(?1)", cells.join(", ")),
-        rusqlite::params_from_iter([&batch.rows].into_iter().chain(&paths)),
-    )?;
-    transaction.commit()
+    let query = r#"SELECT batch FROM "stormglass:last"
+                   WHERE sink = ?1 AND output = ?2 AND EXISTS (SELECT 1 FROM pragma_table_info(?2))"#;
+    connection.query_row(query, (sink, table), |row| row.get(0)).optional()
 }
 
 impl<T> fmt::Debug for SqliteSink<T> {
@@ -154,10 +202,11 @@ mod tests {
 
     use super::*;
     use crate::{Sqlite, Store};
+    use stormglass_kit::sql::quote;
 
     fn batch(sink: &mut SqliteSink<Value>, txid: u64, row: Value) -> String {
         sink.write(row).unwrap();
-        encode(&sink.prepare(txid).unwrap().unwrap()).unwrap()
+        to_json(&sink.prepare(txid).unwrap().unwrap()).unwrap()
     }
 
     #[test]
@@ -184,6 +233,59 @@ mod tests {
             rows,
             r#"[["'); --","18446744073709551615",null],["007","[2.5,null]",null],[null,0.1,1]]"#
         );
+    }
+
+    #[test]
+    fn a_cell_is_its_value_or_the_batch_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut sink = SqliteSink::new(folder.path().join("out.db"), "t").unwrap();
+        let ask = |sink: &SqliteSink<Value>, query: &str| -> String {
+            sink.connection.query_row(query, [], |row| row.get(0)).unwrap()
+        };
+        assert_eq!(ask(&sink, "SELECT '' || synchronous FROM pragma_synchronous"), "3");
+        sink.connection.execute_batch("CREATE TABLE t (id INTEGER)").unwrap();
+        sink.write(json!({"id": 1, "new": 3})).unwrap();
+        let both = batch(&mut sink, 1, json!({"ID": 2, "New": 4}));
+        sink.publish(serde_json::from_str(&both).unwrap()).unwrap();
+        let error = sink.write(json!({"id": 1, "ID": 2})).unwrap_err().to_string();
+        assert!(error.contains("`ID` and `id`"), "{error}");
+        let huge = batch(&mut sink, 2, json!({"id": u64::MAX}));
+        let error = sink.publish(serde_json::from_str(&huge).unwrap()).unwrap_err().to_string();
+        assert!(error.contains("18446744073709551615") && error.contains("TEXT"), "{error}");
+        assert_eq!(
+            ask(&sink, "SELECT json_group_array(json_array(id, new)) FROM t"),
+            "[[1,3],[2,4]]"
+        );
+    }
+
+    #[test]
+    fn a_table_that_is_not_as_the_store_left_it_is_noticed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, backup] = ["out.db", "backup.db"].map(|name| folder.path().join(name));
+        let resume = |path: &Path, mark: &Option<String>| {
+            let mut sink = SqliteSink::<Value>::new(path, "t").unwrap();
+            let how = sink.disagreement(&Resuming::new("Job.out", mark.clone())).unwrap();
+            (sink, how.is_some())
+        };
+        let (mut marks, mut pending) = (vec![None], String::new());
+        for txid in 1..=3 {
+            let (mut sink, disagrees) = resume(&path, marks.last().unwrap());
+            assert!(!disagrees);
+            pending = batch(&mut sink, txid, json!({"n": txid}));
+            marks.push(sink.mark(&serde_json::from_str(&pending).unwrap()));
+            sink.publish(serde_json::from_str(&pending).unwrap()).unwrap();
+            if txid == 1 {
+                std::fs::copy(&path, &backup).unwrap();
+            }
+        }
+        let verdicts = || Vec::from_iter(marks.iter().map(|mark| resume(&path, mark).1));
+        assert_eq!(verdicts(), [true, true, true, false]);
+        assert!(!resume(&folder.path().join("other.db"), &marks[3]).1);
+        std::fs::copy(&backup, &path).unwrap();
+        resume(&path, &None).0.publish(serde_json::from_str(&pending).unwrap()).unwrap();
+        assert!(resume(&path, &marks[3]).1, "the second batch is missing");
+        std::fs::remove_file(&path).unwrap();
+        assert_eq!(verdicts(), [false, true, true, true]);
     }
 
     #[test]

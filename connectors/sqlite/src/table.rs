@@ -32,13 +32,49 @@ impl<'a> Table<'a> {
         Self { connection, name }
     }
 
-    fn exists(&self) -> Result<bool> {
+    fn has(&self, name: &str) -> Result<bool> {
         let query = "SELECT 1 FROM sqlite_schema WHERE name = ?1";
-        self.connection.prepare_cached(query)?.exists([&self.name])
+        self.connection.prepare_cached(query)?.exists([name])
     }
 
-    fn timer_index(&self) -> String {
-        quote(&format!("{}:timers", self.name))
+    fn exists(&self) -> Result<bool> {
+        self.has(&self.name)
+    }
+
+    /// Format 1 had an index of timers by key, in place of the one by time.
+    fn create(&self) -> Result<()> {
+        let [by_time, by_key] = ["due", "timers"].map(|index| format!("{}:{index}", self.name));
+        if self.has(&by_time)? {
+            return Ok(());
+        }
+        let [name, by_time, by_key] = [&self.name, &by_time, &by_key].map(|name| quote(name));
+        // `value` and `previous` have no type, so that SQLite converts nothing.
+        self.connection.execute_batch(&format!(
+            "CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value, txid INTEGER NOT NULL, \
+             due INTEGER, previous, previous_due INTEGER) WITHOUT ROWID;
+             CREATE INDEX {by_time} ON {name} (due, key) WHERE due IS NOT NULL;
+             DROP INDEX IF EXISTS {by_key};"
+        ))
+    }
+
+    pub(super) fn timers(
+        &self,
+        from: i64,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(i64, String)>> {
+        if !self.exists()? {
+            return Ok(Vec::new());
+        }
+        let query = format!(
+            "SELECT due, key FROM {} WHERE due IS NOT NULL AND (due, key) {} (?1, ?2)
+             ORDER BY due, key LIMIT ?3",
+            quote(&self.name),
+            if after.is_some() { ">" } else { ">=" }
+        );
+        let bounds = (from, escape(after.unwrap_or_default()), i64::try_from(limit).unwrap_or(-1));
+        let mut select = self.connection.prepare_cached(&query)?;
+        select.query_map(bounds, |row| Ok((row.get(0)?, unescape(row.get(1)?))))?.collect()
     }
 
     pub(super) fn get(&self, keys: &[String]) -> Result<Vec<Option<Record>>> {
@@ -58,10 +94,7 @@ impl<'a> Table<'a> {
         if !self.exists()? {
             return Ok(page);
         }
-        let filter = match timers_only {
-            true => format!("INDEXED BY {} WHERE due IS NOT NULL AND", self.timer_index()),
-            false => "WHERE".to_owned(),
-        };
+        let filter = if timers_only { "WHERE due IS NOT NULL AND" } else { "WHERE" };
         let name = quote(&self.name);
         let query = format!("SELECT {COLUMNS}, key FROM {name} {filter} key >= ?1 ORDER BY key");
         let mut select = self.connection.prepare_cached(&query)?;
@@ -82,15 +115,7 @@ impl<'a> Table<'a> {
 
     pub(super) fn write(&self, records: &[(String, Option<Record>)]) -> Result<()> {
         let name = quote(&self.name);
-        if !self.exists()? {
-            // `value` and `previous` have no type, so that SQLite converts nothing.
-            self.connection.execute_batch(&format!(
-                "CREATE TABLE {name} (key TEXT PRIMARY KEY, value, txid INTEGER NOT NULL, \
-                 due INTEGER, previous, previous_due INTEGER) WITHOUT ROWID;
-                 CREATE INDEX {} ON {name} (key) WHERE due IS NOT NULL;",
-                self.timer_index()
-            ))?;
-        }
+        self.create()?;
         let mut delete =
             self.connection.prepare_cached(&format!("DELETE FROM {name} WHERE key = ?1"))?;
         let mut rows = Vec::with_capacity(records.len());

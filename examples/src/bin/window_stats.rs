@@ -74,7 +74,7 @@ impl Bolt for InOrder {
 
     fn execute(&mut self, window: Self::In, out: &mut impl Emit<Stats>) -> Result<()> {
         let Window { start, key, value: (count, (sum, error)), .. } = window;
-        let mut sum = sum + error;
+        let mut sum = if sum.is_finite() { sum + error } else { sum };
         if sum.fract() != 0.0 {
             // 15 digits, as in a spreadsheet, so that 0.1 and 0.2 make 0.3.
             sum = format!("{sum:.14e}").parse()?;

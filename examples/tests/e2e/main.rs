@@ -8,6 +8,7 @@ mod faults;
 mod harness;
 #[cfg(target_os = "linux")]
 mod limits;
+mod moving;
 mod resuming;
 mod samples;
 mod signals;

@@ -73,3 +73,16 @@ fn a_spreadsheet_s_export_reads_as_the_clean_file() {
     let report = scratch.run("window_stats --window 1m rows").ok().1;
     assert!(report.starts_with("rows, line 4: ") && report.contains("decimal comma"), "{report}");
 }
+
+#[test]
+fn a_sum_beyond_the_floats_costs_no_other_window() {
+    let scratch = Scratch::new();
+    scratch.write("rows", "time,key,value\n0,a,1e308\n0,a,1e308\n0,b,1\n");
+    for options in ["", "--state state.db", "--semantics at-least-once --state other.db"] {
+        let found = scratch.run(&format!("window_stats --window 1m {options} rows")).quiet();
+        assert_eq!(
+            found,
+            format!("{STATS}1970-01-01T00:00:00Z,a,2,inf\n1970-01-01T00:00:00Z,b,1,1\n")
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 use stormglass::prelude::*;
 use stormglass_rig::{STORES, on_each};
+use stormglass_tests::values::assert_values_come_back;
 use tokio::runtime::Builder;
 
 topology! {
@@ -43,5 +44,12 @@ fn each_kind_resumes_and_is_read_from_inside_a_tokio_runtime() {
         for (mut runtime, (workers, before)) in runtimes.into_iter().zip([(2, 0), (3, 2)]) {
             runtime.build().unwrap().block_on(count_again(&server.url(), workers, before)).unwrap();
         }
+    });
+}
+
+#[test]
+fn any_value_comes_back() {
+    on_each(&STORES, |server| {
+        assert_values_come_back(&(0..1000), || Options::new().state(server.url()))
     });
 }

@@ -6,7 +6,7 @@ use std::thread;
 use stormglass::store;
 use stormglass_rig::{Fault, Kind, Process, Proxy, STORES, Server, on_each};
 
-use crate::{Job, meters::Meters, words::Words};
+use crate::{Job, baskets::Baskets, meters::Meters, words::Words};
 
 const FAULTS: usize = 20;
 /// About one commit of either job.
@@ -83,6 +83,7 @@ fn results_are_exact_after_twenty_kills() {
         relayed.finish_after(FAULTS / 2);
     }
     with_both_jobs(test, test);
+    on_each(&STORES, |server| test(Relayed::<Baskets>::to(server)));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Whole jobs on real servers, which each test starts for itself. A missing server fails the test:
 //! `scripts/services install` brings them.
 
+mod baskets;
 mod embedded;
 mod faults;
 mod format_1;
 mod meters;
+mod moving;
 mod settings;
 mod words;
 

@@ -45,3 +45,17 @@ fn a_wrong_password_is_named_and_no_password_is_shown() {
         assert!(printed.contains("';--\t1"), "{printed}");
     }
 }
+
+#[test]
+fn a_setting_that_may_lose_state_is_refused_until_it_is_accepted_by_name() {
+    let server =
+        Server::new(Kind::Redis).with("ARGS", "--appendonly no --appendfsync no").started();
+    let words = Words::new();
+    let run = |risks| Process::start(words.command(&server.url()).args(["--accept-risk", risks]));
+    let log = run("appendonly").fails();
+    assert!(
+        log.contains("set it to `always`") && log.contains("`--accept-risk appendfsync`"),
+        "{log}"
+    );
+    assert!(run("appendonly,appendfsync").succeeds().contains("';--\t1"));
+}

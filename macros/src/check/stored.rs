@@ -1,4 +1,4 @@
-//! No two states share a name in the store. Without `#[stored]`, a state has its node's name.
+//! No two nodes of a kind share a name in the store. Without `#[stored]`, a node has its own.
 
 use std::collections::HashMap;
 
@@ -9,26 +9,32 @@ use crate::{
 };
 
 pub fn check(graph: &Graph, errors: &mut Errors) {
-    let states = || graph.nodes.iter().filter(|node| node.kind == Kind::State);
-    let mut owners: HashMap<_, _> = states()
-        .filter(|state| state.options.stored.is_none())
-        .map(|state| (plain(&state.name), &state.name))
+    for kind in [Kind::State, Kind::Spout, Kind::Sink] {
+        check_kind(graph, kind, errors);
+    }
+}
+
+fn check_kind(graph: &Graph, kind: Kind, errors: &mut Errors) {
+    let nodes = || graph.nodes.iter().filter(|node| node.kind == kind);
+    let mut owners: HashMap<_, _> = nodes()
+        .filter(|node| node.options.stored.is_none())
+        .map(|node| (plain(&node.name), &node.name))
         .collect();
-    for state in states() {
-        let Some(stored) = &state.options.stored else {
-            if plain(&state.name).len() > MAX_NAME_BYTES {
+    for node in nodes() {
+        let Some(stored) = &node.options.stored else {
+            if kind == Kind::State && plain(&node.name).len() > MAX_NAME_BYTES {
                 let fault = format!("a store takes names of up to {MAX_NAME_BYTES} bytes");
                 errors
-                    .at(&state.name, format!("{fault}; give a shorter one in `#[stored(\"..\")]`"));
+                    .at(&node.name, format!("{fault}; give a shorter one in `#[stored(\"..\")]`"));
             }
             continue;
         };
         let name = stored.name.value();
-        if let Some(owner) = owners.insert(name.clone(), &state.name) {
+        if let Some(owner) = owners.insert(name.clone(), &node.name) {
             let message = format!(
                 "`{}` and `{owner}` are both stored as \"{name}\", and would overwrite each other; \
                  choose another name",
-                state.name
+                node.name
             );
             errors.at(&stored.name, message);
         }

@@ -77,6 +77,7 @@ fn topology(graph: &Graph, warnings: &[Warning]) -> TokenStream {
 /// The function that turns the arguments into a plan.
 fn blueprint(graph: &Graph) -> TokenStream {
     let (rt, name, mode) = (rt(), plain(&graph.header.name), mode(graph));
+    let stored = graph.header.stored.as_ref().map_or(name.clone(), syn::LitStr::value);
     let [plan, args, settled] = [Local::Plan, Local::Args, Local::Spec].map(Local::named);
     let [blueprint, args_type, site] = [Item::Blueprint, Item::Args, Item::Site].map(Item::named);
     let (edges, settings, states) = (spec::edges(graph), spec::settings(graph), api::states(graph));
@@ -85,7 +86,7 @@ fn blueprint(graph: &Graph) -> TokenStream {
         ((0..graph.nodes.len()).map(|id| Item::Add.of(id)), distributed::codecs(graph));
     quote! {
         fn #blueprint<#site>(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states_type> {
-            let mut #plan = #rt::Wiring::<#mode, #args_type>::new(#name, #edges, #args);
+            let mut #plan = #rt::Wiring::<#mode, #args_type>::new([#name, #stored], #edges, #args);
             #(#nodes::<()>(&mut #plan);)*
             let #settled = #settings;
             #plan.finish(#settled, #codecs, |#views| #states)

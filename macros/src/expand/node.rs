@@ -14,7 +14,7 @@ use super::{
 use crate::{
     errors::Range,
     graph::{Graph, Node, NodeId},
-    syntax::{Kind, Value, bare},
+    syntax::{Guarantee, Kind, Value, bare},
 };
 
 pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
@@ -37,7 +37,10 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
             let input = types::input(graph, id);
             quote!(windowed_state(#spec, (#runnable, #input), #built))
         }
-        Kind::State => quote!(state(#spec, #runnable, #built)),
+        Kind::State => {
+            let codec = emit_codec(graph, id);
+            quote!(state(#spec, (#runnable, #codec), #built))
+        }
     };
     let outputs = if node.kind == Kind::Sink {
         TokenStream::new()
@@ -140,6 +143,27 @@ fn single_task(sink: &Node, id: NodeId) -> Option<TokenStream> {
     let single = witness(quote!(#rt::Given<{ <#ty as ::stormglass::Sink>::SINGLE }, ()>));
     let verdict = may_be_several.on(single);
     Some(quote!(let _ = #verdict;))
+}
+
+/// At least once, a state keeps what it emits until that is acked, in the store too.
+fn emit_codec(graph: &Graph, id: NodeId) -> TokenStream {
+    let (rt, name, ends) = (rt(), &graph.nodes[id].name, types::ends(graph, id));
+    let tracks = graph.semantics.guarantee == Guarantee::AtLeastOnce;
+    let mut edges = graph.nodes[id].outputs.iter().map(|&edge| &graph.edges[edge]);
+    let Some(edge) = edges.find(|edge| tracks && edge.unanchored.is_none()) else {
+        return quote!(::core::option::Option::None);
+    };
+    let is_storable = Gate {
+        bound: quote!(#rt::Serializable),
+        place: edge.range,
+        message: format!("`{name}` must keep what it emits until that is acked, but `{{Type}}` is not serializable"),
+        label: "at least once, a replay may not make it emit the same again".into(),
+        fix: "derive `Serialize` and `Deserialize` for `{Type}`, or mark the edge `#[unanchored]` if its tuples may be lost".into(),
+    };
+    let output = after(passed(&Item::Runnable.named()), witness(quote!(#ends::Out)));
+    let tuple = Local::Tuple.named();
+    let codec = wrapped_after(is_storable.on(&tuple), &tuple, quote!(#rt::emit_codec(#tuple)));
+    quote!({ let #tuple = #output; #codec })
 }
 
 fn migration(graph: &Graph, id: NodeId) -> Option<TokenStream> {

@@ -44,7 +44,11 @@ impl Place {
             "event_time" => {
                 (matches!(self, Self::Node(Kind::Spout | Kind::Bolt)), "a spout or a bolt")
             }
-            "window" | "stored" => (self == Self::Node(Kind::State), "a state"),
+            "window" => (self == Self::Node(Kind::State), "a state"),
+            "stored" => (
+                !matches!(self, Self::Edge | Self::Node(Kind::Bolt)),
+                "a state, a spout, a sink or the topology",
+            ),
             "unanchored" | "dead_letters" | "feedback" => (self == Self::Edge, "an edge"),
             "allow" => (self != Self::Topology, "a node or an edge"),
             _ => return None,

@@ -156,7 +156,7 @@ impl NodeOptions {
                     options.window = Window::parse(attribute, errors);
                     intact &= options.window.is_some();
                 }
-                "stored" => options.stored = Stored::parse(attribute, errors),
+                "stored" => options.stored = Stored::parse(attribute, kind == Kind::State, errors),
                 _ => {
                     let lints = errors.ok(Lint::parse_list(attribute, Place::Node(kind)));
                     options.allowed.extend(lints.into_iter().flatten());

@@ -19,10 +19,18 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
+    /// Only a state has values, and so versions.
+    pub fn parse(attribute: &Attribute, is_state: bool, errors: &mut Errors) -> Option<Self> {
         let mut options = Options::parse(attribute, "\"counts\"", &["version", "from"], errors);
         let first = options.required(&attribute.name, "a name in quotes", errors);
         let name = first.and_then(|first| errors.ok(name(&first)));
+        if !is_state {
+            let version = options.take("version").map(|it| it.name);
+            if let Some(extra) = version.or(options.from.map(|it| it.name)) {
+                errors.at(&extra, format!("only a state has a `{extra}`; write just the name"));
+            }
+            return Some(Self { name: name?, version: None, from: None });
+        }
         let version = options.take("version").map(|v| value::number(v.value, v.name, 1..=u32::MAX));
         let first_version = match &version {
             None => !options.damaged,

@@ -1,7 +1,7 @@
 //! `#[semantics(..)] pub topology Name(args: Args) { .. }`, any number of times.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use syn::{Ident, Result, Type, Visibility};
+use syn::{Ident, LitStr, Result, Type, Visibility};
 
 use super::{
     Semantics,
@@ -9,6 +9,7 @@ use super::{
     cursor::Cursor,
     plain,
     statement::Body,
+    stored::Stored,
 };
 use crate::errors::{Errors, error};
 
@@ -29,6 +30,8 @@ pub struct Header {
     pub name: Ident,
     pub args: Option<Args>,
     pub distributed: bool,
+    /// Its name in the store, if that is another.
+    pub stored: Option<LitStr>,
 }
 
 pub struct Args {
@@ -68,6 +71,8 @@ impl Topology {
         let distributed =
             attributes.list.extract_if(.., |given| given.name == "distributed").next();
         let distributed = distributed.map(|attribute| attribute.flag(errors)).is_some();
+        let stored = attributes.list.extract_if(.., |given| given.name == "stored").next();
+        let stored = stored.and_then(|attribute| Stored::parse(&attribute, false, errors));
         let public = input.ident_at(0).is_some_and(|word| word == "pub");
         let vis = if public { input.rust("a visibility")? } else { Visibility::Inherited };
         let name = name(&mut input, errors)?;
@@ -87,7 +92,8 @@ impl Topology {
         }
         let semantics = attributes.list.first().and_then(|first| Semantics::parse(first, errors));
         let (docs, args) = (attributes.docs, args.flatten().flatten());
-        let header = Header { docs, vis, name, args, distributed };
+        let header =
+            Header { docs, vis, name, args, distributed, stored: stored.map(|it| it.name) };
         Ok(Self { header, semantics, body, well_formed: errors.count() == errors_before })
     }
 }

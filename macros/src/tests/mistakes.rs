@@ -105,6 +105,8 @@ fn nodes() {
         state | #[stored("a", version = 1, from = Old)] ~ | from | write `version = 2`
         state | #[stored("a", versoin = 2, from = Old)] ~ | versoin | did you mean `version`?
         state | #[stored("a", version = 2, form = Map<A, B>)] ~ | form | did you mean `from`?
+        spout | #[stored("a", version = 2)] ~ | version | only a state
+        bolt | #[stored("a")] ~ | stored | a spout, a sink or the topology
         sink | #[stored("counts")] state b: B; split -> b by global; ~ | "counts" | both stored as
         sink | bolt r#split: Again; ~ | r#split | already a bolt
         sink | bolt idle: Idle; ~ | idle | nothing feeds `idle`

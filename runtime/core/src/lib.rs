@@ -26,9 +26,9 @@ pub use api::AsyncBolt;
 pub use api::{
     Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
     Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
-    Opening, OwnedKey, PartitionedSpout, Result, Semantics, Shape, Sink, Slot, Spout, SpoutKind,
-    SpoutOutput, Task, Time, Transactional, TransactionalSpout, UnroutedStream, View,
-    beside_progress, type_name,
+    Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink, Slot, SlotList,
+    SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional, TransactionalSpout,
+    UnroutedStream, View, beside_progress, type_name,
 };
 
 /// What a running topology is doing. `Running::metrics` gives the same figures as the dashboard.
@@ -48,8 +48,8 @@ pub mod metrics {
 /// Where state, positions and unpublished output last between runs.
 pub mod store {
     pub use crate::{
-        api::{Changes, Entry, Page, Record, Store, refusal},
-        state::{codec::encode, memory::Memory},
+        api::{Changes, Entry, Page, Record, Risk, Store, refusal, scan_for_timers, to_json},
+        state::memory::Memory,
     };
 }
 
@@ -60,15 +60,15 @@ pub mod internal {
     pub use crate::api::reactor;
     pub mod api {
         pub use crate::api::{
-            GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, SUSPEND, StateKind, from_sort_key,
-            from_text, guard, limit_expansion, micros, to_text,
+            GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, SUSPEND, StateKind, decode,
+            encode, from_sort_key, from_text, guard, limit_expansion, micros, to_text,
         };
     }
     pub use crate::{
         drivers::*,
         engine::*,
         grouping::{fields, routes},
-        state::{codec, logic, totals},
+        state::{logic, totals},
         time::WindowSpec,
     };
 }

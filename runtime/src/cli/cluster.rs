@@ -6,7 +6,6 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use sha2::{Digest, Sha256};
 use stormglass_cluster::{Fingerprint, Membership};
 use stormglass_core::internal::{
-    ledger::SharedLedger,
     protocol::{Choices, Job},
     status::Status,
     task::{Source, Topology},
@@ -180,7 +179,7 @@ pub(super) fn run(
     #[cfg(feature = "dashboard")]
     let _dashboard = options.serve(&monitor)?;
     let open = || {
-        let ledger = ledger.insert(SharedLedger::open(options.into_store()?, plan.clone())?);
+        let ledger = ledger.insert(options.open_ledger(plan.clone())?);
         monitor.look_up_in(ledger);
         Ok(ledger.clone())
     };

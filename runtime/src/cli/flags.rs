@@ -8,7 +8,7 @@ use clap::{
 };
 use stormglass_core::internal::protocol::MAX_WORKERS;
 
-use super::log::LogFormat;
+use super::{log::LogFormat, tools::Tool};
 use crate::Options;
 
 /// The arguments of a topology that has a `main`. Every type that derives `clap::Args` has it.
@@ -59,6 +59,9 @@ pub(super) struct Flags {
     /// The keys of --state that each task keeps in memory [default: 1000000]
     #[arg(long, value_name = "KEYS", requires = "state")]
     cache: Option<usize>,
+    /// Run in spite of the risks with these names, which a refusal gives
+    #[arg(long, value_name = "NAME,..", value_delimiter = ',', requires = "state")]
+    accept_risk: Vec<String>,
     /// Serve a live page, /metrics and /healthz on this address, such as 127.0.0.1:8080
     #[cfg(feature = "dashboard")]
     #[arg(long, value_name = "ADDR")]
@@ -79,6 +82,8 @@ pub(super) struct Flags {
     /// Print the topology as a diagram, and run nothing
     #[arg(long, value_name = "FORMAT", conflicts_with = "explain")]
     pub graph: Option<Diagram>,
+    #[command(flatten)]
+    pub tool: Tool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -91,6 +96,7 @@ impl Flags {
     pub fn options(&self) -> Options {
         let options = self.workers.into_iter().fold(Options::new(), |o, n| o.workers(n.into()));
         let options = self.state.iter().fold(options, Options::state);
+        let options = self.accept_risk.iter().fold(options, Options::accept_risk);
         #[cfg(feature = "dashboard")]
         let options = self
             .stall_limit
@@ -104,7 +110,7 @@ impl Flags {
 
 pub(super) struct Parsed {
     pub flags: Flags,
-    /// The topology's own arguments. A description does without those that are required.
+    /// The topology's own arguments. Only a run needs those that are required.
     pub own: Option<ArgMatches>,
     #[cfg(feature = "cluster")]
     pub cluster: Option<super::cluster::Request>,
@@ -160,12 +166,18 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
         let lacking = error.kind() == ErrorKind::MissingRequiredArgument;
         let matches = lacking.then(|| command.ignore_errors(true).try_get_matches().ok()).flatten();
         match matches.and_then(|matches| Flags::from_arg_matches(&matches).ok()) {
-            Some(flags) if flags.explain || flags.graph.is_some() => Parsed {
-                flags,
-                own: None,
-                #[cfg(feature = "cluster")]
-                cluster: None,
-            },
+            Some(flags)
+                if flags.explain
+                    || flags.graph.is_some()
+                    || flags.tool.is_asked() && flags.state.is_some() =>
+            {
+                Parsed {
+                    flags,
+                    own: None,
+                    #[cfg(feature = "cluster")]
+                    cluster: None,
+                }
+            }
             _ => lacking_feature(&error).unwrap_or(error).exit(),
         }
     })

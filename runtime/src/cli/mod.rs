@@ -9,6 +9,7 @@ mod log;
 mod margin;
 mod process;
 mod progress;
+mod tools;
 
 use std::{io::Write, process::ExitCode};
 
@@ -63,11 +64,14 @@ fn report(parsed: &Parsed, work: &mut dyn FnMut() -> Result<()>) -> ExitCode {
     }
 }
 
-/// Gives the result, unless the run is only described or another process of a cluster has it.
+/// Gives the result, unless the flags ask for no run or another process of a cluster has it.
 #[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
 fn run(topology: &Topology, program: Program, parsed: &Parsed) -> Result<Option<Ended>> {
     if parsed.flags.explain || parsed.flags.graph.is_some() {
         return describe(topology, &parsed.flags).map(|()| None);
+    }
+    if let Some(location) = parsed.flags.state.as_ref().filter(|_| parsed.flags.tool.is_asked()) {
+        return parsed.flags.tool.apply(location, &topology.plan).map(|()| None);
     }
     let signals = Signals::catch();
     #[cfg(feature = "cluster")]

@@ -23,6 +23,10 @@ impl Aggregate for Count {
     fn combine(&self, count: &mut u64, other: u64) {
         *count += other;
     }
+
+    fn name() -> String {
+        "Count".into()
+    }
 }
 
 macro_rules! measuring {
@@ -72,6 +76,10 @@ macro_rules! folding {
                 let $a = *value;
                 *value = $fold;
             }
+
+            fn name() -> String {
+                stringify!($name).into()
+            }
         }
     )*};
 }
@@ -113,6 +121,10 @@ impl<T: Measure<Which>, Which: 'static> Aggregate for Mean<T, Which> {
         average.count += other.count;
         average.sum += other.sum;
     }
+
+    fn name() -> String {
+        "Mean".into()
+    }
 }
 
 /// The `K` tuples with the greatest [`Measure`], greatest first. Among equals the lesser tuple wins,
@@ -151,5 +163,9 @@ where
             top.insert(place, tuple);
             top.truncate(K);
         }
+    }
+
+    fn name() -> String {
+        format!("TopK<{K}>")
     }
 }

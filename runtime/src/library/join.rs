@@ -74,4 +74,8 @@ where
         joined.left.extend(other.left);
         joined.right.extend(other.right);
     }
+
+    fn name() -> String {
+        "Join".into()
+    }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use stormglass_core::internal::{
-    ledger::SharedLedger,
     protocol::Job,
     status::Status,
     task::Topology,
@@ -46,7 +45,7 @@ impl Run {
         let monitor = Monitor::new(status.clone(), 0);
         #[cfg(feature = "dashboard")]
         let dashboard = options.serve(&monitor)?;
-        let ledger = SharedLedger::open(options.into_store()?, plan.clone())?;
+        let ledger = options.open_ledger(plan.clone())?;
         monitor.look_up_in(&ledger);
         let post = Post::new(&status.job, 0);
         Ok(Self {

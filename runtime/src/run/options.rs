@@ -3,11 +3,16 @@
 use std::{
     ffi::{OsStr, OsString},
     fmt,
+    hash::{BuildHasher, RandomState},
     num::NonZero,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
-use stormglass_core::internal::protocol::{Choices, MAX_WORKERS, Sizes};
+use stormglass_core::internal::{
+    ledger::{SharedLedger, Terms},
+    protocol::{Choices, MAX_WORKERS, Plan, Sizes},
+};
 use stormglass_kit::redact;
 #[cfg(feature = "dashboard")]
 use {
@@ -28,6 +33,7 @@ pub struct Options {
     batch: Option<Duration>,
     cache: Option<usize>,
     place: Option<Place>,
+    accepted: Vec<String>,
     #[cfg(feature = "dashboard")]
     dashboard: Option<String>,
     #[cfg(feature = "dashboard")]
@@ -70,6 +76,13 @@ impl Options {
         Self { place: Some(Place::Store(Box::new(store))), ..self }
     }
 
+    /// Runs in spite of a risk that a refusal has named: a setting of the store's server, such as
+    /// `appendfsync`, or `output` for a sink whose output is not what the store expects.
+    pub fn accept_risk(mut self, name: impl Into<String>) -> Self {
+        self.accepted.push(name.into());
+        self
+    }
+
     /// Serves the dashboard on this address, such as `127.0.0.1:8080`. Off loopback, the variable
     /// `STORMGLASS_DASHBOARD_TOKEN` must be set.
     #[cfg(feature = "dashboard")]
@@ -105,23 +118,44 @@ impl Options {
         Choices { workers, processes: 1, batch: self.batch, has_store, durable, sizes, chaos: None }
     }
 
-    pub(crate) fn into_store(self) -> Result<Box<dyn Store>> {
-        match self.place {
-            Some(Place::Location(location)) => store::open(location.to_str().ok_or_else(|| {
-                Error::permanent("the location of the state is not valid Unicode")
-            })?),
-            Some(Place::Store(store)) => Ok(store),
-            None => Ok(Box::new(Memory::new())),
+    pub(crate) fn open_ledger(self, plan: Arc<Plan>) -> Result<SharedLedger> {
+        let location = self.place.as_ref().map_or_else(|| "the store".into(), Place::to_string);
+        let store = match self.place {
+            Some(Place::Location(location)) => {
+                store::open(location.to_str().ok_or_else(|| {
+                    Error::permanent("the location of the state is not valid Unicode")
+                })?)?
+            }
+            Some(Place::Store(store)) => store,
+            None => Box::new(Memory::new()),
+        };
+        SharedLedger::open(store, plan, Terms { location, build: build(), accepted: self.accepted })
+    }
+}
+
+/// Differs between any two builds of this program.
+fn build() -> String {
+    static BUILD: LazyLock<String> = LazyLock::new(|| {
+        let file = std::env::current_exe().and_then(std::fs::metadata);
+        // Reproducible builds fix the time of the last change, but not that of the file's birth.
+        let stamp = file.and_then(|it| Ok((it.len(), it.modified()?, it.created()?)));
+        stamp.map_or_else(|_| RandomState::new().hash_one(()).to_string(), |it| format!("{it:?}"))
+    });
+    BUILD.clone()
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Location(location) => f.write_str(&redact(&location.to_string_lossy())),
+            Self::Store(_) => f.write_str("the store"),
         }
     }
 }
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = self.place.as_ref().map(|place| match place {
-            Place::Location(location) => redact(&location.to_string_lossy()),
-            Place::Store(_) => "a store".into(),
-        });
+        let state = self.place.as_ref().map(Place::to_string);
         let mut options = f.debug_struct("Options");
         options.field("workers", &self.workers).field("batch", &self.batch);
         options.field("cache", &self.cache).field("state", &state).finish()

@@ -4,18 +4,13 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
-    api::{KeyShape, StateKind, from_text, to_text},
-    codec::{decode, encode},
+    api::{KeyShape, StateKind, decode, encode, from_text, to_text},
     ledger::SharedLedger,
     protocol::Plan,
     totals::Finals,
 };
 
-use crate::{
-    __private::AnyLogic,
-    OwnedKey, Result, Shape, View,
-    store::{Page, Record},
-};
+use crate::{__private::AnyLogic, OwnedKey, Result, Shape, View, store::Entry};
 
 /// Hands out the views of one run.
 pub struct Views {
@@ -26,8 +21,8 @@ pub struct Views {
 #[doc(hidden)]
 impl Views {
     pub fn of<S>(&self, node: usize) -> StateView<S> {
-        let table = self.plan.nodes[node].table().into();
-        StateView { ledger: self.ledger.clone(), node, table, declared: PhantomData }
+        let name = self.plan.nodes[node].spec.name;
+        StateView { ledger: self.ledger.clone(), node, name, declared: PhantomData }
     }
 }
 
@@ -36,7 +31,7 @@ impl Views {
 pub struct StateView<S> {
     ledger: SharedLedger,
     node: usize,
-    table: Arc<str>,
+    name: &'static str,
     declared: PhantomData<fn() -> S>,
 }
 
@@ -79,15 +74,17 @@ impl<S: StateKind> StateView<S> {
         }
     }
 
-    fn json<V: Serialize + 'static>(&self, key: &OwnedShape<S>) -> Result<Option<String>> {
+    fn json<V: Serialize + DeserializeOwned + 'static>(
+        &self,
+        key: &OwnedShape<S>,
+    ) -> Result<Option<String>> {
         let mut ledger = self.ledger.lock();
         let mut finals = ledger.finals::<Box<dyn Finals<KeyShape<S>, V>>>(self.node);
         if let Some(value) = finals.find_map(|finals| finals.get(KeyShape::<S>::lend(key))) {
             return encode(&value).map(Some);
         }
         drop(finals);
-        let record = ledger.readable()?.get(&self.table, &[to_text::<KeyShape<S>>(key)?])?.pop();
-        Ok(record.flatten().and_then(json_of))
+        Ok(ledger.get(self.node, to_text::<KeyShape<S>>(key)?)?.map(|entry| entry.json))
     }
 
     /// The next page, and where the one after it is.
@@ -112,15 +109,15 @@ impl<S: StateKind> StateView<S> {
             }
             Cursor::Store(from) => from,
         };
-        let page = ledger.readable().and_then(|s| s.scan(&self.table, from.as_deref(), false));
+        let page = ledger.page(self.node, from.as_deref());
         drop(ledger);
-        let entry = |(key, record): (String, Record)| {
+        let entry = |(key, entry): (String, Entry)| {
             let key = S::Key::from_view(KeyShape::<S>::lend(&from_text::<KeyShape<S>>(&key)?));
-            Ok(value(json_of(record))?.map(|value| (key, value)))
+            Ok((key, decode(&entry.json)?))
         };
         match page {
-            Ok(Page { records, next }) => (
-                records.into_iter().map(entry).filter_map(Result::transpose).collect(),
+            Ok((values, next)) => (
+                values.into_iter().map(entry).collect(),
                 next.map(|next| Cursor::Store(Some(next))),
             ),
             Err(error) => (vec![Err(error)], None),
@@ -149,22 +146,18 @@ enum Cursor {
     Store(Option<String>),
 }
 
-fn json_of(record: Record) -> Option<String> {
-    record.value.map(|entry| entry.json)
-}
-
 fn value<V: DeserializeOwned>(json: Option<String>) -> Result<Option<V>> {
     json.as_deref().map(decode).transpose()
 }
 
 impl<S> Clone for StateView<S> {
     fn clone(&self) -> Self {
-        Self { ledger: self.ledger.clone(), table: self.table.clone(), ..*self }
+        Self { ledger: self.ledger.clone(), ..*self }
     }
 }
 
 impl<S> fmt::Debug for StateView<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("StateView").field(&self.table).finish()
+        f.debug_tuple("StateView").field(&self.name).finish()
     }
 }

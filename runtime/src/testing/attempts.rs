@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use stormglass_core::internal::{
     coordinator::Coordinator,
-    ledger::SharedLedger,
     protocol::{Job, Message, Step, ToCoordinator, Unit},
     status::Status,
 };
 
-use crate::{Cause, prelude::*, store::Memory};
+use crate::{Cause, prelude::*};
 
 topology! {
     #[semantics(exactly_once)]
@@ -39,7 +38,7 @@ fn starts(coordinator: &mut Coordinator, now: &mut Time, message: Message) -> Ve
 fn a_late_failure_of_an_old_attempt_does_not_cancel_the_current_one() {
     let plan = Idle::test().topology.plan;
     let job = Job::new(plan.clone(), Options::new().workers(1).choices(false)).unwrap();
-    let ledger = SharedLedger::open(Box::new(Memory::new()), plan.clone()).unwrap();
+    let ledger = Options::new().open_ledger(plan).unwrap();
     let status = Status::new(job, || Duration::ZERO);
     let coordinator = &mut Coordinator::new(ledger, status);
     let failed = |attempt| {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use stormglass_core::internal::protocol::Plan;
+use stormglass_core::internal::{ledger::SharedLedger, protocol::Plan};
 
 use super::collector::Output;
-use crate::{Semantics, store::Memory};
+use crate::{Result, Semantics, store::Entry};
 
 /// What a run left, by node.
 pub(super) struct Results {
@@ -16,19 +16,58 @@ pub(super) struct Results {
 }
 
 impl Results {
-    pub fn of(plan: &Plan, store: &Memory, outputs: &[(usize, Box<dyn Output>)]) -> Self {
-        let mut tables = store.dump();
-        let states = plan.nodes.iter().enumerate().filter(|(_, node)| node.state().is_some());
-        let states = states.map(|(index, node)| {
-            let records = tables.remove(&node.table()).into_iter().flatten();
-            (index, records.filter_map(|(key, record)| Some((key, record.value?.json))).collect())
-        });
+    pub fn of(
+        plan: &Plan,
+        ledger: &SharedLedger,
+        outputs: &[(usize, Box<dyn Output>)],
+    ) -> Result<Self> {
+        let mut states = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let Some(state) = node.state() else { continue };
+            let (values, mut cursor) = (states.entry(index).or_default(), Some(None));
+            while let Some(from) = cursor {
+                let (page, next) = ledger.lock().page(index, from.as_deref())?;
+                for (key, Entry { json, .. }) in page {
+                    // Written again, a `SlotMap` is in the order of its keys. A `HashMap` is in none.
+                    let has_pairs = json.contains("[[");
+                    values
+                        .insert(key, if has_pairs { (state.value.rewrite)(&json)? } else { json });
+                }
+                cursor = next.map(Some);
+            }
+        }
         let sinks = outputs.iter().map(|(index, output)| {
             let mut counts = BTreeMap::new();
             output.printed().into_iter().for_each(|tuple| *counts.entry(tuple).or_default() += 1);
             (*index, counts)
         });
-        Self { states: states.collect(), sinks: sinks.collect() }
+        Ok(Self { states, sinks: sinks.collect() })
+    }
+
+    /// At least once: what this run lacks of `owed`, a run in which `state` has emitted what it did in
+    /// this one, and nothing else has happened.
+    pub fn unpaid(&self, owed: &Self, state: usize, plan: &Plan) -> Option<String> {
+        let is_behind = |node: usize| plan.upstream(node, |_| true).contains(&state);
+        let is_judged = |node: usize| {
+            let mut between = plan.upstream(node, |_| true);
+            between.retain(|&it| is_behind(it));
+            let mut edges = between.iter().chain([&node]).flat_map(|&node| plan.inputs(node));
+            let remembers =
+                |it: usize| plan.nodes[it].has_timers() || plan.nodes[it].spec.tick.is_some();
+            is_behind(node)
+                && !remembers(node)
+                && !between.iter().any(|&it| remembers(it))
+                && !edges.any(|edge| edge.unanchored)
+        };
+        let keys = owed.states.iter().filter(|it| is_judged(*it.0)).find_map(|(node, values)| {
+            Some((*node, values.keys().find(|key| !self.states[node].contains_key(*key))?))
+        });
+        let tuples = owed.sinks.iter().filter(|it| is_judged(*it.0)).find_map(|(node, counts)| {
+            Some((*node, counts.keys().find(|tuple| !self.sinks[node].contains_key(*tuple))?))
+        });
+        let (node, lost) = keys.or(tuples)?;
+        let [state, node] = [state, node].map(|it| plan.nodes[it].spec.name);
+        Some(format!("`{node}` lacks {lost}, which comes of what `{state}` has emitted"))
     }
 
     /// The first difference from `clean` that the guarantee does not allow.

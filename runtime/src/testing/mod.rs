@@ -4,7 +4,7 @@ mod collector;
 mod compare;
 mod list;
 
-use std::{any::TypeId, fmt, ops::Range, sync::Arc, time::Duration};
+use std::{any::TypeId, collections::BTreeSet, fmt, ops::Range, sync::Arc, time::Duration};
 
 use stormglass_core::internal::{
     protocol::{Node, Plan, Role, SpoutRole},
@@ -218,16 +218,32 @@ impl<S> Test<S> {
     /// states and what the collectors got.
     ///
     /// Exactly once, they must be equal. At least once no key or tuple may be missing, and at most
-    /// once none may be extra; there, what a state emits is not compared.
+    /// once none may be extra; there, a state may emit other tuples than without faults, but at
+    /// least once all that it does emit must reach its end.
     ///
     /// # Errors
     ///
     /// With the first seed that differs, and how. `check(seed..seed + 1)` runs that one again.
     pub fn check(&self, seeds: Range<u64>) -> Result<()> {
-        let results = |_: &Done<S>, store: &Memory| {
-            Ok(Results::of(&self.topology.plan, store, &self.outputs))
+        let plan = &self.topology.plan;
+        let results = |run: &TestRun<S>| Results::of(plan, &run.sim.process.ledger, &self.outputs);
+        let audited = |_: &Done<S>, run: &TestRun<S>| {
+            let (found, emitted) = (results(run)?, run.sim.take_witnessed());
+            // What a dead letter has taken the place of is owed no more.
+            let gives_up = plan.edges.iter().any(|edge| edge.dead_letters);
+            for state in BTreeSet::from_iter(emitted.iter().map(|it| it.0).filter(|_| !gives_up)) {
+                let owed = emitted.iter().filter(|it| it.0 == state).cloned().collect();
+                let mut run =
+                    self.launch(Scenario { queried: true, owed, ..Scenario::default() })?;
+                run.sim.interrupt();
+                run.end()?;
+                if let Some(loss) = found.unpaid(&results(&run)?, state, plan) {
+                    return Err(Error::permanent(loss));
+                }
+            }
+            Ok(found)
         };
-        self.compare(seeds, results, |found, clean| found.breach(clean, &self.topology.plan))
+        self.compare(seeds, audited, |found, clean| found.breach(clean, plan))
     }
 
     /// As [`check`](Self::check), but what `observe` makes of each run must be equal. Use it where
@@ -251,13 +267,13 @@ impl<S> Test<S> {
     fn compare<R>(
         &self,
         seeds: Range<u64>,
-        mut observe: impl FnMut(&Done<S>, &Memory) -> Result<R>,
+        mut observe: impl FnMut(&Done<S>, &TestRun<S>) -> Result<R>,
         breach: impl Fn(&R, &R) -> Option<String>,
     ) -> Result<()> {
         let mut run = |scenario| {
             let mut run = self.launch(scenario)?;
             let done = run.end()?;
-            Ok::<_, Error>((observe(&done, run.sim.store())?, run.sim.steps()))
+            Ok::<_, Error>((observe(&done, &run)?, run.sim.steps()))
         };
         let (clean, steps) = run(Scenario { queried: true, ..Scenario::default() })
             .map_err(|error| error.context("without faults"))?;

@@ -1,7 +1,12 @@
-//! What `#[distributed]` adds to a plan.
+//! Tuples that leave the process: for another one of a cluster, or for the store.
 
 use serde::{Serialize, de::DeserializeOwned};
-use stormglass_core::internal::{logic::Machine, protocol::Codec};
+use stormglass_core::internal::{
+    api::{decode, encode},
+    logic::Machine,
+    operators::state::EmitCodec,
+    protocol::Codec,
+};
 
 use super::witness::{Of, of};
 use crate::Shape;
@@ -17,4 +22,8 @@ pub fn keyed_item<S: Shape, X: Machine<S>>(_: Of<(S, X)>) -> Of<(S::Owned, X::It
 
 pub fn codec<T: Serializable + Send + 'static>(_: Of<T>) -> Codec {
     Codec::of::<T>()
+}
+
+pub fn emit_codec<T: Serializable>(_: Of<T>) -> Option<EmitCodec<T>> {
+    Some(EmitCodec { encode: |tuple| encode(tuple).map(Some), decode })
 }

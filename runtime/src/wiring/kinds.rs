@@ -4,7 +4,10 @@
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     logic::{Aggregating, Keying, Machine},
-    operators::{state, totals::TotalsTask},
+    operators::{
+        state::{self, EmitCodec},
+        totals::TotalsTask,
+    },
     protocol::{Make, Mode},
     task::{Building, Operator, Outlet, Source},
 };
@@ -59,14 +62,14 @@ impl<S: PartitionedSpout> AnySpout<AsPartitioned> for S {
 pub trait AnyLogic<How: ?Sized>: Sized {
     type In: ?Sized;
     type Value: Serialize + DeserializeOwned + 'static;
-    type Out;
+    type Out: 'static;
     type Machine<S: Shape>: Machine<S, Value = Self::Value, Out = Self::Out>;
 
     fn into_machine<S: Shape>(self) -> Self::Machine<S>;
 
     fn task<M: Mode, S: Shape>(
         make: Make<Self::Machine<S>>,
-        outlet: impl Outlet<Self::Out>,
+        outlet: (impl Outlet<Self::Out>, Option<EmitCodec<Self::Out>>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
         state::build::<M, S, _>(make, outlet, building)
@@ -86,7 +89,7 @@ impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
 
     fn task<M: Mode, S: Shape>(
         make: Make<Aggregating<A>>,
-        outlet: impl Outlet<()>,
+        outlet: (impl Outlet<()>, Option<EmitCodec<()>>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
         match building.cx.job.has_store {
@@ -97,7 +100,7 @@ impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
 }
 
 #[diagnostic::do_not_recommend]
-impl<L: Keyed<In: 'static>> AnyLogic<Keying<()>> for L {
+impl<L: Keyed<In: 'static, Out: 'static>> AnyLogic<Keying<()>> for L {
     type In = L::In;
     type Value = L::Value;
     type Out = L::Out;

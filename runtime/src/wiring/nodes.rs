@@ -10,10 +10,13 @@ use std::{
 use stormglass_core::internal::{
     api::{KeyShape, Lend, StateKind},
     logic::Machine,
-    operators::{bolt, sink, spout, state},
+    operators::{
+        bolt, sink, spout,
+        state::{self, EmitCodec},
+    },
     protocol::{
         Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
-        StateRole, Types,
+        StateRole, Types, ValueType,
     },
     task::{Build, Building, Operator, Outlet, Recipe, Source, Topology},
 };
@@ -87,10 +90,15 @@ fn no_args() -> Error {
 
 impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     /// Without `args`, the plan can be described but not run.
-    pub fn new(name: &'static str, edges: &'static [EdgeSpec], args: Option<A>) -> Self {
+    pub fn new(
+        [name, stored_name]: [&'static str; 2],
+        edges: &'static [EdgeSpec],
+        args: Option<A>,
+    ) -> Self {
         let (semantics, settings, nodes) = (M::SEMANTICS, Settings::default(), Vec::new());
         let plan = Plan {
             name,
+            stored_name,
             semantics,
             settings,
             nodes,
@@ -206,10 +214,11 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         self.draft.add(spec, role, names, build, (None, None));
     }
 
+    /// With a `codec`, what the state emits is kept until it is acked.
     pub fn state<D, How, O>(
         &mut self,
         spec: NodeSpec,
-        node: Declared<A, D>,
+        (node, codec): (Declared<A, D>, CodecOf<D::Logic, How>),
         outputs: impl Outputs<A, O>,
     ) where
         D: StateKind<Logic: AnyLogic<How>>,
@@ -222,7 +231,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             spec,
             make,
             [input, output],
-            outputs,
+            (outputs, codec),
             D::Logic::task::<M, KeyShape<D>>,
         );
     }
@@ -245,7 +254,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             spec,
             make,
             [type_name::<T>, output],
-            outputs,
+            (outputs, M::TRACKED.then(Windows::<D::Key, D::Logic, T>::codec)),
             state::build::<M, KeyShape<D>, _>,
         );
     }
@@ -255,15 +264,20 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         spec: NodeSpec,
         make: Make<X>,
         [input, output]: [fn() -> String; 2],
-        outputs: impl Outputs<A, O>,
-        task: StateBuilder<X, O>,
+        (outputs, codec): (impl Outputs<A, O>, Option<EmitCodec<X::Out>>),
+        task: StateBuilder<X, O, X::Out>,
     ) {
         let (key, machine) = (KeyShape::<D>::name(), Box::new(make.clone()));
-        let role = Role::State(StateRole { kind: D::KIND, key, has_timers: X::TIMERS });
-        let build =
-            self.build(outputs, move |outlet, building| task(make.clone(), outlet, building));
+        let (logic, value) = (X::name(), ValueType::of::<X::Value>());
+        let role =
+            Role::State(StateRole { kind: D::KIND, key, has_timers: X::TIMERS, logic, value });
+        let build = self.build(outputs, move |outlet, building| {
+            task(make.clone(), (outlet, codec.clone()), building)
+        });
         self.draft.add(spec, role, [type_name::<D>, input, output], build, (None, Some(machine)));
     }
 }
 
-type StateBuilder<X, O> = fn(Make<X>, O, &mut Building<'_>) -> Result<Box<dyn Operator>>;
+type CodecOf<L, How> = Option<EmitCodec<<L as AnyLogic<How>>::Out>>;
+type StateBuilder<X, O, Out> =
+    fn(Make<X>, (O, Option<EmitCodec<Out>>), &mut Building<'_>) -> Result<Box<dyn Operator>>;

@@ -23,6 +23,11 @@ fn claimed(url: &str) -> Box<dyn Store> {
     claim(url, "Job").unwrap().0
 }
 
+/// The names of the server's risks.
+fn risks(url: &str) -> Vec<String> {
+    claimed(url).risks().into_iter().map(|risk| risk.name).collect()
+}
+
 fn keys(numbers: Range<usize>) -> Vec<String> {
     numbers.map(|number| format!("key {number}")).collect()
 }
@@ -80,7 +85,7 @@ fn assert_pauses<T>(outcome: Result<T>, cause: &str) {
     assert!(error.is_unavailable() && error.to_string().contains(cause), "{error}");
 }
 
-/// Claims `url` in a process of its own with these variables, and returns its log and outcome.
+/// Claims `url` in a process of its own with these variables, and returns the outcome.
 fn claim_in_child(url: &str, variables: &[(&str, &str)]) -> String {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["--exact", "child", "--ignored", "--nocapture"]).env("CHILD_URL", url);
@@ -91,7 +96,6 @@ fn claim_in_child(url: &str, variables: &[(&str, &str)]) -> String {
 #[ignore = "the body of `claim_in_child`"]
 fn child() {
     let Ok(url) = std::env::var("CHILD_URL") else { return };
-    tracing_subscriber::fmt().init();
     match claim(&url, "Job") {
         Ok(_) => println!("claimed"),
         Err(error) => println!("{error}"),

@@ -4,7 +4,7 @@ use stormglass_rig::{Kind, Process, Server, eventually, free_port};
 
 use crate::{
     assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, keys, large,
-    retried,
+    retried, risks,
 };
 
 fn command(server: &Server, line: &str) -> Vec<String> {
@@ -83,7 +83,7 @@ fn passwords() {
     assert_stops(claim(&url("me:wrong-secret@"), "Job"), "password");
     assert_stops(claim(&url(""), "Job"), "password");
     let output = claim_in_child(&url("me@"), &[("STORMGLASS_PASSWORD", "a@secret")]);
-    assert!(output.contains("claimed") && !output.contains("WARN"), "{output}");
+    assert!(output.contains("claimed"), "{output}");
 }
 
 #[test]
@@ -115,13 +115,13 @@ fn a_server_short_of_buffers_pauses_the_job() {
 
 /// `scripts/services` always passes `-M`.
 #[test]
-fn a_server_that_evicts_gets_a_warning_and_its_losses_stop_the_job() {
+fn a_server_that_evicts_is_a_risk_and_its_losses_stop_the_job() {
     let port = free_port();
     let arguments = format!("-l 127.0.0.1 -p {port} -U 0 -m 8 -u nobody");
     let _server = Process::start(Command::new("memcached").args(arguments.split(' ')));
     eventually("it listens", || TcpStream::connect(("127.0.0.1", port)).ok());
     let url = Kind::Memcached.url(port);
-    assert!(claim_in_child(&url, &[]).contains("start it with `-M`"));
+    assert_eq!(risks(&url), ["evictions"]);
     let mut store = claimed(&url);
     let write =
         |step: usize| retried(|| store.write(&batch(step * 10_000..(step + 1) * 10_000, 1), None));

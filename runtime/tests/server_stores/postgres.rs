@@ -2,7 +2,9 @@ use std::process::Command;
 
 use stormglass_rig::{Kind, Server, succeed};
 
-use crate::{assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, large};
+use crate::{
+    assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, large, risks,
+};
 
 fn sql(server: &Server, statement: &str) -> String {
     succeed(Command::new("psql").args([&server.url(), "-XAtc", statement]))
@@ -74,6 +76,9 @@ fn tls_follows_sslmode() {
     }
     for url in [
         format!("{url}?sslmode=verify-full"),
+        // A host that is not named as loopback is checked by default.
+        by_name.clone(),
+        format!("{by_name}&{trusted}"),
         format!("{url}?sslmode=require&sslrootcert={other}"),
         format!("{by_name}&sslmode=verify-full&{trusted}"),
     ] {
@@ -98,9 +103,9 @@ fn a_database_that_cannot_hold_every_key_is_refused() {
 }
 
 #[test]
-fn commits_are_synchronous_and_fsync_off_gets_a_warning() {
+fn commits_are_synchronous_and_fsync_off_is_a_risk() {
     let server = Server::new(Kind::Postgres).with("ARGS", "-c synchronous_commit=off").started();
-    assert!(!claim_in_child(&server.url(), &[]).contains("WARN"));
+    assert_eq!(risks(&server.url()), [""; 0]);
     let mut store = claimed(&server.url());
     let probe = r#"alter table "stormglass_Job"."stormglass:head"
                    add check (current_setting('synchronous_commit') = 'on') not valid"#;
@@ -109,8 +114,7 @@ fn commits_are_synchronous_and_fsync_off_gets_a_warning() {
 
     let server = server.with("ARGS", "-c fsync=off");
     server.run("restart");
-    let log = claim_in_child(&server.url(), &[]);
-    assert!(log.contains("`fsync = off`") && log.contains("claimed"), "{log}");
+    assert_eq!(risks(&server.url()), ["fsync"]);
 }
 
 #[test]

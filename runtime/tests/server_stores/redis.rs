@@ -3,7 +3,7 @@ use std::{io::Write, net::TcpStream, process::Command, thread};
 use stormglass_rig::{Fault, Kind, Proxy, Server, eventually, free_port, succeed};
 
 use crate::{
-    assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, keys, large,
+    assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, keys, large, risks,
 };
 
 fn command(server: &Server, words: &str) -> String {
@@ -40,26 +40,45 @@ fn tls_checks_the_certificate() {
 }
 
 #[test]
-fn unsafe_settings_get_a_warning() {
+fn unsafe_settings_are_risks() {
     let server = Server::start(Kind::Redis);
     for policy in ["noeviction", "volatile-lru"] {
         command(&server, &format!("config set maxmemory-policy {policy}"));
-        assert_eq!(claim_in_child(&server.url(), &[]).matches("WARN").count(), 0, "{policy}");
+        assert_eq!(risks(&server.url()), [""; 0], "{policy}");
     }
     let settings = [
-        "appendfsync everysec",
         "appendonly no",
-        "maxmemory-policy allkeys-lru",
+        "appendfsync everysec",
         "no-appendfsync-on-rewrite yes",
+        "maxmemory-policy allkeys-lru",
     ];
     for setting in settings {
         command(&server, &format!("config set {setting}"));
     }
-    let log = claim_in_child(&server.url(), &[]);
-    assert!(settings.iter().all(|setting| log.contains(setting)), "{log}");
+    let names = settings.map(|setting| setting.split(' ').next().unwrap());
+    assert_eq!(risks(&server.url()), names);
     command(&server, "acl setuser default -config");
-    let log = claim_in_child(&server.url(), &[]);
-    assert!(log.contains("hides `appendfsync`") && log.contains("claimed"), "{log}");
+    assert_eq!(risks(&server.url()), names);
+}
+
+#[test]
+fn an_evicted_hash_stops_the_job_for_good() {
+    let server = Server::start(Kind::Redis);
+    let mut store = claimed(&server.url());
+    store.write(&batch(0..1000, 1), Some("1")).unwrap();
+    assert_eq!(command(&server, "del stormglass:{Job}:counts:7"), "1");
+    assert_stops(store.get("counts", &keys(0..1000)), "lost data");
+    assert_stops(store.write(&batch(0..1000, 2), None), "lost data");
+    assert_stops(census(&mut claimed(&server.url())), "lost data");
+}
+
+#[test]
+fn a_server_that_evicts_never_gives_a_wrong_answer() {
+    let arguments = "--maxmemory 4mb --maxmemory-policy allkeys-random";
+    let server = Server::new(Kind::Redis).with("ARGS", arguments).started();
+    let mut store = claimed(&server.url());
+    let write = |step: usize| store.write(&batch(step * 1000..(step + 1) * 1000, 1), None);
+    assert_stops((0..500).try_for_each(write).and_then(|()| census(&mut store)), "lost data");
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn nothing_imports_from_a_floor_above() {
         FLOORS.iter().position(holds).unwrap_or_else(|| panic!("give {module} a floor"))
     };
     let imports = core_imports();
-    assert!(imports["engine/task/ports"].contains("engine/protocol/batch"));
+    assert!(imports["engine/task/ports"].contains("engine/protocol"));
     for (module, others) in imports.iter().filter(|(module, _)| *module != "engine") {
         for other in others {
             assert!(floor(other) <= floor(module), "{module} imports {other}");

@@ -2,9 +2,11 @@
 #![cfg(unix)]
 
 mod acking;
+mod collections;
 mod combining;
 mod deferring;
 mod embedding;
+mod emits;
 mod exactness;
 mod failures;
 mod flow;
@@ -20,6 +22,7 @@ mod spouts;
 mod stored;
 mod timers;
 mod undoing;
+mod values;
 mod windows;
 mod windows_at_random;
 

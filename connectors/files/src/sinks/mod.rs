@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::Serialize;
-use stormglass_core::{Error, Result, Sink};
+use stormglass_core::{Error, Result, Resuming, Sink, store::to_json};
 
 use self::output::{Batch, Output, Target};
 
@@ -77,6 +77,14 @@ macro_rules! sink {
             fn publish(&mut self, batch: Batch) -> Result<()> {
                 self.output.publish(&batch)
             }
+
+            fn mark(&self, batch: &Batch) -> Option<String> {
+                self.output.mark(batch)
+            }
+
+            fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
+                self.output.disagreement(store.mark.as_deref())
+            }
         }
     };
 }
@@ -93,13 +101,13 @@ impl<T: Display> LineSink<T> {
 }
 
 sink! {
-    /// Writes each tuple as a line of JSON. A float that is not finite becomes `null`.
+    /// Writes each tuple as a line of JSON. A float that is not finite becomes `{"$sg.float":"NaN"}`.
     JsonLinesSink<T: Serialize>
 }
 
 impl<T: Serialize> JsonLinesSink<T> {
     fn format(&mut self, tuple: &T) -> Result<()> {
-        self.line = serde_json::to_string(tuple).map_err(Error::permanent)?;
+        self.line = to_json(tuple)?;
         Ok(())
     }
 }

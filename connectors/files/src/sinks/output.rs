@@ -1,11 +1,11 @@
 //! Where a sink's text goes.
 //!
-//! A batch for a file names the offset at which it belongs. Publishing appends only what is not
-//! there yet, so it can be repeated, and it never overwrites what someone else wrote.
+//! A batch for a file names the offset at which it belongs. Publishing checks what is there
+//! already, so it can be repeated, and it never overwrites what someone else wrote.
 
 use std::{
     fs::{self, File, OpenOptions},
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
     mem,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -13,6 +13,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use stormglass_core::{Error, Result, beside_progress};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{io_error, position::Bytes, row::Excerpt};
 
@@ -28,6 +29,21 @@ pub struct Batch {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     header: String,
     text: String,
+}
+
+/// What a file is once a batch is in it.
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    path: String,
+    len: u64,
+    /// The length and the hash of its last bytes.
+    tail: (usize, u64),
+}
+
+const TAIL_BYTES: usize = 1024;
+
+fn real_path(path: &Path) -> String {
+    fs::canonicalize(path).as_deref().unwrap_or(path).to_string_lossy().into()
 }
 
 #[derive(Clone, PartialEq)]
@@ -145,6 +161,36 @@ impl Output {
         })
     }
 
+    pub fn mark(&self, Batch { offset, text, .. }: &Batch) -> Option<String> {
+        let Target::File(path) = &self.target else { return None };
+        let tail = &text.as_bytes()[text.len().saturating_sub(TAIL_BYTES)..];
+        let (len, tail) = (offset + text.len() as u64, (tail.len(), xxh3_64(tail)));
+        serde_json::to_string(&Mark { path: real_path(path), len, tail }).ok()
+    }
+
+    /// A file without rows at another path is a new output, and no loss.
+    pub fn disagreement(&self, mark: Option<&str>) -> Result<Option<String>> {
+        let Target::File(path) = &self.target else { return Ok(None) };
+        let mark: Option<Mark> = mark.and_then(|mark| serde_json::from_str(mark).ok());
+        let (file, name, mut bytes) = (open(path)?, path.display(), Vec::new());
+        let len = file.metadata()?.len();
+        file.read_at(0, self.header.len() + 1, &mut bytes)?;
+        let has_rows = len > 0 && bytes != self.header.as_bytes();
+        Ok(match mark.filter(|mark| has_rows || mark.path == real_path(path)) {
+            None => {
+                has_rows.then(|| format!("{name} has {len} bytes, but the store has written none"))
+            }
+            Some(mark) if mark.len != len => {
+                Some(format!("{name} has {len} bytes, but the store has left it with {}", mark.len))
+            }
+            Some(Mark { tail: (count, hash), .. }) => {
+                file.read_at(len.saturating_sub(count as u64), count, &mut bytes)?;
+                (xxh3_64(&bytes) != hash)
+                    .then(|| format!("{name} does not end with the store's last batch"))
+            }
+        })
+    }
+
     pub fn publish(&mut self, batch: &Batch) -> Result<()> {
         match &self.target {
             Target::File(path) => {
@@ -201,6 +247,12 @@ fn append(path: &Path, batch: &Batch, is_linked: bool) -> Result<()> {
             file.set_len(batch.offset + done as u64)?;
         }
         file.write_all(&text[done..])?;
+    }
+    // After a sync that failed, Linux takes the pages for clean, so the next would skip them.
+    if done > 0 {
+        let mut again = OpenOptions::new().write(true).open(path).map_err(io_error)?;
+        again.seek(SeekFrom::Start(batch.offset))?;
+        again.write_all(&text[..done])?;
     }
     file.sync_data()?;
     if cfg!(unix) && !is_linked {

@@ -162,3 +162,40 @@ fn a_field_of_several_cells_needs_a_header() {
     commit(CsvSink::file(&path).unwrap().header(["count", "sum"]), [Stats { value: (1, 2) }]);
     assert_eq!(content(&path), "count,sum\n1,2\n");
 }
+
+#[test]
+fn a_batch_that_comes_again_is_written_again_since_its_sync_may_have_failed() {
+    let scratch = Scratch::new();
+    let path = scratch.write("out", "");
+    let mut sink = LineSink::file(&path).unwrap();
+    let batch = prepare(&mut sink, ["a"]).unwrap();
+    publish(&mut sink, &batch).unwrap();
+    let long_ago = std::time::SystemTime::UNIX_EPOCH;
+    fs::File::options().write(true).open(&path).unwrap().set_modified(long_ago).unwrap();
+    publish(&mut sink, &batch).unwrap();
+    assert!(fs::metadata(&path).unwrap().modified().unwrap() > long_ago);
+    assert_eq!(content(&path), "a\n");
+}
+
+#[test]
+fn a_file_that_is_not_as_the_store_left_it_is_noticed() {
+    let scratch = Scratch::new();
+    let mut sink = LineSink::file(scratch.write("out", "")).unwrap();
+    let batch = prepare(&mut sink, ["a", "b"]).unwrap();
+    let mark = sink.mark(&serde_json::from_str(&batch).unwrap());
+    for (name, text, mark, how) in [
+        ("out", "a\nb\n", &mark, None),
+        ("moved", "a\nb\n", &mark, None),
+        ("next", "", &mark, None),
+        ("out", "", &None, None),
+        ("out", "", &mark, Some("has 0 bytes, but the store has left it with 4")),
+        ("out", "a\nb\nc\n", &mark, Some("has 6 bytes, but the store has left it with 4")),
+        ("out", "a\nc\n", &mark, Some("does not end with the store's last batch")),
+        ("out", "a\nb\n", &None, Some("has 4 bytes, but the store has written none")),
+    ] {
+        let path = scratch.write(name, text);
+        let store = stormglass_core::Resuming::new("Job.out", mark.clone());
+        let found = LineSink::<u8>::file(&path).unwrap().disagreement(&store).unwrap();
+        assert_eq!(found, how.map(|how| format!("{} {how}", path.display())));
+    }
+}

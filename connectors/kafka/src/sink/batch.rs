@@ -40,6 +40,12 @@ impl Mark {
     }
 }
 
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.txid, self.writer)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Encoded {
     #[serde(default, skip_serializing_if = "Option::is_none")]

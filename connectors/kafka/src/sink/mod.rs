@@ -7,7 +7,7 @@ mod publisher;
 
 use std::{fmt, marker::PhantomData, mem};
 
-use stormglass_core::{Error, Result, Sink};
+use stormglass_core::{Error, Result, Resuming, Sink};
 use uuid::Uuid;
 
 use crate::{Encode, Kafka, Message, client::Topic};
@@ -93,11 +93,14 @@ impl<F: Encode> KafkaSink<F> {
         let is_ours = |mark: Mark| self.writer.is_some_and(|writer| writer.id == mark.writer);
         match self.published {
             Some(last) if !last.covers(mark) => Ok(false),
-            Some(last) if is_ours(mark) && !is_ours(last) => Err(Error::permanent(format_args!(
-                "another writer to {} has taken over the id `{id}`: a newer run of this job, or \
+            // A batch leaves the store before the next instance's first one is published.
+            Some(last) if last.writer != mark.writer && !is_ours(last) => {
+                Err(Error::permanent(format_args!(
+                    "another writer to {} has taken over the id `{id}`: a newer run of this job, or \
                  another sink, which needs an id of its own",
-                self.topic
-            ))),
+                    self.topic
+                )))
+            }
             Some(_) => Ok(true),
             None => {
                 if mark.generation > 1 {
@@ -156,6 +159,20 @@ impl<F: Encode> Sink for KafkaSink<F> {
         }
         self.publisher = Some(publisher);
         Ok(())
+    }
+
+    fn mark(&self, batch: &PreparedBatch) -> Option<String> {
+        self.transactional_id.as_ref().map(|_| batch.mark.to_string())
+    }
+
+    /// Kafka lets the mark of an idle job expire, so a missing one shows no loss.
+    fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
+        self.publisher = Some(self.take_publisher()?);
+        let found = self.published.map(|mark| mark.to_string());
+        Ok(found.filter(|found| Some(found) != store.mark.as_ref()).map(|found| {
+            let expected = store.mark.as_deref().unwrap_or("none");
+            format!("its last batch in {} is {found}, but the store's is {expected}", self.topic)
+        }))
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use rdkafka::{Offset, TopicPartitionList, consumer::Consumer as _, error::KafkaError};
 use stormglass_core::{Cut, Error, Result, metrics::Progress};
 
-use super::{GroupRole, Position, Settings, Start, group::Group};
+use super::{GroupRole, Position, Settings, Start, group::Group, identity::topic_id};
 use crate::client::{Consumer, serve_events};
 
 /// While no partition catches up, the ends are asked for this often, to show the lag.
@@ -23,6 +23,7 @@ pub(super) struct Cutter {
     settings: Settings,
     consumer: Consumer,
     group: Group,
+    topic_id: Option<uuid::Uuid>,
     /// Where each known partition begins if it has no position. It has the keys of `ends`.
     starts: Offsets,
     /// The last stable offsets. With `stop_at_end` they never move.
@@ -37,17 +38,18 @@ impl Cutter {
             consumer: settings.topic.consumer(settings.group.as_deref(), &[])?,
             group: Group::new(role),
             settings,
+            topic_id: None,
             starts: Offsets::new(),
             ends: Offsets::new(),
             ends_asked: Instant::now(),
         })
     }
 
-    pub(super) fn open(&mut self, saved: Offsets) -> Result<()> {
+    pub(super) fn open(&mut self, saved: BTreeMap<i32, Position>) -> Result<()> {
         let topic = &self.settings.topic;
         let count = topic.count_partitions(&self.consumer)?;
         let mut resumed = self.group.resume(&self.consumer, topic, count)?;
-        resumed.extend(saved);
+        resumed.extend(saved.iter().filter_map(|(partition, at)| Some((*partition, at.offset?))));
 
         let earliest = self.ask(count, Offset::Beginning)?;
         let ends = self.ask(count, Offset::End)?;
@@ -60,6 +62,14 @@ impl Cutter {
             };
             self.settings.check_offset(*partition, offset, first..end)?;
         }
+        self.topic_id = topic_id(topic, &self.consumer)?;
+        let mut ids = saved.values().filter_map(|at| at.topic.zip(self.topic_id));
+        if ids.any(|(saved, found)| saved != found) {
+            return Err(Error::permanent(format_args!(
+                "{topic} is not the topic that was read before: it was created again, or this is \
+                 another cluster; give the job a new store"
+            )));
+        }
         self.group.catch_up(&resumed);
         // A replay keeps the starts and ends that the run began with.
         if self.starts.is_empty() {
@@ -70,9 +80,17 @@ impl Cutter {
         Ok(())
     }
 
-    pub(super) fn refuse_compaction(&self) -> Result<()> {
-        let topic = &self.settings.topic;
-        let problem = match topic.describe()?.get("cleanup.policy") {
+    pub(super) fn check_settings(&self, allows_compaction: bool) -> Result<()> {
+        let (topic, unclean) = (&self.settings.topic, "unclean.leader.election.enable");
+        let settings = topic.describe()?;
+        if settings.get(unclean).is_some_and(|on| on == "true") && !self.settings.skip_lost {
+            return Err(Error::permanent(format_args!(
+                "{topic} has `{unclean}`, so it may give an offset to a second record: turn that \
+                 off, or accept it with `KafkaSpout::skip_lost`"
+            )));
+        }
+        let problem = match settings.get("cleanup.policy") {
+            _ if allows_compaction => return Ok(()),
             Some(policy) if !policy.contains("compact") => return Ok(()),
             Some(_) => "is compacted, so a replayed batch may hold fewer records",
             None => "may be compacted: reading its cleanup.policy takes the right DescribeConfigs",
@@ -110,7 +128,8 @@ impl Cutter {
     }
 
     pub(super) fn cut(&mut self, partition: i32, from: Position) -> Result<Cut<Position>> {
-        let until = |offset| Ok(Cut::Until(Position { offset: Some(offset) }));
+        let topic = self.topic_id;
+        let until = |offset| Ok(Cut::Until(Position { offset: Some(offset), topic }));
         let Some(&start) = self.starts.get(&partition) else {
             let topic = &self.settings.topic;
             return Err(Error::new(format_args!("{topic} has no partition {partition}")));

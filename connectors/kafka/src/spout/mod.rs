@@ -3,6 +3,7 @@
 
 mod cutter;
 mod group;
+mod identity;
 mod reader;
 
 use std::{fmt, marker::PhantomData, ops::Range};
@@ -59,6 +60,9 @@ pub enum Start {
 #[serde(deny_unknown_fields)]
 pub struct Position {
     offset: Option<i64>,
+    /// The id of the topic in which that offset is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    topic: Option<uuid::Uuid>,
 }
 
 /// The kinds that a [`KafkaSpout`] can have: [`TransactionalSpout`] and [`OpaqueSpout`]. It is
@@ -113,7 +117,8 @@ impl<F: Decode, K: KafkaKind> KafkaSpout<F, K> {
     }
 
     /// Whether to warn and go on when retention has deleted unread records, rather than stop. The
-    /// topology's guarantee does not cover a batch that held any of them.
+    /// topology's guarantee does not cover a batch that held any of them. It also accepts a topic
+    /// with unclean leader elections.
     #[must_use]
     pub fn skip_lost(mut self, skip: bool) -> Self {
         self.settings.skip_lost = skip;
@@ -149,10 +154,10 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
         };
         // The store may also hold positions in a topic that the spout read in the past.
         let saved = start.positions.iter().filter_map(|(name, position)| {
-            Some((self.settings.partition_number(name).ok()?, position.offset?))
+            Some((self.settings.partition_number(name).ok()?, *position))
         });
         cutter.open(saved.collect())?;
-        if K::ALLOWS_COMPACTION { Ok(()) } else { cutter.refuse_compaction() }
+        cutter.check_settings(K::ALLOWS_COMPACTION)
     }
 
     fn partitions(&mut self) -> Result<Vec<String>> {

@@ -1,5 +1,5 @@
 use rdkafka::{Message as _, message::Headers, producer::Producer};
-use stormglass::{Sink, Time};
+use stormglass::{Resuming, Sink, Time};
 
 use crate::{
     PATIENCE, assert_stops, numbers, patiently,
@@ -104,6 +104,25 @@ fn two_sinks_with_one_id_are_found_out() {
         (prepare(&mut one, 1, &numbers(0..1)), prepare(&mut other, 1, &numbers(1..2)));
     publish(&mut other, &others);
     assert_stops(patiently(|| one.publish(ones.clone())), &["an id of its own"]);
+    let mut restarted = sink(&topic);
+    assert_stops(patiently(|| restarted.publish(ones.clone())), &["an id of its own"]);
+}
+
+#[test]
+fn a_store_that_is_behind_the_topic_is_noticed() {
+    let topic = TestTopic::new(1);
+    let disagrees = |mark: &Option<String>| {
+        let (mut next, store) = (sink(&topic), Resuming::new("Job.out", mark.clone()));
+        patiently(|| next.disagreement(&store)).unwrap().is_some()
+    };
+    assert!(!disagrees(&None));
+    let mut first = sink(&topic);
+    let [older, newer] = [1, 2].map(|txid| {
+        let batch = prepare(&mut first, txid, &numbers(0..1));
+        publish(&mut first, &batch);
+        first.mark(&batch)
+    });
+    assert_eq!([&None, &older, &newer].map(disagrees), [true, true, false]);
 }
 
 #[test]

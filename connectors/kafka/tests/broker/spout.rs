@@ -172,6 +172,30 @@ fn positions_that_the_topic_never_had_are_refused() {
 }
 
 #[test]
+fn another_topic_of_the_same_name_is_refused_however_long_it_is() {
+    let [old, new] = [3, 10].map(|count| {
+        let topic = TestTopic::new(1);
+        topic.fill(0, &numbers(0..count));
+        topic
+    });
+    let mut job = Job::new(|| bounded(&old)).unwrap();
+    job.finish().unwrap();
+    let saved = serde_json::to_string(&job.positions).unwrap().replace(&old.name, &new.name);
+    let saved = serde_json::from_str(&saved).unwrap();
+    assert_stops(Job::resume(|| bounded(&new), &saved), &["not the topic that was read before"]);
+}
+
+#[test]
+fn unclean_leader_elections_are_refused_unless_loss_is_accepted() {
+    let setting = "unclean.leader.election.enable";
+    let topic = TestTopic::on(&crate::topic::shared_broker(), 1, &[(setting, "true")]);
+    topic.fill(0, &numbers(0..3));
+    assert_stops(Job::new(|| bounded(&topic)), &[setting, "skip_lost"]);
+    let mut job = Job::new(|| bounded(&topic).skip_lost(true)).unwrap();
+    assert_eq!(values(job.finish().unwrap()), numbers(0..3));
+}
+
+#[test]
 fn an_idle_run_brings_the_group_up_to_its_store() {
     let topic = TestTopic::new(1);
     topic.fill(0, &numbers(0..3));

@@ -9,7 +9,7 @@ use std::{
 
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Record, Store},
+    store::{Changes, Entry, Record, Store},
 };
 
 mod samples;
@@ -52,6 +52,10 @@ pub fn check<S: Store>(mut open: impl FnMut() -> Result<S>) -> Result<()> {
     rule("tables are kept apart", || model.tables())?;
     rule("a scan gives each key once", || model.scans())?;
     rule("a scan gives each key that stays once, whatever is written", || model.busy_scans())?;
+    rule("timers come in the order of their time, a page at a time", || model.timers())?;
+    rule("a peek shows the store, and leaves it to its owner", || {
+        model.peeks(&mut open()?, &topology)
+    })?;
 
     let mut model = rule("records and the last head outlast the connection", || {
         model
@@ -192,6 +196,54 @@ impl<S: Store> Model<S> {
             }
         }
         Ok(())
+    }
+
+    fn timers(&mut self) -> Result<()> {
+        let dues = [Some(i64::MIN), Some(-1), Some(7), Some(7), Some(7), Some(i64::MAX), None];
+        let timed = samples::keys().into_iter().zip(dues.into_iter().cycle());
+        let mut wanted = Vec::from_iter(timed.clone().filter_map(|(key, due)| Some((due?, key))));
+        let records = timed.map(|(key, due)| {
+            let value = Some(Entry { json: "1".into(), due });
+            (
+                key,
+                Some(Record {
+                    txid: 1,
+                    value,
+                    previous: Some(Entry { json: "0".into(), due: Some(0) }),
+                }),
+            )
+        });
+        self.write(&[Changes { table: "timers".into(), records: records.collect() }], None)?;
+        let mut found = self.store.timers("timers", i64::MIN, None, 2)?;
+        while let Some((from, after)) = found.last().filter(|_| found.len() <= wanted.len()) {
+            let page = self.store.timers("timers", *from, Some(after), 2)?;
+            if page.is_empty() {
+                break;
+            }
+            found.extend(page);
+        }
+        same("whether their times rise", found.is_sorted_by_key(|timer| timer.0), true)?;
+        found.sort();
+        wanted.sort();
+        same("the list of timers", &found, &wanted)?;
+        let later = wanted.iter().filter(|timer| timer.0 >= 7).count();
+        same(
+            "the count of those from 7 on",
+            self.store.timers("timers", 7, None, 1000)?.len(),
+            later,
+        )?;
+        same("those of no table", self.store.timers("unwritten", 0, None, 1)?, vec![])
+    }
+
+    /// A store need not be able to peek.
+    fn peeks(&mut self, other: &mut S, topology: &str) -> Result<()> {
+        let Ok(head) = other.peek(topology) else { return Ok(()) };
+        same("the head", &head, &self.head)?;
+        std::mem::swap(&mut self.store, other);
+        let verdict =
+            ["unwritten", "keys", "many"].iter().try_for_each(|table| self.verify_table(table));
+        std::mem::swap(&mut self.store, other);
+        verdict.and_then(|()| self.write(&[counts("many", 0..2, 3)], Some("4")))
     }
 
     fn write(&mut self, changes: &[Changes], head: Option<&str>) -> Result<()> {

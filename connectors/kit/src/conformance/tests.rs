@@ -47,7 +47,12 @@ impl Store for Flawed {
             Flaw::HidesTimers if timers_only => Page::default(),
             Flaw::PagesByOffset => {
                 let offset = cursor.map_or(Ok(0), str::parse)?;
-                let all = self.0.dump().remove(table).unwrap_or_default();
+                let (mut all, mut from) = (Vec::new(), Some(None::<String>));
+                while let Some(cursor) = from {
+                    let page = self.0.scan(table, cursor.as_deref(), false)?;
+                    all.extend(page.records);
+                    from = page.next.map(Some);
+                }
                 let next = (offset + 5000 < all.len()).then(|| (offset + 5000).to_string());
                 Page { records: all.into_iter().skip(offset).take(5000).collect(), next }
             }
@@ -103,7 +108,7 @@ fn each_flaw_breaks_its_rule() {
 #[test]
 fn a_store_that_forgets_is_caught() {
     let message = check(|| Ok(Memory::new())).unwrap_err().to_string();
-    assert!(message.contains("outlast the connection"), "{message}");
+    assert!(message.contains("the head is None"), "{message}");
 }
 
 #[test]
@@ -113,7 +118,7 @@ fn a_store_in_use_is_left_alone() {
     store.write(&[], Some("{}")).unwrap();
     let message = check(|| Ok(store.clone())).unwrap_err().to_string();
     assert!(message.contains("a new store has no head"), "{message}");
-    assert!(store.dump().is_empty());
+    assert!(store.scan("records", None, false).unwrap().records.is_empty());
 }
 
 #[test]

@@ -4,6 +4,9 @@
 //! In each, `{folder}` stands for the folder of the inputs, and `{long}` for 2,100 times `a`: enough
 //! for PostgreSQL to shorten a key, and for two keys to split a leaf on Memcached.
 
+mod crashed;
+mod job;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Write},

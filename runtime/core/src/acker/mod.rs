@@ -12,7 +12,7 @@ use std::{
 use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Anchor, Failure, Root, Time};
+use crate::api::{Anchor, Failure, Result, Root, Time};
 
 mod anchors;
 mod retry;
@@ -32,6 +32,8 @@ pub struct Acks {
 #[derive(Serialize, Deserialize)]
 pub enum Event {
     Failed(Failure),
+    /// A state has spent its retries on what it emitted for this tuple.
+    GaveUp(Failure),
     Extended,
     /// How many tuples a range held when it was read.
     Counted(u32),
@@ -113,18 +115,23 @@ impl<P> Acker<P> {
     }
 
     /// Takes one task's reports. Failures count first, so that they win over any order of acks.
-    pub fn apply(&mut self, acks: Acks) {
+    /// Errs if a tuple is given up that can no longer become a dead letter.
+    pub fn apply(&mut self, acks: Acks) -> Result<()> {
         for (anchor, event) in acks.events {
-            let Some(tree) = self.trees.get_mut(&anchor.root.serial) else { continue };
+            let Some(tree) = self.trees.get_mut(&anchor.root.serial) else {
+                let Event::GaveUp(failure) = event else { continue };
+                return Err(failure.into_fatal(1));
+            };
             match event {
                 Event::Extended => tree.age = None,
                 Event::Counted(count) => tree.count = Some(count),
-                Event::Failed(failure) => {
-                    tree.failures.entry(anchor.part).or_insert(failure);
-                    if self.fails_fast {
-                        self.end(anchor.root.serial);
-                    }
+                Event::Failed(failure) => drop(tree.failures.entry(anchor.part).or_insert(failure)),
+                Event::GaveUp(failure) => {
+                    drop(tree.failures.insert(anchor.part, failure.for_good()))
                 }
+            }
+            if self.fails_fast && !tree.failures.is_empty() {
+                self.end(anchor.root.serial);
             }
         }
         for (root, xor) in acks.xors {
@@ -134,6 +141,7 @@ impl<P> Acker<P> {
                 self.end(root.serial);
             }
         }
+        Ok(())
     }
 
     fn end(&mut self, serial: u32) {

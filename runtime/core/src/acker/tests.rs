@@ -26,7 +26,7 @@ fn random_trees(seed: u64) {
     while !outstanding.is_empty() || channels.iter().any(|channel| !channel.is_empty()) {
         let channel = rng.usize(..channels.len());
         if outstanding.is_empty() || rng.bool() {
-            channels[channel].pop_front().into_iter().for_each(|acks| acker.apply(acks));
+            channels[channel].pop_front().into_iter().for_each(|acks| acker.apply(acks).unwrap());
         } else {
             let mut inputs = Tuple::new();
             for _ in 0..rng.usize(1..=outstanding.len().min(3)) {
@@ -78,7 +78,7 @@ fn a_failure_wins_in_every_order() {
                     let event = Event::Failed(failure(Error::new("no")));
                     acks.events.push((Anchor { root, part: 0 }, event));
                 }
-                acker.apply(acks);
+                acker.apply(acks).unwrap();
             }
             assert_eq!(acker.next_ended().unwrap().failures.len(), 1);
             assert_eq!(acker.pending(), 0);

@@ -37,6 +37,12 @@ pub trait Aggregate: 'static {
 
     /// Adds `other` to `value`.
     fn combine(&self, value: &mut Self::Value, other: Self::Value);
+
+    /// What a store knows it by. A store whose values were made under another name is refused, so
+    /// change it when their meaning changes.
+    fn name() -> String {
+        "an aggregate of your own".into()
+    }
 }
 
 /// The input of an [`Aggregate`] that takes tuples of any type, as `Count` does.
@@ -107,6 +113,10 @@ macro_rules! several_aggregates {
             fn combine(&self, value: &mut Self::Value, other: Self::Value) {
                 self.0.combine(&mut value.0, other.0);
                 $(self.$at.combine(&mut value.$at, other.$at);)*
+            }
+
+            fn name() -> String {
+                format!("({})", [$first::name(), $($part::name()),*].join(", "))
             }
         }
     )*};

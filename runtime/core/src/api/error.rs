@@ -182,6 +182,11 @@ impl Failure {
         &self.error
     }
 
+    /// The same, with no retry to follow.
+    pub(crate) fn for_good(self) -> Self {
+        Self { error: self.error.classed(Class::Permanent), ..self }
+    }
+
     /// The error that stops a run, after `attempts` tries.
     pub(crate) fn into_fatal(self, attempts: u32) -> Error {
         if self.error.is_stdout_closed() {

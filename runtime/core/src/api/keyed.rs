@@ -1,12 +1,13 @@
-//! Keyed logic: code that reads and writes one key's value, sets its timer, and emits.
+//! Keyed logic: code that reads and writes one key's value, sets its timers, and emits.
 
 use std::time::Duration;
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::timers::Timers;
 use crate::{Emit, Result, Time};
 
-/// State logic with a value and a timer per key, and an output. Like a bolt, it is built again
+/// State logic with a value and timers per key, and an output. Like a bolt, it is built again
 /// after a failure: only the [`Slot`] lasts.
 ///
 /// ```
@@ -35,9 +36,11 @@ use crate::{Emit, Result, Time};
 pub trait Keyed: 'static {
     /// The tuples that it takes. An enum of one-field variants gives named inputs.
     type In;
-    /// What it keeps for a key. A store keeps it as JSON.
+    /// What it keeps for a key. A store keeps it as JSON. For a large one, see
+    /// [`SlotList`](crate::SlotList) and [`SlotMap`](crate::SlotMap).
     type Value: Serialize + DeserializeOwned + 'static;
-    /// The tuples that it emits, or `()` for none.
+    /// The tuples that it emits, or `()` for none. At least once they are stored until they are acked,
+    /// and so must be `Serialize` and `Deserialize`.
     type Out;
 
     /// Handles one tuple of the slot's key.
@@ -48,7 +51,7 @@ pub trait Keyed: 'static {
         out: &mut impl Emit<Self::Out>,
     ) -> Result<()>;
 
-    /// The key's timer is due, and has been cleared. The default removes the value: expiry.
+    /// A timer of the key is due, and has been cleared. The default removes the value: expiry.
     fn on_timer(
         &mut self,
         slot: &mut Slot<'_, Self::Value>,
@@ -59,11 +62,11 @@ pub trait Keyed: 'static {
     }
 }
 
-/// One key's value and timer. A key has one timer at most, and none without a value.
+/// One key's value and timers. A key without a value has no timer.
 #[derive(Debug)]
 pub struct Slot<'a, V> {
     pub(crate) value: &'a mut Option<V>,
-    pub(crate) due: &'a mut Option<Time>,
+    pub(crate) timers: &'a mut Timers,
     pub(crate) changed: &'a mut bool,
     pub(crate) time: Time,
     /// A window that ends at or before this time takes no more tuples.
@@ -93,16 +96,16 @@ impl<V> Slot<'_, V> {
         self.value.get_or_insert_default()
     }
 
-    /// Replaces the value, and keeps the timer.
+    /// Replaces the value, and keeps the timers.
     pub fn set(&mut self, value: V) {
         *self.changed = true;
         *self.value = Some(value);
     }
 
-    /// Takes the value out, and clears the timer.
+    /// Takes the value out, and clears the timers.
     pub fn remove(&mut self) -> Option<V> {
         *self.changed |= self.value.is_some();
-        *self.due = None;
+        *self.timers = Timers::default();
         self.value.take()
     }
 
@@ -112,16 +115,33 @@ impl<V> Slot<'_, V> {
         self.time
     }
 
-    /// When the timer is due, if it is set.
+    /// When the earliest timer is due, if one is set.
     pub fn timer(&self) -> Option<Time> {
-        *self.due
+        self.timers.first
     }
 
-    /// Sets the timer. It fires between batches, once the watermark has reached `due`, or the clock
+    /// When each timer is due, from the earliest.
+    pub fn timers(&self) -> impl Iterator<Item = Time> {
+        self.timers.iter()
+    }
+
+    /// Sets a timer beside the others. A key has one at most for each time.
+    pub fn add_timer(&mut self, due: Time) {
+        *self.changed = true;
+        self.timers.add(due);
+    }
+
+    /// Clears the timer that is set for this time, if there is one.
+    pub fn remove_timer(&mut self, due: Time) {
+        *self.changed |= self.timers.first.is_some();
+        self.timers.remove(due);
+    }
+
+    /// Sets a timer in place of all others. It fires between batches, once the watermark has reached `due`, or the clock
     /// where there is no event time.
     pub fn set_timer(&mut self, due: Time) {
         *self.changed = true;
-        *self.due = Some(due);
+        *self.timers = Timers::one(Some(due));
     }
 
     /// Sets the timer to this long after [`time`](Self::time).
@@ -129,8 +149,8 @@ impl<V> Slot<'_, V> {
         self.set_timer(self.time + delay);
     }
 
-    /// Clears the timer.
+    /// Clears all timers.
     pub fn clear_timer(&mut self) {
-        *self.changed |= self.due.take().is_some();
+        *self.changed |= std::mem::take(self.timers).first.is_some();
     }
 }

@@ -2,9 +2,11 @@
 
 mod aggregate;
 mod bolt;
+mod collections;
 mod console;
 mod error;
 mod held;
+mod json;
 mod key;
 mod keyed;
 mod kind;
@@ -18,14 +20,16 @@ mod sink;
 mod spout;
 mod store;
 mod time;
+mod timers;
 mod unwind;
 
 pub use self::{
-    aggregate::*, bolt::*, console::*, error::*, held::*, key::*, keyed::*, kind::*, measure::*,
-    metrics::*, names::*, partitioned::*, semantics::*, sink::*, spout::*, store::*, time::*,
-    unwind::*,
+    aggregate::*, bolt::*, collections::*, console::*, error::*, held::*, json::*, key::*,
+    keyed::*, kind::*, measure::*, metrics::*, names::*, partitioned::*, semantics::*, sink::*,
+    spout::*, store::*, time::*, unwind::*,
 };
 pub(crate) use self::{
     bolt::sealed::Sealed,
     key::packed::{Packed, PackedTable},
+    timers::{Timers, without_timers},
 };

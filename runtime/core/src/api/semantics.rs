@@ -3,7 +3,9 @@
 use std::fmt;
 
 /// How often a tuple takes effect when things fail. A stronger guarantee compares greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Semantics {
     /// A tuple may be lost, and is never repeated

@@ -27,7 +27,40 @@ pub trait Sink: 'static {
     /// across the runs on one store. Later batches may be prepared before this one is published.
     fn prepare(&mut self, txid: u64) -> Result<Option<Self::Prepared>>;
 
-    /// Shows a committed batch to readers. Batches come in order. After a crash or an error, the
+    /// Shows a committed batch to readers. `Ok` means that it is durable there, since the store then
+    /// drops it. Batches come in order. After a crash or an error, the
     /// same batches may come again, and must then not be shown twice.
     fn publish(&mut self, batch: Self::Prepared) -> Result<()>;
+
+    /// A short note of what the destination holds once this batch is published. The store keeps the
+    /// last one of a sink with one task.
+    fn mark(&self, _batch: &Self::Prepared) -> Option<String> {
+        None
+    }
+
+    /// Says how the destination differs from what the store expects, if the sink can tell that it
+    /// does. The run is then refused, since one of the two was lost or rolled back.
+    ///
+    /// It is called in a run with a store, on a sink with one task, when all that has committed is
+    /// published and before the first `write`.
+    fn disagreement(&mut self, _store: &Resuming) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
+/// What a store knows of a [`Sink`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resuming {
+    /// The names of the topology and the sink, which are the same in every run.
+    pub name: String,
+    /// The last [`Sink::mark`], or `None` if no batch has had one.
+    pub mark: Option<String>,
+}
+
+impl Resuming {
+    /// For a test that drives a sink by hand.
+    pub fn new(name: impl Into<String>, mark: Option<String>) -> Self {
+        Self { name: name.into(), mark }
+    }
 }

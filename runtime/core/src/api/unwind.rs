@@ -6,13 +6,34 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
 };
 
-use crate::{Cause, Error, Result};
+use crate::{Cause, Error, Failure, Result};
 
 thread_local! {
     /// Where this thread last panicked, if a panic hook has said so.
     pub static PANICKED_AT: Cell<Option<String>> = const { Cell::new(None) };
     /// Whether a panic on this thread would be caught by [`guard`].
     pub static GUARDED: Cell<bool> = const { Cell::new(false) };
+    /// The state and the key whose values were being combined when this thread began to unwind.
+    static BLAMED: Cell<Option<(&'static str, String)>> = const { Cell::new(None) };
+}
+
+/// Calls `combine`. If that halts the run, the error names this state and key.
+#[inline(always)]
+pub(crate) fn blaming(
+    state: &'static str,
+    key: impl Fn() -> Result<String>,
+    combine: impl FnOnce(),
+) {
+    struct Blame<K: Fn() -> Result<String>>(&'static str, K);
+    impl<K: Fn() -> Result<String>> Drop for Blame<K> {
+        #[cold]
+        fn drop(&mut self) {
+            BLAMED.set((self.1)().ok().map(|key| (self.0, key)));
+        }
+    }
+    let blame = Blame(state, key);
+    combine();
+    std::mem::forget(blame);
 }
 
 struct Halt(Error);
@@ -20,7 +41,13 @@ struct Halt(Error);
 /// Stops the run from a place that cannot return an error, such as an emit.
 #[cold]
 pub fn halt(message: impl std::fmt::Display) -> ! {
-    resume_unwind(Box::new(Halt(Error::permanent(message))))
+    rethrow(Error::permanent(message))
+}
+
+/// As [`halt`], with an error as it is.
+#[cold]
+pub(crate) fn rethrow(error: Error) -> ! {
+    resume_unwind(Box::new(Halt(error)))
 }
 
 /// The most tuples that one call may leave waiting, or that may be in flight on a feedback edge.
@@ -46,9 +73,13 @@ pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<Result<T, (Cause, Er
 }
 
 fn describe(payload: Box<dyn Any + Send>) -> Result<Error> {
-    let payload = match payload.downcast::<Halt>() {
-        Ok(halt) => return Err(halt.0),
-        Err(payload) => payload,
+    let payload = match (payload.downcast::<Halt>(), BLAMED.take()) {
+        (Ok(halt), None) => return Err(halt.0),
+        (Ok(halt), Some((state, key))) => {
+            let error = halt.0.context(format_args!("the key {key}"));
+            return Err(Failure::new(state, Cause::Error, error).into_fatal(1));
+        }
+        (Err(payload), _) => payload,
     };
     let message = payload.downcast_ref::<String>().map(String::as_str);
     let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");

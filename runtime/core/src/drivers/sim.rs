@@ -13,8 +13,10 @@ use fastrand::Rng;
 
 use crate::api::{Error, Result, Time};
 use crate::engine::coordinator::Coordinator;
-use crate::engine::ledger::SharedLedger;
-use crate::engine::protocol::{Chaos, Choices, Job, Message, Sizes, Step, Unit, UnitId, wire};
+use crate::engine::ledger::{OUTPUT_RISK, SharedLedger, Terms};
+use crate::engine::protocol::{
+    Chaos, Choices, Emissions, Job, Message, Sizes, Step, Unit, UnitId, wire,
+};
 use crate::engine::status::Status;
 use crate::engine::task::Topology;
 use crate::engine::worker::{Nudge, Worker};
@@ -55,6 +57,8 @@ pub struct Scenario {
     pub store: Option<Memory>,
     pub atomic: Option<bool>,
     pub hides_failures: bool,
+    pub owed: Emissions,
+    pub build: String,
 }
 
 pub struct Sim {
@@ -155,7 +159,10 @@ impl World {
                 outage.then(|| Error::unavailable("the simulator cut the store off"))
             }
         });
-        let ledger = SharedLedger::open(Box::new(store), self.topology.plan.clone())?;
+        // A sink that is not replaced has the output of the test's other runs.
+        let (accepted, build) = (vec![OUTPUT_RISK.into()], self.scenario.build.clone());
+        let terms = Terms { accepted, build, ..Terms::default() };
+        let ledger = SharedLedger::open(Box::new(store), self.topology.plan.clone(), terms)?;
         let coordinator = status.job.layout.coordinator;
         let units = Vec::from_iter((0..=coordinator).map(|id| {
             let (nudged, recipes) =
@@ -187,7 +194,7 @@ impl Sim {
         let durable = drawn == 0 || scenario.crashes > Some(0) || scenario.store.is_some();
         let has_store = durable || drawn == 2 || scenario.queried;
         let mut chaos = Chaos::new(scenario.faults.unwrap_or(0), 1 << rng.u32(1..6));
-        chaos.hides_failures = scenario.hides_failures;
+        (chaos.hides_failures, chaos.owed) = (scenario.hides_failures, scenario.owed.clone());
         let crashes = Crashes { left: scenario.crashes.unwrap_or(0).into(), ..Crashes::default() };
         let (chaos, crashes) = (Arc::new(chaos), Arc::new(crashes));
         let store = scenario.store.clone().unwrap_or(fresh);
@@ -206,8 +213,8 @@ impl Sim {
         Ok(Self { process: world.boot()?, world, traffic: (0, 0), commits: 0, interrupted: false })
     }
 
-    pub fn store(&self) -> &Memory {
-        &self.world.store
+    pub fn take_witnessed(&self) -> Emissions {
+        self.world.chaos.witnessed.lock().map(|mut it| std::mem::take(&mut *it)).unwrap_or_default()
     }
 
     pub fn steps(&self) -> u64 {

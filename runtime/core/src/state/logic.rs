@@ -12,7 +12,7 @@ pub trait Machine<S: Shape>: Sized + 'static {
     type Sent;
     /// What is stored for a key.
     type Value: Serialize + DeserializeOwned + 'static;
-    type Out;
+    type Out: 'static;
     /// What a sender needs to make and merge items.
     type Combiner: 'static;
 
@@ -22,6 +22,9 @@ pub trait Machine<S: Shape>: Sized + 'static {
     const COMBINES: bool = true;
     /// Whether its timers close windows, so that the end of the input fires them all.
     const WINDOWED: bool = false;
+
+    /// What a store knows the logic by.
+    fn name() -> String;
 
     /// Calls `make` only if senders need the user's logic.
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self::Combiner>;
@@ -76,6 +79,10 @@ impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
 
     const TIMERS: bool = false;
 
+    fn name() -> String {
+        A::name()
+    }
+
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<A> {
         Ok(make()?.0)
     }
@@ -114,7 +121,7 @@ impl<S: Shape, A: Aggregate, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
 
 pub struct Keying<L>(pub L);
 
-impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
+impl<S: Shape, L: Keyed<In: 'static, Out: 'static>> Machine<S> for Keying<L> {
     type Item = L::In;
     type Sent = L::In;
     type Value = L::Value;
@@ -122,6 +129,10 @@ impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
     type Combiner = ();
 
     const COMBINES: bool = false;
+
+    fn name() -> String {
+        "keyed logic".into()
+    }
 
     fn combiner(_: impl FnOnce() -> Result<Self>) -> Result<()> {
         Ok(())
@@ -147,7 +158,7 @@ impl<S: Shape, L: Keyed<In: 'static>> Machine<S> for Keying<L> {
     }
 }
 
-impl<S: Shape, L: Keyed<In: 'static>> Takes<S, L::In> for Keying<L> {
+impl<S: Shape, L: Keyed<In: 'static, Out: 'static>> Takes<S, L::In> for Keying<L> {
     #[inline]
     fn item((): &(), tuple: L::In) -> L::In {
         tuple

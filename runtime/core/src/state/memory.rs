@@ -50,12 +50,6 @@ impl Memory {
         Self { faults: Some(Box::new(hook)), ..self }
     }
 
-    /// Every table that has records.
-    #[doc(hidden)]
-    pub fn dump(&self) -> Tables {
-        self.contents().tables.clone()
-    }
-
     fn fault(&mut self) -> Result<()> {
         self.faults.as_mut().and_then(|hook| hook()).map_or(Ok(()), Err)
     }
@@ -104,6 +98,10 @@ impl Store for Memory {
         };
         self.claim = Some(claim);
         Ok(head)
+    }
+
+    fn peek(&mut self, _topology: &str) -> Result<Option<String>> {
+        Ok(self.contents().head.clone())
     }
 
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
@@ -177,7 +175,7 @@ mod tests {
         let record = Some(Record { txid: 1, value: None, previous: None });
         let records = ["a", "b", "c"].map(|key| (key.to_owned(), record.clone())).into();
         let written = faulty.write(&[Changes { table: "t".into(), records }], Some("{}")).is_ok();
-        let records = store.dump().get("t").map_or(0, BTreeMap::len);
+        let records = store.contents().tables.get("t").map_or(0, BTreeMap::len);
         (written, records, store.clone().claim("T").unwrap().is_some())
     }
 

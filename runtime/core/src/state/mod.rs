@@ -1,6 +1,5 @@
 //! State: the logic that runs in it, the tables that hold it, and the rules for its records.
 
-pub mod codec;
 pub mod logic;
 pub mod memory;
 pub mod rules;

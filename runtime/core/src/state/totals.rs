@@ -8,7 +8,7 @@ use std::{
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::api::{Packed, PackedTable, Shape, View};
+use crate::api::{Packed, PackedTable, Result, Shape, View, to_text};
 
 const PAGE_SLOTS: usize = 4096;
 
@@ -22,7 +22,7 @@ pub struct Totals<S: Shape, V> {
 pub(crate) enum Spot<'a, S: Shape, V> {
     /// With its hash. The table has not been read yet.
     Short(Packed, u32),
-    Found(&'a mut V),
+    Found(&'a S::Owned, &'a mut V),
     Vacant(Vacancy<S>),
 }
 
@@ -50,7 +50,7 @@ impl<S: Shape, V> Totals<S, V> {
             _ => self.long.find_mut(hash, |(other, _)| S::matches(other, key)),
         };
         match found {
-            Some((_, value)) => Spot::Found(value),
+            Some((key, value)) => Spot::Found(key, value),
             None => Spot::Vacant(Vacancy(S::own(key), hash)),
         }
     }
@@ -67,7 +67,7 @@ impl<S: Shape, V> Totals<S, V> {
     pub fn add(&mut self, key: View<'_, S>, value: V, merge: impl FnOnce(&mut V, V)) {
         match self.seek(key) {
             Spot::Short(key, hash) => self.short.add(key, hash, value, merge),
-            Spot::Found(total) => merge(total, value),
+            Spot::Found(_, total) => merge(total, value),
             Spot::Vacant(vacancy) => self.fill(vacancy, value),
         }
     }
@@ -85,6 +85,11 @@ impl<S: Shape, V> Totals<S, V> {
 #[inline]
 fn hash<S: Shape>(hasher: &FixedState, key: View<'_, S>) -> u64 {
     if size_of::<S::Owned>() == 0 { 0 } else { hasher.hash_one(key) }
+}
+
+/// The text of a short key.
+pub(crate) fn text_of<S: Shape>(key: Packed) -> Result<String> {
+    to_text::<S>(&unpack::<S>(key))
 }
 
 fn unpack<S: Shape>(key: Packed) -> S::Owned {

@@ -34,7 +34,7 @@ pub struct Follower {
     pub node: usize,
     /// The nodes upstream that have `#[event_time]`.
     pub origins: Vec<usize>,
-    /// At least once: the states upstream whose timers emit toward it.
+    /// At least once: the states upstream that emit toward it.
     pub behind: Vec<usize>,
 }
 
@@ -58,6 +58,10 @@ pub struct TaskTimes {
 pub struct RoundTimes(BTreeMap<usize, TaskTimes>);
 
 impl RoundTimes {
+    pub fn oldest_root(&self) -> Option<u64> {
+        self.0.values().filter_map(|node| node.oldest_root).min()
+    }
+
     pub fn add(&mut self, node: usize, task: TaskTimes) {
         let all = self.0.entry(node).or_default();
         all.open.extend(task.open);
@@ -105,7 +109,7 @@ impl Watermarks {
         if self.history.back().is_none_or(|(_, last)| *last != standings) {
             self.history.push_back((txid, standings));
         }
-        let oldest = round.0.values().filter_map(|node| node.oldest_root).min();
+        let oldest = round.oldest_root();
         while self.history.get(1).is_some_and(|(txid, _)| *txid < oldest.unwrap_or(u64::MAX)) {
             self.history.pop_front();
         }

@@ -5,17 +5,18 @@
 
 mod panes;
 
-use std::{collections::VecDeque, marker::PhantomData, mem};
+use std::{marker::PhantomData, mem};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     WindowSpec,
-    api::{Lend, from_sort_key},
+    api::{Lend, decode, encode, from_sort_key, from_text, to_text},
     logic::{Machine, Takes},
+    operators::state::EmitCodec,
 };
 
 use self::panes::{Pane, Slicer};
-use crate::{Aggregate, Emit, OwnedKey, Result, Shape, Slot, Time};
+use crate::{Aggregate, Emit, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to_json};
 
 pub use self::panes::Panes;
 
@@ -42,21 +43,22 @@ pub enum Windowed<K, V, T> {
 
 /// What a sender passes on for a key.
 #[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "T: Serialize, V: Serialize + DeserializeOwned"))]
 #[doc(hidden)]
 pub enum Arrival<T, V> {
     Tuple(T),
     Pane(Pane<V>),
-    Panes(VecDeque<Pane<V>>),
+    Panes(SlotList<Pane<V>>),
 }
 
 impl<T, V> Arrival<T, V> {
     /// Makes a list of a single pane.
     #[inline]
-    fn panes(&mut self) -> &mut VecDeque<Pane<V>> {
+    fn panes(&mut self) -> &mut SlotList<Pane<V>> {
         if !matches!(self, Self::Panes(_))
-            && let Self::Pane(first) = mem::replace(self, Self::Panes(VecDeque::new()))
+            && let Self::Pane(first) = mem::replace(self, Self::Panes(SlotList::default()))
         {
-            *self = Self::Panes([first].into());
+            *self = Self::Panes(SlotList::from_iter([first]));
         }
         let Self::Panes(panes) = self else { unreachable!("it has just become a list") };
         panes
@@ -76,6 +78,28 @@ impl<K, A: Aggregate, T> Windows<K, A, T> {
     }
 }
 
+impl<K: OwnedKey, A: Aggregate, T> Windows<K, A, T> {
+    /// Keeps closed windows until they are acked. A late tuple changes nothing, so its replay is late too.
+    pub fn codec() -> EmitCodec<Windowed<K, A::Value, T>> {
+        EmitCodec {
+            encode: |output| {
+                let Windowed::Closed(Window { key, start, end, value }) = output else {
+                    return Ok(None);
+                };
+                let key = to_json(&to_text::<K::Shape>(&<K::Shape as Shape>::own(key.view()))?)?;
+                let [start, end] = [start, end].map(|time| time.as_micros());
+                Ok(Some(format!("[{key},{start},{end},{}]", encode(value)?)))
+            },
+            decode: |json| {
+                let (key, start, end, value): (String, i64, i64, _) = decode(json)?;
+                let key = K::from_view(<K::Shape as Shape>::lend(&from_text::<K::Shape>(&key)?));
+                let [start, end] = [start, end].map(Time::from_micros);
+                Ok(Windowed::Closed(Window { key, start, end, value }))
+            },
+        }
+    }
+}
+
 impl<K, A, T> Machine<K::Shape> for Windows<K, A, T>
 where
     K: OwnedKey,
@@ -89,6 +113,10 @@ where
     type Combiner = Self;
 
     const WINDOWED: bool = true;
+
+    fn name() -> String {
+        A::name()
+    }
 
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self> {
         make()

@@ -1,11 +1,11 @@
 //! A tuple is combined into one *pane*, and a window is the combination of its panes.
 
-use std::{cell::Cell, collections::VecDeque, time::Duration};
+use std::{cell::Cell, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{WindowSpec, api::micros};
 
-use crate::{Aggregate, Time};
+use crate::{Aggregate, SlotList, Time};
 
 /// Windows along an axis: microseconds, or a key's tuples numbered from 0.
 #[derive(Clone, Copy)]
@@ -42,9 +42,10 @@ enum Axis {
 
 /// The open windows of one key.
 #[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "V: Serialize + DeserializeOwned"))]
 pub struct Panes<V> {
     /// In the order of `at`.
-    panes: VecDeque<Pane<V>>,
+    panes: SlotList<Pane<V>>,
     /// The end of the last window that closed.
     closed: Option<i64>,
     /// How many tuples a count window has had.
@@ -68,7 +69,7 @@ impl<V> Pane<V> {
 
 impl<V> Default for Panes<V> {
     fn default() -> Self {
-        Self { panes: VecDeque::new(), closed: None, seen: 0 }
+        Self { panes: SlotList::default(), closed: None, seen: 0 }
     }
 }
 
@@ -162,41 +163,51 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     #[inline(always)]
-    pub fn add(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
-        match (self.axis, panes.back_mut()) {
+    pub fn add(&self, panes: &mut SlotList<Pane<A::Value>>, new: Pane<A::Value>) {
+        match (self.axis, panes.back()) {
             (Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
-            (_, Some(newest)) if newest.is_same(&new) => self.absorb(newest, new),
+            (_, Some(newest)) if newest.is_same(&new) => {
+                self.absorb_at(panes, panes.len() - 1, new)
+            }
             _ => self.add_in_order(panes, new),
         }
     }
 
-    fn add_in_order(&self, panes: &mut VecDeque<Pane<A::Value>>, new: Pane<A::Value>) {
+    #[inline(always)]
+    fn absorb_at(&self, panes: &mut SlotList<Pane<A::Value>>, index: usize, new: Pane<A::Value>) {
+        let pane = panes.get_mut(index).expect("the index is of a pane");
+        self.absorb(pane, new);
+        if let Axis::Session { .. } = self.axis {
+            pane.at = pane.first.as_micros();
+        }
+    }
+
+    fn add_in_order(&self, panes: &mut SlotList<Pane<A::Value>>, new: Pane<A::Value>) {
         match panes.binary_search_by_key(&new.at, |pane| pane.at) {
-            Ok(index) => self.absorb(&mut panes[index], new),
+            Ok(index) => self.absorb_at(panes, index, new),
             Err(index) => panes.insert(index, new),
         }
     }
 
     fn add_to_session(
         &self,
-        panes: &mut VecDeque<Pane<A::Value>>,
+        panes: &mut SlotList<Pane<A::Value>>,
         new: Pane<A::Value>,
         gap: Duration,
     ) {
         let index = panes.partition_point(|session| session.last + gap <= new.first);
         let touches = |next: &Pane<_>, last: Time| next.first < last + gap;
-        let Some(session) = panes.get_mut(index).filter(|next| touches(next, new.last)) else {
+        if !panes.get(index).is_some_and(|next| touches(next, new.last)) {
             return panes.insert(index, new);
-        };
+        }
         // No session leaves the list before it is merged, since `combine` may panic.
-        self.absorb(session, new);
+        self.absorb_at(panes, index, new);
         while let Some(next) =
             panes.get(index + 1).filter(|n| touches(n, panes[index].last)).cloned()
         {
-            self.absorb(&mut panes[index], next);
+            self.absorb_at(panes, index, next);
             panes.remove(index + 1);
         }
-        panes[index].at = panes[index].first.as_micros();
     }
 
     /// When the next window closes. A full count closes at once, and a partial one with the input.
@@ -228,7 +239,7 @@ impl<A: Aggregate> Slicer<A> {
             whole
         };
         let done = open.panes.partition_point(|pane| pane.at < start.saturating_add(grid.every));
-        let done = open.panes.drain(..done).reduce(merge);
+        let done = (0..done).filter_map(|_| open.panes.pop_front()).reduce(merge);
         let shared = open.panes.iter().take_while(|pane| pane.at < end).cloned();
         let whole = done.into_iter().chain(shared).reduce(merge)?;
         open.closed = Some(end);

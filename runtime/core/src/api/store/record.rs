@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub struct Entry {
     /// The value, as JSON.
     pub json: String,
-    /// When the key's timer is due, in microseconds since the Unix epoch.
+    /// When the key's earliest timer is due, in microseconds since the Unix epoch.
     pub due: Option<i64>,
 }
 
@@ -37,7 +37,7 @@ impl Record {
 /// Writes to one table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {
-    /// The table: up to 80 bytes of letters, digits and `_.-@$`.
+    /// The table: up to 84 bytes of letters, digits and `_.-@$`.
     pub table: String,
     /// Each key, at most once, with its new record, or `None` to delete it. A key is any text.
     pub records: Vec<(String, Option<Record>)>,

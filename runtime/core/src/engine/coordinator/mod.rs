@@ -11,8 +11,8 @@ use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary}
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
-    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Start, Step, TaskId, ToCoordinator,
-    ToTask, Unit,
+    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId,
+    ToCoordinator, ToTask, Unit,
 };
 use crate::engine::status::Status;
 
@@ -27,7 +27,7 @@ pub struct Coordinator {
     last_clock: Option<Time>,
     commits: Commits,
     retry: Retry,
-    loads: VecDeque<(TaskId, Vec<String>)>,
+    reads: VecDeque<(TaskId, Read)>,
     paused: bool,
     stopping: bool,
 }
@@ -57,7 +57,7 @@ impl Post {
 impl Coordinator {
     pub fn new(ledger: SharedLedger, status: Arc<Status>) -> Self {
         let post = Post { job: status.job.clone(), attempt: 0, mail: Mail::new() };
-        let (inbox, schedule, last_clock, commits, retry, loads, paused, stopping) =
+        let (inbox, schedule, last_clock, commits, retry, reads, paused, stopping) =
             Default::default();
         Self {
             post,
@@ -68,7 +68,7 @@ impl Coordinator {
             last_clock,
             commits,
             retry,
-            loads,
+            reads,
             paused,
             stopping,
         }
@@ -106,7 +106,7 @@ impl Coordinator {
             ToCoordinator::Hurry(ending) => {
                 self.schedule.iter_mut().for_each(|it| it.hurry(ending))
             }
-            ToCoordinator::Load(keys) => self.loads.push_back((from, keys)),
+            ToCoordinator::Read(read) => self.reads.push_back((from, read)),
         }
         Ok(())
     }
@@ -159,16 +159,16 @@ impl Coordinator {
         };
         let (job, mut ledger) = (&self.status.job, self.ledger.lock());
         if self.commits.writing.is_none()
-            && let Some((task, keys)) = self.loads.front()
+            && let Some((task, read)) = self.reads.front()
         {
             let table = job.plan.nodes[job.layout.stage_of(*task).node].table();
-            self.post.tell(*task, ToTask::Notice(Notice::Loaded(ledger.load(&table, keys)?)));
-            self.loads.pop_front();
+            self.post.tell(*task, ToTask::Notice(ledger.read(&table, read)?));
+            self.reads.pop_front();
             return Ok(false);
         }
         if schedule.phase == Phase::Publishing && ledger.is_all_published() {
             if self.commits.writing.is_none() {
-                let nothing = Delta { txid: schedule.next_txid, ..Delta::default() };
+                let nothing = Delta { txid: schedule.next_txid, is_last: true, ..Delta::default() };
                 self.commits.writing = Some(ledger.begin(nothing)?);
             }
             return self
@@ -195,7 +195,11 @@ impl Coordinator {
         self.commits.waiting_since = now;
         self.retry.committed(&summary);
         schedule.committed(&summary, now, job, self.stopping);
-        let committed = Arc::new(Committed { txid, holders: summary.holders });
+        let committed = Arc::new(Committed {
+            txid,
+            oldest_root: summary.times.oldest_root(),
+            holders: summary.holders,
+        });
         self.post.tell_workers(|| Message::Committed(committed.clone()));
         Ok(false)
     }
@@ -215,7 +219,7 @@ impl Coordinator {
         self.post.tell_sources(|| ToTask::Pause(true));
         self.status.committing().commits.aborts += 1;
         self.last_clock = schedule.last_clock();
-        self.loads.clear();
+        self.reads.clear();
         Ok(())
     }
 

@@ -96,6 +96,7 @@ impl Schedule {
             ending,
             ticks: phase == Phase::Reading || !self.quiet,
             watermarks: self.watermarks.current(phase == Phase::Closing),
+            held_back: Time::MAX,
         }
     }
 

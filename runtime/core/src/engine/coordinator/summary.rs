@@ -30,7 +30,7 @@ impl Summary {
 
     /// Takes over what the deferred round before it has left to commit.
     pub fn include(&mut self, earlier: Self) {
-        let Delta { positions, spans, prepared, .. } = earlier.delta;
+        let Delta { positions, spans, prepared, marks, .. } = earlier.delta;
         self.all.advanced |= earlier.all.advanced;
         self.all.fired |= earlier.all.fired;
         for (node, mut positions) in positions {
@@ -42,6 +42,7 @@ impl Summary {
             self.delta.spans.entry(node).or_default().splice(..0, spans);
         }
         self.delta.prepared.splice(..0, prepared);
+        marks.into_iter().for_each(|(node, mark)| _ = self.delta.marks.entry(node).or_insert(mark));
     }
 
     pub fn add(&mut self, from: TaskId, report: Report, job: &Job) {
@@ -67,7 +68,8 @@ impl Summary {
                 None => delta.changes.push(changes),
             }
         }
-        if let Some(json) = report.prepared {
+        if let Some((json, mark)) = report.prepared {
+            delta.marks.extend(mark.map(|mark| (node, mark)));
             let key =
                 OutboxKey { txid: delta.txid, node, index: job.layout.placed(from).task.index };
             let place = delta.prepared.partition_point(|other| other.key < key);

@@ -1,16 +1,17 @@
 //! The head: the one document that says what a store holds, and how far it has got.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Error, Kind, Result};
-use crate::engine::protocol::{Node, Plan, Positions};
+use crate::api::{Error, Kind, Result, Semantics};
+use crate::engine::protocol::{Node, Plan, Positions, StateRole};
 
-const FORMAT: u32 = 1;
+/// Format 1 lacks the fields that have a default.
+const FORMAT: u32 = 2;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     format: u32,
     topology: String,
@@ -22,18 +23,35 @@ pub struct Head {
     /// By node with `#[event_time]`: each partition's newest time, in microseconds.
     #[serde(default, rename = "marks", skip_serializing_if = "BTreeMap::is_empty")]
     pub newest: BTreeMap<String, BTreeMap<u64, i64>>,
+    /// The mark of each sink's last batch. One that is not listed may have written anything.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sinks: BTreeMap<String, Option<String>>,
+    /// The guarantee of a run that has not ended cleanly, unless that is exactly once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Semantics>,
+    /// Tables that belong to no state any more, and may not be empty yet.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub litter: BTreeSet<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct StateEntry {
     kind: Kind,
-    key: String,
+    pub key: String,
     pub version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     window: Option<String>,
     /// Windows that end by this time, in microseconds, have closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed: Option<i64>,
+    #[serde(default)]
+    logic: Option<String>,
+    /// The fields of each edge's key.
+    #[serde(default)]
+    groupings: BTreeSet<String>,
+    /// Stands for a type that is known to read all its values whole.
+    #[serde(default)]
+    pub read_by: Option<String>,
 }
 
 pub fn damaged(error: serde_json::Error) -> Error {
@@ -41,65 +59,77 @@ pub fn damaged(error: serde_json::Error) -> Error {
 }
 
 impl Head {
-    pub fn new(topology: &str) -> Self {
-        let (txid, states, spouts, newest) = Default::default();
-        Self { format: FORMAT, topology: topology.into(), txid, states, spouts, newest }
+    pub fn new(plan: &Plan) -> Self {
+        let sinks = plan.nodes.iter().filter(|node| node.is_sink());
+        let sinks = sinks.map(|sink| (sink.stored_name().into(), None)).collect();
+        Self { topology: plan.stored_name.into(), sinks, ..Self::default() }
     }
 
     pub fn parse(json: &Value) -> Result<Self> {
         match json["format"].as_u64() {
             Some(format) if format > FORMAT.into() => Err(Error::permanent(format_args!(
-                "the store has format {format}, from a newer Stormglass; this one reads format {FORMAT}"
+                "the store has format {format}, from a newer Stormglass; this one reads formats up to {FORMAT}"
             ))),
             _ => Self::deserialize(json).map_err(damaged),
         }
     }
 
     pub fn to_json(&self) -> Result<Value> {
-        Ok(serde_json::to_value(self)?)
+        Ok(serde_json::to_value(Self { format: FORMAT, ..self.clone() })?)
+    }
+
+    pub fn check_owner(&self, plan: &Plan) -> Result<()> {
+        let (old, new) = (&self.topology, plan.stored_name);
+        if old == new {
+            return Ok(());
+        }
+        Err(Error::permanent(format_args!(
+            "the store belongs to the topology `{old}`, not to `{new}`; give each its own, or, if it \
+             is the same, mark it `#[stored(\"{old}\")]`"
+        )))
     }
 
     /// Refuses a topology that would misread the store, and lists its new states.
     pub fn admit(&mut self, plan: &Plan) -> Result<()> {
-        if self.topology != plan.name {
+        self.check_owner(plan)?;
+        if let Some(old) = self.unfinished.filter(|old| *old < plan.semantics) {
             return Err(Error::permanent(format_args!(
-                "the store belongs to the topology `{}`, not to `{}`; give each its own",
-                self.topology, plan.name
+                "the store's last run was {old} and did not end cleanly, so going on from it would \
+                 not be {}; run it {old} until it ends or is stopped with Ctrl-C, and then raise \
+                 the guarantee",
+                plan.semantics
             )));
         }
-        let states = || plan.nodes.iter().filter(|node| node.state().is_some());
-        if let Some((old, new)) = renamed(&self.states, states().map(Node::stored_name)) {
+        let states = plan.nodes.iter().filter(|node| node.state().is_some());
+        let spouts = plan.nodes.iter().filter(|node| node.spout().is_some_and(|it| it.partitioned));
+        let renames = [
+            ("state", "start empty", renamed(self.states.keys(), states.map(Node::stored_name))),
+            (
+                "spout",
+                "read its input again",
+                renamed(self.spouts.keys(), spouts.clone().map(Node::stored_name)),
+            ),
+        ];
+        if let Some((kind, harm, Some((old, new)))) = renames.into_iter().find(|it| it.2.is_some())
+        {
             return Err(Error::permanent(format_args!(
-                "the store has the state `{old}`, but the topology has `{new}` instead, which \
-                 would start empty; if it is the same state, mark it `#[stored(\"{old}\")]`, and \
-                 if not, add it in one run and remove `{old}` in the next"
+                "the store has the {kind} `{old}`, but the topology has `{new}` instead, which would \
+                 {harm}; if it is the same {kind}, mark it `#[stored(\"{old}\")]`, and if not, add \
+                 it in one run and remove `{old}` in the next"
             )));
         }
-        let cut = plan.nodes.iter().filter(|node| node.spout().is_some_and(|s| s.partitioned));
-        if let Some((old, new)) = renamed(&self.spouts, cut.clone().map(|node| node.spec.name)) {
-            return Err(Error::permanent(format_args!(
-                "the store has the positions of the spout `{old}`, but the topology has `{new}` \
-                 instead, which would read its input again; if it is the same spout, name it \
-                 `{old}`, and if not, add it in one run and remove `{old}` in the next"
-            )));
+        for node in spouts {
+            self.spouts.entry(node.stored_name().into()).or_default();
         }
-        for node in cut {
-            self.spouts.entry(node.spec.name.into()).or_default();
-        }
-        for (node, state) in plan.nodes.iter().filter_map(|node| Some((node, node.state()?))) {
-            let declared = StateEntry {
-                kind: state.kind,
-                key: state.key.clone(),
-                version: node.version(),
-                window: node.spec.window.map(|window| window.to_string()),
-                closed: None,
-            };
-            let name = node.stored_name();
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let Some(state) = node.state() else { continue };
+            let (name, declared) = (node.stored_name(), StateEntry::of(plan, index, state));
             let stored = self.states.entry(name.into()).or_insert_with(|| declared.clone());
             let migrates = node.spec.stored.is_some_and(|stored| stored.migrate.is_some());
-            if let Some(mismatch) = stored.mismatch(&declared, migrates) {
+            if let Some(mismatch) = stored.mismatch(&declared, name, migrates) {
                 return Err(Error::permanent(format_args!("the state `{name}` {mismatch}")));
             }
+            (stored.logic, stored.groupings) = (declared.logic, declared.groupings);
         }
         Ok(())
     }
@@ -110,23 +140,47 @@ impl Head {
 }
 
 /// A stored name that is gone, and a declared one that is new.
-fn renamed<V>(
-    stored: &BTreeMap<String, V>,
-    declared: impl Iterator<Item = &'static str>,
-) -> Option<(&str, &'static str)> {
-    let declared: Vec<_> = declared.collect();
-    let gone = stored.keys().find(|name| !declared.contains(&name.as_str()))?;
-    Some((gone, declared.into_iter().find(|name| !stored.contains_key(*name))?))
+fn renamed<'a, 'b>(
+    stored: impl Iterator<Item = &'a String> + Clone,
+    mut declared: impl Iterator<Item = &'b str> + Clone,
+) -> Option<(&'a str, &'b str)> {
+    let gone = stored.clone().find(|old| declared.clone().all(|new| new != *old))?;
+    Some((gone, declared.find(|new| stored.clone().all(|old| old != new))?))
+}
+
+/// The two ways on from a change that a state's values do not survive by themselves.
+pub fn ways_on(name: &str, version: u32) -> String {
+    format!(
+        "convert the values with `#[stored(\"{name}\", version = {}, from = OldValue)]`, or drop them \
+         with `--reset-state {name}`",
+        version.saturating_add(1)
+    )
 }
 
 impl StateEntry {
-    fn mismatch(&self, declared: &Self, migrates: bool) -> Option<String> {
+    fn of(plan: &Plan, index: usize, state: &StateRole) -> Self {
+        let node = &plan.nodes[index];
+        let grouping = |by: &str| by.replace("partial_key(", "fields(");
+        Self {
+            kind: state.kind,
+            key: state.key.clone(),
+            version: node.version(),
+            window: node.spec.window.map(|window| window.to_string()),
+            closed: None,
+            logic: Some(state.logic.clone()),
+            groupings: plan.inputs(index).map(|edge| grouping(edge.grouping)).collect(),
+            read_by: None,
+        }
+    }
+
+    fn mismatch(&self, declared: &Self, name: &str, migrates: bool) -> Option<String> {
         let window = |entry: &Self| match &entry.window {
             Some(window) => format!("windows of {window}"),
             None => "no windows".into(),
         };
-        let fix = "declare it as before, or use another store";
-        let (old, new) = (self.version, declared.version);
+        let fix = format!("declare it as before, or drop its values with `--reset-state {name}`");
+        let (old, new, ways_on) = (self.version, declared.version, ways_on(name, self.version));
+        let regrouped = renamed(self.groupings.iter(), declared.groupings.iter().map(|it| &**it));
         Some(if self.kind != declared.kind {
             format!("is stored as `{:?}`, but declared as `{:?}`; {fix}", self.kind, declared.kind)
         } else if self.key != declared.key {
@@ -142,14 +196,21 @@ impl StateEntry {
             )
         } else if old > new {
             format!("is stored at version {old}, which is newer than this program's version {new}")
-        } else if old + u32::from(migrates) < new {
+        } else if old.saturating_add(migrates.into()) < new {
             format!(
                 "is stored at version {old}, but declared at version {new}; run a program with \
                  `#[stored(.., version = {}, from = ..)]` first",
                 old + 1
             )
-        } else {
+        } else if old < new {
             return None;
+        } else if let Some((was, is)) =
+            self.logic.as_ref().zip(declared.logic.as_ref()).filter(|it| it.0 != it.1)
+        {
+            format!("is stored by {was}, but declared with {is}; declare it as before, {ways_on}")
+        } else {
+            let (was, is) = regrouped?;
+            format!("is stored by `{was}`, but fed by `{is}`; feed it as before, {ways_on}")
         })
     }
 }

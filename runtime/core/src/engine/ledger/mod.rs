@@ -2,6 +2,8 @@
 
 mod head;
 mod recovery;
+mod tables;
+pub mod tools;
 mod torn;
 
 use std::{
@@ -11,19 +13,32 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+pub use self::recovery::Terms;
 use self::{
     head::{Head, damaged},
-    recovery::{OUTBOX, Outbox, Recovery},
+    recovery::{Outbox, Recovery},
+    tables::{OUTBOX, entries_of, shown},
     torn::{Atomic, Intent, Writes},
 };
-use crate::api::{Changes, Entry, Record, Result, Semantics, Store, Time};
-use crate::engine::protocol::{NodeStart, OutboxKey, Plan, Positions, Prepared, Span};
+use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, Time};
+use crate::engine::protocol::{
+    NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span,
+};
 use crate::time::Newest;
+
+/// The risk that a sink's output is not what the store expects.
+pub const OUTPUT_RISK: &str = "output";
+
+/// Keys with their values, and the cursor of the page after them.
+pub type Shown = (Vec<(String, Entry)>, Option<String>);
 
 pub struct Ledger {
     store: Atomic,
     plan: Arc<Plan>,
+    terms: Terms,
     head: Head,
+    /// The head that an earlier run left, until this one has written.
+    found: Option<Head>,
     /// Whether the store may have records.
     written: bool,
     recovered: bool,
@@ -40,15 +55,43 @@ pub struct SharedLedger(pub Arc<Mutex<Ledger>>);
 
 impl SharedLedger {
     /// Claims the store, and checks that it suits the plan. It writes nothing.
-    pub fn open(mut store: Box<dyn Store>, plan: Arc<Plan>) -> Result<Self> {
-        let stored = store.claim(plan.name)?.as_deref().map(serde_json::from_str).transpose();
+    pub fn open(mut store: Box<dyn Store>, plan: Arc<Plan>, terms: Terms) -> Result<Self> {
+        let stored =
+            store.claim(plan.stored_name)?.as_deref().map(serde_json::from_str).transpose();
+        let mut risks = store.risks();
+        risks.retain(|risk| !terms.accepted.contains(&risk.name));
+        if !risks.is_empty() {
+            let (names, messages): (Vec<_>, Vec<_>) =
+                risks.into_iter().map(|it| (it.name, it.message)).unzip();
+            return Err(Error::permanent(format_args!(
+                "{}: {}; or run with `--accept-risk {}`",
+                terms.location,
+                messages.join("; "),
+                names.join(",")
+            )));
+        }
         let stored = stored.map_err(damaged)?;
-        let mut head = stored.as_ref().map_or_else(|| Ok(Head::new(plan.name)), Head::parse)?;
+        let found = stored.as_ref().map(Head::parse).transpose()?;
+        let mut head = found.clone().unwrap_or_else(|| Head::new(&plan));
         head.admit(&plan)?;
+        if terms.accepted.iter().any(|name| name == OUTPUT_RISK) {
+            head.sinks.clear();
+        }
         let (store, written) =
-            (Atomic::new(store, stored.as_ref()).map_err(damaged)?, stored.is_some());
+            (Atomic::new(store, stored.as_ref()).map_err(damaged)?, found.is_some());
         let (recovered, outbox, published, finals) = Default::default();
-        let ledger = Ledger { store, plan, head, written, recovered, outbox, published, finals };
+        let ledger = Ledger {
+            store,
+            plan,
+            terms,
+            head,
+            found,
+            written,
+            recovered,
+            outbox,
+            published,
+            finals,
+        };
         Ok(Self(Arc::new(Mutex::new(ledger))))
     }
 
@@ -61,12 +104,15 @@ impl SharedLedger {
 #[derive(Default)]
 pub struct Delta {
     pub txid: u64,
+    /// Whether the run ends with it.
+    pub is_last: bool,
     pub changes: Vec<Changes>,
     pub positions: BTreeMap<usize, Positions>,
     pub spans: BTreeMap<usize, Vec<Span>>,
     pub newest: BTreeMap<usize, Newest>,
     pub closed: BTreeMap<usize, Time>,
     pub prepared: Vec<Prepared>,
+    pub marks: BTreeMap<usize, String>,
     pub finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
@@ -79,8 +125,8 @@ pub struct Commit {
 
 impl Ledger {
     fn recovery(&mut self) -> Result<Recovery<'_>> {
-        let Self { store, plan, head, written, outbox, .. } = self;
-        let mut recovery = Recovery { store, plan, head, written: *written, outbox };
+        let Self { store, plan, terms, head, written, outbox, .. } = self;
+        let mut recovery = Recovery { store, plan, terms, head, written: *written, outbox };
         if !self.recovered {
             recovery.recover()?;
             self.recovered = true;
@@ -94,9 +140,23 @@ impl Ledger {
     }
 
     /// The store, if all that it shows is committed.
-    pub fn readable(&mut self) -> Result<&mut dyn Store> {
+    fn readable(&mut self) -> Result<&mut dyn Store> {
         self.store.check_whole()?;
         Ok(self.recovery()?.store.store.as_mut())
+    }
+
+    /// The committed value of a key of this state.
+    pub fn get(&mut self, node: usize, key: String) -> Result<Option<Entry>> {
+        let (table, store) = (self.plan.nodes[node].table(), self.readable()?);
+        let record = store.get(&table, std::slice::from_ref(&key))?.pop().flatten();
+        Ok(shown(store, &table, Vec::from_iter(record.map(|it| (key, it))))?.pop().map(|it| it.1))
+    }
+
+    /// A page of its committed values.
+    pub fn page(&mut self, node: usize, cursor: Option<&str>) -> Result<Shown> {
+        let (table, store) = (self.plan.nodes[node].table(), self.readable()?);
+        let Page { records, next } = store.scan(&table, cursor, false)?;
+        Ok((shown(store, &table, records)?, next))
     }
 
     /// What the tasks of this node handed over, in place of records.
@@ -105,8 +165,21 @@ impl Ledger {
         of_node.filter_map(|(_, finals)| finals.downcast_ref())
     }
 
-    pub fn load(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
-        self.store.store.get(table, keys)
+    /// The answer to a state's task.
+    pub fn read(&mut self, table: &str, read: &Read) -> Result<Notice> {
+        let store = self.store.store.as_mut();
+        Ok(match read {
+            Read::Timers { from, after, limit } => {
+                Notice::Timers(store.timers(table, *from, after.as_deref(), *limit)?)
+            }
+            Read::Keys(keys) => {
+                let records = store.get(table, keys)?;
+                let found =
+                    keys.iter().zip(&records).filter_map(|(key, it)| Some((key, it.as_ref()?)));
+                let entries = entries_of(store, table, found)?;
+                Notice::Loaded(records, entries)
+            }
+        })
     }
 
     pub fn published(&mut self, key: OutboxKey) {
@@ -124,12 +197,23 @@ impl Ledger {
     }
 
     fn outbox_key(&self, OutboxKey { txid, node, index }: OutboxKey) -> String {
-        format!("{txid:020} {index} {}", self.plan.nodes[node].spec.name)
+        format!("{txid:020} {index} {}", self.plan.nodes[node].stored_name())
     }
 
     /// Plans the writes of a round. One that changed nothing needs none.
     pub fn begin(&mut self, delta: Delta) -> Result<Commit> {
-        let Delta { txid, mut changes, positions, spans, newest, closed, prepared, finals } = delta;
+        let Delta {
+            txid,
+            is_last,
+            mut changes,
+            positions,
+            spans,
+            newest,
+            closed,
+            prepared,
+            marks,
+            finals,
+        } = delta;
         self.finals.extend(finals);
         let mut records = Vec::from_iter(self.published.drain(..).map(|key| (key, None)));
         records.extend(prepared.iter().map(|Prepared { key, json }| {
@@ -139,8 +223,18 @@ impl Ledger {
         changes.extend((!records.is_empty()).then(|| Changes { table: OUTBOX.into(), records }));
 
         let (mut head, nodes) = (self.head.clone(), &self.plan.nodes);
-        let name = |node: usize| nodes[node].spec.name.to_owned();
-        let is_empty = changes.is_empty() && positions.is_empty() && self.store.doubt.is_none();
+        let name = |node: usize| nodes[node].stored_name().to_owned();
+        let is_empty = changes.is_empty()
+            && positions.is_empty()
+            && self.store.doubt.is_none()
+            && self.found.as_ref().is_none_or(|found| *found == self.head)
+            && !(is_last && head.unfinished.is_some());
+        if !is_empty {
+            head.unfinished =
+                Some(self.plan.semantics).filter(|it| *it < Semantics::ExactlyOnce && !is_last);
+        }
+        self.found = None;
+        head.sinks.extend(marks.into_iter().map(|(node, mark)| (name(node), Some(mark))));
         for (node, moved) in positions {
             head.spouts.entry(name(node)).or_default().extend(moved);
         }
@@ -158,7 +252,13 @@ impl Ledger {
         let before = || {
             let exact = self.plan.semantics == Semantics::ExactlyOnce;
             let spans = spans.into_iter().map(|(node, spans)| (name(node), spans)).collect();
-            Ok((self.head.to_json()?, Intent { txid, exact, spans, keys: BTreeMap::new() }))
+            // A torn batch may count twice under a weaker guarantee, as a whole one may.
+            let mut before = self.head.clone();
+            before.unfinished = head.unfinished.or(before.unfinished);
+            Ok((
+                before.to_json()?,
+                Intent { txid, exact, spans, keys: BTreeMap::new(), overwritten: Vec::new() },
+            ))
         };
         let writes = (!is_empty).then(|| self.store.plan(changes, head.to_json()?, before));
         Ok(Commit { writes: writes.transpose()?, head, prepared })

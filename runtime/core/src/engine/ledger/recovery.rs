@@ -3,24 +3,34 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    head::Head,
+    head::{Head, ways_on},
+    tables::{OUTBOX, clear, join, scan, shown, values, write},
     torn::{Atomic, Undo},
 };
-use crate::api::{Changes, Entry, Error, Kind, Record, Result, Semantics, Store, Time};
+use crate::api::{Entry, Error, Kind, Record, Result, Semantics, Time, Timers, loss::lost};
 use crate::engine::protocol::{
-    Migrate, Node, NodeStart, OutboxKey, Plan, Prepared, firings_table, table_name,
+    EMITS, ENTRIES, Expected, FIRINGS, Node, NodeStart, OutboxKey, Plan, Prepared, StateRole,
+    side_table, table_name,
 };
-
-pub const OUTBOX: &str = "$outbox";
-
-type Records = Vec<(String, Record)>;
 
 /// Sinks' batches that are committed and not yet published.
 pub type Outbox = BTreeMap<OutboxKey, Arc<str>>;
 
+/// What the person who runs a topology says of its store.
+#[derive(Clone, Default)]
+pub struct Terms {
+    /// For messages. It has no password.
+    pub location: String,
+    /// Differs between any two builds of the program.
+    pub build: String,
+    /// The names of the risks that are accepted.
+    pub accepted: Vec<String>,
+}
+
 pub struct Recovery<'a> {
     pub store: &'a mut Atomic,
     pub plan: &'a Plan,
+    pub terms: &'a Terms,
     pub head: &'a mut Head,
     /// Whether the store may have records.
     pub written: bool,
@@ -31,70 +41,107 @@ impl Recovery<'_> {
     /// The first txid, and what each node starts from.
     pub fn start(&mut self) -> Result<(u64, Vec<NodeStart>)> {
         let exact = self.plan.semantics == Semantics::ExactlyOnce;
-        let intent = self.store.doubt.clone();
-        let txid = match &intent {
+        let (intent, store) = (self.store.doubt.as_ref(), self.store.store.as_mut());
+        let txid = match intent {
             Some(intent) => intent.txid + u64::from(!(exact && intent.exact)),
             None => self.head.txid + 1,
         };
-        let (plan, mut nodes) = (self.plan, Vec::new());
-        for (index, node) in plan.nodes.iter().enumerate() {
-            let name = node.spec.name;
+        let mut nodes = Vec::new();
+        for (index, node) in self.plan.nodes.iter().enumerate() {
+            let name = node.stored_name();
             let newest = self.head.newest.get(name).into_iter().flatten();
             let outbox = self.outbox.iter().filter(|(key, _)| key.node == index);
-            let replayed = intent.as_ref().filter(|intent| intent.txid == txid);
-            let state = node.state().and(self.head.states.get(node.stored_name()));
-            let mut start = NodeStart {
+            let replayed = intent.filter(|it| it.txid == txid).and_then(|it| it.spans.get(name));
+            let state = node.state().and(self.head.states.get(name));
+            let mut side = |side| match node.has_timers() && self.written {
+                true => values(store, &side_table(&node.table(), side)),
+                false => Ok(Vec::new()),
+            };
+            let expected = |mark: &Option<String>| Expected {
+                store: self.terms.location.clone(),
+                mark: mark.clone(),
+            };
+            nodes.push(NodeStart {
                 positions: self.head.spouts.get(name).cloned().unwrap_or_default(),
-                replays: replayed
-                    .and_then(|i| Some((txid, i.spans.get(name)?.clone())))
-                    .into_iter()
-                    .collect(),
+                replays: replayed.map(|spans| (txid, spans.clone())).into_iter().collect(),
                 newest: newest.map(|(&id, &time)| (id, Time::from_micros(time))).collect(),
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
                 has_records: self.written,
+                emits: side(EMITS)?,
+                firings: side(FIRINGS)?,
                 outbox: outbox.map(|(&key, json)| Prepared { key, json: json.clone() }).collect(),
-                ..NodeStart::default()
-            };
-            if node.has_timers() && self.written {
-                scan(self.store.store.as_mut(), &node.table(), true, |_, page| {
-                    let due = |(key, record): (_, Record)| {
-                        Some((key, Time::from_micros(record.value?.due?)))
-                    };
-                    start.timers.extend(page.into_iter().filter_map(due));
-                    Ok(())
-                })?;
-                start.firings = values(self.store.store.as_mut(), &firings_table(&node.table()))?;
-            }
-            nodes.push(start);
+                expected: self.head.sinks.get(name).map(expected),
+            });
         }
         Ok((txid, nodes))
     }
 
     pub fn recover(&mut self) -> Result<()> {
-        let plan = self.plan;
-        let states = || plan.nodes.iter().filter(|node| node.state().is_some());
-        if self.written {
-            self.store.roll_back(|table| match self.head.kind_of(table) {
-                _ if table == OUTBOX => Undo::Delete,
-                Some(Kind::Opaque) => Undo::Restore,
-                _ => Undo::Keep,
-            })?;
-            self.read_outbox()?;
-            states().try_for_each(|node| self.migrate(node))?;
-        } else {
-            for node in states() {
-                scan(self.store.store.as_mut(), &node.table(), false, |_, page| {
-                    match page.is_empty() {
-                        true => Ok(()),
-                        false => Err(Error::permanent(format_args!(
-                            "the store has records of `{}`, but no head that says what they count; \
-                         restore it from a backup, or start on an empty one",
-                            node.stored_name()
-                        ))),
-                    }
-                })?;
-            }
+        let states = self.plan.nodes.iter().filter_map(|node| Some((node, node.state()?)));
+        if !self.written {
+            return states.clone().try_for_each(|(node, state)| self.check_empty(node, state));
         }
+        // Taking a torn batch back loses nothing, and until then its values may lack their entries.
+        self.store.roll_back(|table| match self.head.kind_of(table) {
+            _ if table == OUTBOX => Undo::Delete,
+            Some(Kind::Opaque) => Undo::Restore,
+            _ => Undo::Keep,
+        })?;
+        self.head.litter.iter().try_for_each(|table| clear(self.store.store.as_mut(), table))?;
+        self.head.litter.clear();
+        self.read_outbox()?;
+        states.clone().try_for_each(|(node, state)| self.check_type(node, state))?;
+        states.clone().try_for_each(|(node, state)| self.migrate(node, state))
+    }
+
+    fn note_reader(&mut self, node: &Node, state: &StateRole) {
+        let stored = self.head.states.get_mut(node.stored_name());
+        stored.into_iter().for_each(|it| it.read_by = Some(state.value.reader(&self.terms.build)));
+    }
+
+    fn check_empty(&mut self, node: &Node, state: &StateRole) -> Result<()> {
+        self.note_reader(node, state);
+        scan(self.store.store.as_mut(), &node.table(), &mut |_, page| match page.is_empty() {
+            true => Ok(()),
+            false => Err(Error::permanent(format_args!(
+                "the store has records of `{}`, but no head that says what they count; restore it \
+                 from a backup, or start on an empty one",
+                node.stored_name()
+            ))),
+        })
+    }
+
+    /// Refuses a type that would drop or misread a stored value. It reads all of them, unless the
+    /// same type has done so before.
+    fn check_type(&mut self, node: &Node, state: &StateRole) -> Result<()> {
+        let (name, table, stored) =
+            (node.stored_name(), node.table(), &self.head.states[node.stored_name()]);
+        if stored.version < node.version()
+            || stored.read_by == Some(state.value.reader(&self.terms.build))
+        {
+            return Ok(());
+        }
+        scan(self.store.store.as_mut(), &table, &mut |store, page| {
+            for (key, Entry { json, .. }) in shown(store, &table, page)? {
+                let harm =
+                    match (state.value.rewrite)(&json).and_then(|kept| Ok(lost(&json, &kept)?)) {
+                        Ok(None) => continue,
+                        Ok(Some((path, text))) if path.is_empty() => {
+                            format!("it would not keep {text:.60}")
+                        }
+                        Ok(Some((path, text))) => {
+                            format!("it would not keep {text:.60} in the field `{path}`")
+                        }
+                        Err(error) => error.to_string(),
+                    };
+                return Err(Error::permanent(format_args!(
+                    "the type of the state `{name}` has changed: for the key {key:.60}, {harm}; {}",
+                    ways_on(name, node.version())
+                )));
+            }
+            Ok(())
+        })?;
+        self.note_reader(node, state);
         Ok(())
     }
 
@@ -103,7 +150,7 @@ impl Recovery<'_> {
             let mut words = key.splitn(3, ' ');
             let mut number = || words.next()?.parse::<u64>().ok();
             let (numbers, sink) = (number().zip(number()), words.next().unwrap_or(&key));
-            let node = self.plan.nodes.iter().position(|n| n.is_sink() && n.spec.name == sink);
+            let node = self.plan.nodes.iter().position(|n| n.is_sink() && n.stored_name() == sink);
             let Some(((txid, index), node)) = numbers.zip(node) else {
                 return Err(Error::permanent(format_args!(
                     "the store holds unpublished output of the sink `{sink}`, which this topology \
@@ -116,80 +163,44 @@ impl Recovery<'_> {
     }
 
     /// Copies a state to the table of its next version. The head's write switches to it.
-    fn migrate(&mut self, node: &Node) -> Result<()> {
+    fn migrate(&mut self, node: &Node, state: &StateRole) -> Result<()> {
         let (name, version) = (node.stored_name(), node.version());
         let Some(migrate) = node.spec.stored.and_then(|stored| stored.migrate) else {
             return Ok(());
         };
-        let (old, new, store) =
-            (table_name(name, version - 1), node.table(), self.store.store.as_mut());
-        if self.head.states.get(name).is_some_and(|state| state.version < version) {
-            if !values(store, &firings_table(&old))?.is_empty() {
-                return Err(Error::permanent(format_args!(
-                    "the state `{name}` has output that is not yet acked; run the earlier program \
-                     once more, and stop it with Ctrl-C, before you migrate"
-                )));
+        let (old, new) = (table_name(name, version - 1), node.table());
+        if self.head.states[name].version < version {
+            let store = self.store.store.as_mut();
+            for side in [EMITS, FIRINGS] {
+                if !values(store, &side_table(&old, side))?.is_empty() {
+                    return Err(Error::permanent(format_args!(
+                        "the state `{name}` has output that is not yet acked; run the earlier \
+                         program once more, and stop it with Ctrl-C, before you migrate"
+                    )));
+                }
             }
             clear(store, &new)?;
-            scan(store, &old, false, |store, page| {
-                let records = page.into_iter().map(|(key, record)| {
+            scan(store, &old, &mut |store, mut page| {
+                join(store, &old, &mut page)?;
+                let records = page.into_iter().map(|(key, Record { txid, value, .. })| {
+                    let convert = |Entry { json, due }| {
+                        let (timers, value) = Timers::unwrap(&json, due)?;
+                        Ok::<_, Error>(Entry { json: timers.wrap(migrate(value)?)?, due })
+                    };
                     let context = format!("cannot migrate the key {key} of `{name}`");
-                    Ok((key, Some(convert(record, migrate).map_err(|e| e.context(context))?)))
+                    let value = value.map(convert).transpose().map_err(|it| it.context(context))?;
+                    Ok((key, Some(Record { txid, value, previous: None })))
                 });
-                let records = records.collect::<Result<_>>()?;
-                store.write(&[Changes { table: new.clone(), records }], None)
+                write(store, &new, records.collect::<Result<_>>()?)
             })?;
+            self.note_reader(node, state);
             let mut head = self.head.clone();
             head.states.entry(name.into()).and_modify(|state| state.version = version);
             self.store.write_head(head.to_json()?)?;
             *self.head = head;
         }
-        clear(self.store.store.as_mut(), &old)
+        [side_table(&old, ENTRIES), old]
+            .iter()
+            .try_for_each(|it| clear(self.store.store.as_mut(), it))
     }
-}
-
-fn convert(Record { txid, value, previous }: Record, migrate: Migrate) -> Result<Record> {
-    let convert = |Entry { json, due }| Ok::<_, Error>(Entry { json: migrate(&json)?, due });
-    Ok(Record {
-        txid,
-        value: value.map(convert).transpose()?,
-        previous: previous.map(convert).transpose()?,
-    })
-}
-
-fn scan(
-    store: &mut dyn Store,
-    table: &str,
-    timers_only: bool,
-    mut take: impl FnMut(&mut dyn Store, Records) -> Result<()>,
-) -> Result<()> {
-    let mut cursor = None;
-    loop {
-        let page = store.scan(table, cursor.as_deref(), timers_only)?;
-        take(store, page.records)?;
-        let Some(next) = page.next else { return Ok(()) };
-        cursor = Some(next);
-    }
-}
-
-/// The keys and values of a small table, in order.
-fn values(store: &mut dyn Store, table: &str) -> Result<Vec<(String, String)>> {
-    let mut values = Vec::new();
-    scan(store, table, false, |_, page| {
-        values.extend(page.into_iter().filter_map(|(key, record)| Some((key, record.value?.json))));
-        Ok(())
-    })?;
-    values.sort_unstable();
-    Ok(values)
-}
-
-fn clear(store: &mut dyn Store, table: &str) -> Result<()> {
-    scan(store, table, false, |store, page| {
-        let records: Vec<_> = page.into_iter().map(|(key, _)| (key, None)).collect();
-        if records.is_empty() {
-            Ok(())
-        } else {
-            store.write(&[Changes { table: table.into(), records }], None)
-        }
-    })
 }

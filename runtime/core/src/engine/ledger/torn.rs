@@ -9,10 +9,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::tables::{KEYS_PER_READ, write};
 use crate::api::{Changes, Error, Record, Result, Store};
-use crate::engine::protocol::Span;
-
-const KEYS_PER_READ: usize = 4096;
+use crate::engine::protocol::{EMITS, ENTRIES, Span, side_table};
 
 /// A commit that has begun.
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,6 +23,10 @@ pub struct Intent {
     pub spans: BTreeMap<String, Vec<Span>>,
     /// By table: the keys that it writes.
     pub keys: BTreeMap<String, Vec<String>>,
+    /// What it overwrites in the states whose entries it changes. No kind of state could repair a
+    /// value of which only some records are written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten: Vec<Changes>,
 }
 
 /// What becomes of a record that a batch in doubt has written.
@@ -38,6 +41,8 @@ pub enum Undo {
 pub struct Writes {
     all: Vec<(Vec<Changes>, Option<String>)>,
     done: usize,
+    /// On a store that tears, until it is written: the head that stands, and the intent to add to it.
+    intent: Option<(Value, Intent)>,
 }
 
 pub struct Atomic {
@@ -85,7 +90,7 @@ impl Atomic {
         if self.store.is_atomic() || changes.is_empty() {
             let records = changes.iter_mut().flat_map(|changes| &mut changes.records);
             records.for_each(|(_, record)| drop(record.take_if(|record| is_removal(record))));
-            return Ok(Writes { all: vec![(changes, head)], done: 0 });
+            return Ok(Writes { all: vec![(changes, head)], ..Writes::default() });
         }
         let ((before, mut intent), mut sweep) = (before()?, Vec::new());
         for Changes { table, records } in &changes {
@@ -96,21 +101,41 @@ impl Atomic {
             sweep.extend((!records.is_empty()).then(|| Changes { table: table.clone(), records }));
         }
         // What a state has emitted must be there before the state has forgotten it.
-        let (output, states) = changes.into_iter().partition(|it| it.table.contains('$'));
-        let intent = with_intent(before, Some(&intent))?;
-        let mut all = vec![(Vec::new(), intent), (output, None), (states, head), (sweep, None)];
+        let (output, states) =
+            changes.into_iter().partition(|it| it.table.ends_with(&side_table("", EMITS)));
+        let mut all = vec![(output, None), (states, head), (sweep, None)];
         all.retain(|(changes, head)| !changes.is_empty() || head.is_some());
-        Ok(Writes { all, done: 0 })
+        Ok(Writes { all, done: 0, intent: Some((before, intent)) })
     }
 
     pub fn write(&mut self, writes: &mut Writes) -> Result<()> {
+        if let Some((head, intent)) = &writes.intent {
+            let intent = self.with_overwritten(intent.clone())?;
+            self.torn = true;
+            self.store.write(&[], with_intent(head.clone(), Some(&intent))?.as_deref())?;
+            writes.intent = None;
+        }
         while let Some((changes, head)) = writes.all.get(writes.done) {
-            self.torn |= !self.store.is_atomic();
             self.store.write(changes, head.as_deref())?;
             writes.done += 1;
         }
         (self.torn, self.doubt) = (false, None);
         Ok(())
+    }
+
+    fn with_overwritten(&mut self, mut intent: Intent) -> Result<Intent> {
+        for table in Vec::from_iter(intent.keys.keys().cloned()) {
+            let Some(entries) = intent.keys.remove_entry(&side_table(&table, ENTRIES)) else {
+                continue;
+            };
+            for (table, keys) in intent.keys.remove_entry(&table).into_iter().chain([entries]) {
+                for keys in keys.chunks(KEYS_PER_READ) {
+                    let records = keys.iter().cloned().zip(self.store.get(&table, keys)?).collect();
+                    intent.overwritten.push(Changes { table: table.clone(), records });
+                }
+            }
+        }
+        Ok(intent)
     }
 
     /// Replaces the head between two commits.
@@ -121,7 +146,7 @@ impl Atomic {
     /// Undoes the batch in doubt as `undo` says of each table, since its replay may not touch the same
     /// keys. Records that stay are written again, in case the store had got only half way through one.
     pub fn roll_back(&mut self, undo: impl Fn(&str) -> Undo) -> Result<()> {
-        let Some(Intent { txid, keys, .. }) = &mut self.doubt else { return Ok(()) };
+        let Some(Intent { txid, keys, overwritten, .. }) = &mut self.doubt else { return Ok(()) };
         for (table, keys) in keys.iter() {
             let undone = |record: Record| match undo(table) {
                 Undo::Delete if record.txid == *txid => None,
@@ -133,10 +158,12 @@ impl Atomic {
             for keys in keys.chunks(KEYS_PER_READ) {
                 let stored = self.store.get(table, keys)?.into_iter().map(|it| it.and_then(undone));
                 let records = keys.iter().cloned().zip(stored).collect();
-                self.store.write(&[Changes { table: table.clone(), records }], None)?;
+                write(self.store.as_mut(), table, records)?;
             }
         }
+        overwritten.chunks(1).try_for_each(|changes| self.store.write(changes, None))?;
         keys.clear();
+        overwritten.clear();
         Ok(())
     }
 }

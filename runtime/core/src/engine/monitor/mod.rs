@@ -60,13 +60,12 @@ impl Monitor {
     /// If there is no such state, if this process does not have the store open, or if the store fails.
     pub fn look_up(&self, state: &str, key: &str) -> Result<Option<Entry>> {
         let nodes = &self.status.job.plan.nodes;
-        let node = nodes.iter().find(|node| node.spec.name == state && node.state().is_some());
+        let node = nodes.iter().position(|node| node.spec.name == state && node.state().is_some());
         let node = node.ok_or_else(|| Error::permanent(format!("there is no state `{state}`")))?;
         let ledger = self.ledger.get().and_then(Weak::upgrade).map(SharedLedger);
         let ledger =
             ledger.ok_or_else(|| Error::unavailable("ask process 0, once the job has started"))?;
-        let record = ledger.lock().readable()?.get(&node.table(), &[key.into()])?.pop();
-        Ok(record.flatten().and_then(|record| record.value))
+        ledger.lock().get(node, key.into())
     }
 }
 

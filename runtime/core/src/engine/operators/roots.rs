@@ -1,4 +1,4 @@
-//! What the owners of roots have in common: spouts, cutters, and states that fire timers.
+//! What the owners of roots have in common: spouts, cutters, and states that emit.
 
 use std::collections::BTreeMap;
 
@@ -19,21 +19,20 @@ impl<P, R> Roots<P, R> {
         Self { acker, replays: BTreeMap::new(), scheduled: 0 }
     }
 
-    /// Starts a tree, and anchors all that `emit` sends to it.
-    pub fn track<T>(
-        &mut self,
-        (payload, mut history): (P, History),
-        cx: &mut Context,
-        emit: impl FnOnce(&mut Context) -> T,
-    ) -> T {
+    /// Starts a tree. It stays open until the caller has toggled the guard that comes with its root.
+    pub fn open(&mut self, (payload, mut history): (P, History), cx: &mut Context) -> (Root, u64) {
         history.emitted = cx.now;
         let guard = cx.new_id();
-        let root = Root { owner: cx.id, serial: self.acker.open(payload, history, cx.txid, guard) };
+        (Root { owner: cx.id, serial: self.acker.open(payload, history, cx.txid, guard) }, guard)
+    }
+
+    /// Starts a tree, and anchors all that `emit` sends to it.
+    pub fn track(&mut self, root: (P, History), cx: &mut Context, emit: impl FnOnce(&mut Context)) {
+        let (root, guard) = self.open(root, cx);
         cx.anchors.set([Anchor { root, part: Anchor::WHOLE }]);
-        let result = emit(cx);
+        emit(cx);
         cx.acks.toggle(root, guard);
         cx.anchors.set([]);
-        result
     }
 
     pub fn replay_at(&mut self, time: Time, replay: R, history: History) {

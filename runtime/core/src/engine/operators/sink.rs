@@ -7,12 +7,11 @@ use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
 
 use super::pacing::Backoff;
 use crate::acker::Acks;
-use crate::api::{Anchor, Cause, Error, Result, Sink, guard};
+use crate::api::{Anchor, Cause, Error, Result, Resuming, Sink, decode, encode, guard};
 use crate::engine::protocol::{
-    Batch, Make, Mode, Notice, OutboxKey, Parcel, Prepared, Report, Round, ToCoordinator,
+    Batch, Expected, Make, Mode, Notice, OutboxKey, Parcel, Prepared, Report, Round, ToCoordinator,
 };
 use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
-use crate::state::codec::encode;
 
 pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
     erased(Arc::new(move |task| Ok(Box::new(Typed(make(task)?, PhantomData::<M>)))))
@@ -25,9 +24,11 @@ fn erased(make: Make<Box<dyn AnySink>>) -> Build {
 /// A sink whose batches are JSON.
 trait AnySink {
     fn write(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Fed>;
-    fn prepare(&mut self, txid: u64) -> Result<Option<String>>;
+    /// Gives the batch and its mark.
+    fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>>;
+    fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>>;
     /// The outer error says that the batch is not of its type.
-    fn publish(&mut self, batch: &str) -> serde_json::Result<Result<()>>;
+    fn publish(&mut self, batch: &str) -> Result<Result<()>>;
 }
 
 struct Typed<M, S>(S, PhantomData<M>);
@@ -37,12 +38,17 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
         Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, _| self.0.write(tuple))
     }
 
-    fn prepare(&mut self, txid: u64) -> Result<Option<String>> {
-        self.0.prepare(txid)?.as_ref().map(encode).transpose()
+    fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>> {
+        let Some(batch) = self.0.prepare(txid)? else { return Ok(None) };
+        Ok(Some((encode(&batch)?, self.0.mark(&batch))))
     }
 
-    fn publish(&mut self, batch: &str) -> serde_json::Result<Result<()>> {
-        Ok(self.0.publish(serde_json::from_str(batch)?))
+    fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
+        self.0.disagreement(store)
+    }
+
+    fn publish(&mut self, batch: &str) -> Result<Result<()>> {
+        Ok(self.0.publish(decode(batch)?))
     }
 }
 
@@ -51,6 +57,9 @@ struct SinkTask {
     make: Make<Box<dyn AnySink>>,
     to_publish: VecDeque<Prepared>,
     last_published: Option<OutboxKey>,
+    /// Whether this instance has yet to compare its destination with the store.
+    must_compare: bool,
+    expected: Option<Expected>,
     /// The newest batch that has something to publish.
     last_prepared: u64,
     /// The newest batch of an instance that was replaced.
@@ -71,6 +80,8 @@ impl SinkTask {
             make,
             to_publish: own.cloned().collect(),
             last_published: building.salvaged(),
+            must_compare: building.cx.job.durable && task.count == 1,
+            expected: building.committed().expected.clone(),
             last_prepared: 0,
             inherited: 0,
             committed: 0,
@@ -79,8 +90,31 @@ impl SinkTask {
         })
     }
 
-    fn is_behind(&self) -> bool {
-        !self.to_publish.is_empty() || self.committed < self.inherited
+    /// Whether the instance may take tuples.
+    fn is_ready(&mut self, cx: &mut Context) -> Result<bool> {
+        if !self.to_publish.is_empty() || self.committed < self.inherited {
+            return Ok(false);
+        }
+        if !self.must_compare || self.backoff.is_waiting(cx) {
+            return Ok(!self.must_compare);
+        }
+        let name = format!("{}.{}", cx.job.plan.stored_name, cx.node().stored_name());
+        let store = Resuming::new(name, self.expected.as_ref().and_then(|it| it.mark.clone()));
+        match guard(|| self.sink.disagreement(&store))? {
+            Err((cause, error)) => return self.backoff.failed(cause, error, cx).map(|()| false),
+            Ok(how) => {
+                if let Some((how, Expected { store, .. })) = how.zip(self.expected.take()) {
+                    return Err(Error::permanent(format_args!(
+                        "its output and the store {store} disagree: {how}; put back the one that was \
+                         lost or rolled back, or run once with `--accept-risk output` to go on from \
+                         both as they are"
+                    )));
+                }
+            }
+        }
+        self.backoff.succeeded();
+        self.must_compare = false;
+        Ok(true)
     }
 
     /// Gives up the current batch with the instance, and fails the tuples that were in it.
@@ -93,6 +127,7 @@ impl SinkTask {
         cx.fail_anchors(wholes.collect(), cause, error);
         cx.release(written);
         self.inherited = self.last_prepared;
+        self.must_compare = cx.job.durable && cx.task().count == 1;
         self.sink = (self.make)(cx.task())?;
         Ok(())
     }
@@ -114,7 +149,7 @@ impl SinkTask {
 
 impl Operator for SinkTask {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
-        if self.is_behind() {
+        if !self.is_ready(cx)? {
             return Ok(Flow::Waiting);
         }
         if self.sink.write(parcel, cx)? == Fed::Panicked {
@@ -149,12 +184,15 @@ impl Operator for SinkTask {
     }
 
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
-        if self.is_behind() {
+        if !self.is_ready(cx)? {
             return Ok(Flow::Waiting);
         }
         cx.unanchor();
         match guard(|| self.sink.prepare(round.txid))? {
-            Ok(prepared) => report.prepared = prepared,
+            Ok(prepared) => {
+                report.prepared =
+                    prepared.map(|(json, mark)| (json, mark.filter(|_| cx.task().count == 1)));
+            }
             Err((cause, error)) if error.is_permanent() => {
                 return Err(cx.failure(cause, error).into_fatal(1));
             }

@@ -2,7 +2,7 @@
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, mem, sync::Arc};
 
-use crate::api::{Aggregate, Result, Shape};
+use crate::api::{Aggregate, Result, Shape, blaming, to_text};
 use crate::engine::protocol::{
     Batch, Ending, Mode, Notice, Parcel, Phase, Report, Round, RoundNote,
 };
@@ -71,20 +71,21 @@ impl<M: Mode, S: Shape, A: Aggregate> Operator for TotalsTask<M, S, A> {
         hashes.extend(packed.map(|key| totals.short.hash(key)));
         let (mut coming, note) = (hashes.iter().copied(), M::Note::of(*open));
         coming.by_ref().take(AHEAD).for_each(|hash| totals.short.prefetch(hash));
+        let name = cx.node().spec.name;
         batch.each::<M>(usize::MAX, cx, |(key, value), _| {
             let mut combine = |total: &mut (A::Value, M::Note), (value, _)| {
                 if M::UNDOES && total.1 < note {
                     undo.push_back((*open, key.clone(), total.clone()));
                     total.1 = note;
                 }
-                aggregate.combine(&mut total.0, value);
+                blaming(name, || to_text::<S>(&key), || aggregate.combine(&mut total.0, value));
             };
             match totals.seek(S::lend(&key)) {
                 Spot::Short(key, hash) => {
                     coming.next().inspect(|&hash| totals.short.prefetch(hash));
                     totals.short.add(key, hash, (value, note), combine);
                 }
-                Spot::Found(total) => combine(total, (value, note)),
+                Spot::Found(_, total) => combine(total, (value, note)),
                 Spot::Vacant(vacancy) => totals.fill(vacancy, (value, note)),
             }
             Ok(())

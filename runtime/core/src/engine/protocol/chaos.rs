@@ -1,6 +1,12 @@
 //! Faults that a simulation injects into tasks. There is a fixed number, so that the run ends.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{
+    Mutex, PoisonError,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+/// States, each with the JSON of tuples that it has emitted.
+pub type Emissions = Vec<(usize, String)>;
 
 pub struct Chaos {
     /// One batch in this many meets a fault.
@@ -9,6 +15,10 @@ pub struct Chaos {
     pub total: u32,
     /// Breaks the acker on purpose, to show that the checkers notice.
     pub hides_failures: bool,
+    /// What states are to emit at their start.
+    pub owed: Emissions,
+    /// At least once: what they have emitted in rounds that committed.
+    pub witnessed: Mutex<Emissions>,
 }
 
 /// What happens to a batch's first tuple.
@@ -24,7 +34,18 @@ pub enum Fault {
 
 impl Chaos {
     pub fn new(faults: u32, odds: u32) -> Self {
-        Self { odds, left: AtomicU32::new(faults), total: faults, hides_failures: false }
+        Self {
+            odds,
+            left: AtomicU32::new(faults),
+            total: faults,
+            hides_failures: false,
+            owed: Vec::new(),
+            witnessed: Mutex::default(),
+        }
+    }
+
+    pub fn witness(&self, emitted: impl Iterator<Item = (usize, String)>) {
+        self.witnessed.lock().unwrap_or_else(PoisonError::into_inner).extend(emitted);
     }
 
     /// Whether a fault strikes now.

@@ -77,7 +77,9 @@ pub enum Item {
 pub enum Notice {
     Acks(Acks),
     Committed(Arc<Committed>),
-    Loaded(Vec<Option<Record>>),
+    /// The records of the keys, and the entries that they refer to.
+    Loaded(Vec<Option<Record>>, Vec<Option<String>>),
+    Timers(Vec<(i64, String)>),
     Publish(Prepared),
     Stop,
 }
@@ -91,8 +93,15 @@ pub enum ToCoordinator {
     Fatal(Error),
     /// End the round now.
     Hurry(Ending),
-    Load(Vec<String>),
+    Read(Read),
     Published(OutboxKey),
+}
+
+/// What a state's task asks of the store.
+#[derive(Serialize, Deserialize)]
+pub enum Read {
+    Keys(Vec<String>),
+    Timers { from: i64, after: Option<String>, limit: usize },
 }
 
 /// How a round ends. Each does more than those before it.
@@ -120,7 +129,7 @@ pub enum Phase {
 }
 
 /// The barrier that ends a round.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Round {
     pub txid: u64,
     pub clock: Time,
@@ -132,16 +141,18 @@ pub struct Round {
     pub ticks: bool,
     /// By node, for the states that have event time.
     pub watermarks: Vec<Time>,
+    /// A state upstream has timers left to fire, whose output is no earlier than this.
+    pub held_back: Time,
 }
 
 impl Round {
     /// No window of this state that ends later closes at this barrier.
     pub fn watermark(&self, node: usize, has_event_time: bool) -> Time {
-        match self.phase {
+        self.held_back.min(match self.phase {
             _ if has_event_time => self.watermarks[node],
             Phase::Closing => Time::MAX,
             _ => self.clock,
-        }
+        })
     }
 }
 
@@ -150,6 +161,8 @@ pub struct Committed {
     pub txid: u64,
     /// The nodes that held tuples at the barrier.
     pub holders: Vec<usize>,
+    /// The round in which the oldest pending root was first emitted.
+    pub oldest_root: Option<u64>,
 }
 
 /// What one task says of a round.
@@ -178,7 +191,10 @@ pub struct Report {
     pub finals: Option<Box<dyn Any + Send>>,
     /// For a windowed state: windows that end by this time have closed.
     pub closed: Option<Time>,
-    pub prepared: Option<String>,
+    /// For a state that has timers left to fire: see [`Round::held_back`].
+    pub held_back: Option<Time>,
+    /// For a sink: its batch, and that batch's mark.
+    pub prepared: Option<(String, Option<String>)>,
 }
 
 /// A range to read.
@@ -243,8 +259,18 @@ pub struct NodeStart {
     pub newest: Newest,
     pub closed: Option<Time>,
     pub has_records: bool,
-    pub timers: Vec<(String, Time)>,
-    /// The id and the JSON of each firing that was not acked.
+    /// The keys and the JSON of a state's output that was not acked.
+    pub emits: Vec<(String, String)>,
     pub firings: Vec<(String, String)>,
     pub outbox: Vec<Prepared>,
+    /// For a sink, unless it may have written anything.
+    pub expected: Option<Expected>,
+}
+
+/// What a store expects of a sink's destination.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Expected {
+    /// The store's location.
+    pub store: String,
+    pub mark: Option<String>,
 }

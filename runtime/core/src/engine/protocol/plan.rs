@@ -2,8 +2,10 @@
 
 use std::{any::TypeId, collections::BTreeMap, sync::Arc, time::Duration};
 
+use serde::{Serialize, de::DeserializeOwned};
+
 use super::wire::Codec;
-use crate::api::{Kind, Result, Semantics, Task};
+use crate::api::{Kind, Result, Semantics, Task, decode, encode};
 use crate::time::{Follower, Newest, Origin, Watermarks, WindowSpec};
 
 /// The semantics as a type, so that what a topology does not use costs nothing.
@@ -55,6 +57,7 @@ pub type Migrate = fn(&str) -> Result<String>;
 
 pub struct Plan {
     pub name: &'static str,
+    pub stored_name: &'static str,
     pub semantics: Semantics,
     pub settings: Settings,
     /// As declared.
@@ -162,6 +165,34 @@ pub struct StateRole {
     pub key: String,
     /// False for an aggregate without windows.
     pub has_timers: bool,
+    pub logic: String,
+    pub value: ValueType,
+}
+
+/// The type of a state's values.
+pub struct ValueType {
+    name: &'static str,
+    id: TypeId,
+    /// Reads a value, and writes it again.
+    pub rewrite: fn(&str) -> Result<String>,
+}
+
+impl ValueType {
+    pub fn of<V: Serialize + DeserializeOwned + 'static>() -> Self {
+        let rewrite = |json: &str| encode(&decode::<V>(json)?);
+        Self { name: std::any::type_name::<V>(), id: TypeId::of::<V>(), rewrite }
+    }
+
+    /// Differs whenever the type may. One of the user's own can change in any `build`.
+    pub fn reader(&self, build: &str) -> String {
+        const STABLE: [&str; 6] =
+            ["alloc", "compact_str", "core", "std", "stormglass", "stormglass_core"];
+        let paths = self.name.split(|it: char| !it.is_alphanumeric() && !"_:".contains(it));
+        match paths.filter_map(|path| path.split_once("::")).all(|it| STABLE.contains(&it.0)) {
+            true => self.name.into(),
+            false => format!("{} {:?} {build}", self.name, self.id),
+        }
+    }
 }
 
 pub struct SinkRole {
@@ -197,7 +228,7 @@ impl Node {
         self.state().is_some_and(|state| state.has_timers)
     }
 
-    /// A state's name in the store.
+    /// Its name in the store.
     pub fn stored_name(&self) -> &'static str {
         self.spec.stored.map_or(self.spec.name, |stored| stored.name)
     }
@@ -215,9 +246,18 @@ pub fn table_name(state: &str, version: u32) -> String {
     if version == 1 { state.into() } else { format!("{state}@{version}") }
 }
 
-/// The table of a state's timers that have fired, and whose output is not yet acked.
-pub fn firings_table(table: &str) -> String {
-    format!("{table}$firings")
+/// The tables beside a state's own: for the entries of its collections, for output that is not yet
+/// acked, and for what format 1 kept in place of that.
+pub const ENTRIES: &str = "entries";
+pub const EMITS: &str = "emits";
+pub const FIRINGS: &str = "firings";
+
+pub fn side_table(table: &str, side: &str) -> String {
+    format!("{table}${side}")
+}
+
+pub fn state_tables(table: &str) -> impl Iterator<Item = String> + use<> {
+    [ENTRIES, EMITS, FIRINGS].map(|side| side_table(table, side)).into_iter().chain([table.into()])
 }
 
 impl Plan {

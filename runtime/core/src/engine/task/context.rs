@@ -6,7 +6,7 @@ use super::ports::Ports;
 use crate::acker::{Acks, Anchors, Event};
 use crate::api::{
     Anchor, Cause, Claims, Counters, Error, Failure, Held, Holdings, RecentFailure, Release, Root,
-    Semantics, Stamp, Time, guard, halt, remember,
+    Semantics, Stamp, Time, guard, remember, rethrow,
 };
 use crate::engine::protocol::{
     Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask,
@@ -147,7 +147,7 @@ impl Context {
             send(self);
             Ok(())
         });
-        if let Err((cause, error)) = sent.unwrap_or_else(|error| halt(error)) {
+        if let Err((cause, error)) = sent.unwrap_or_else(|error| rethrow(error)) {
             self.fail(cause, error);
         }
     }

@@ -187,10 +187,11 @@ impl Runner {
             return Ok(());
         }
         let barriers = self.inlets.iter_mut().filter(|inlet| !inlet.feedback);
-        let Some(Item::Barrier(round)) = barriers.fold(None, |_, inlet| inlet.queue.pop_front())
-        else {
-            return Ok(());
-        };
+        let rounds = barriers.filter_map(|inlet| match inlet.queue.pop_front() {
+            Some(Item::Barrier(round)) => Some(round),
+            _ => None,
+        });
+        let Some(round) = rounds.min_by_key(|round| round.held_back) else { return Ok(()) };
         let tick = self.cx.node().spec.tick.filter(|_| round.ticks);
         if self.cx.semantics != Semantics::ExactlyOnce {
             self.next_tick = tick.map(|tick| self.next_tick.unwrap_or(self.cx.now + tick));
@@ -218,7 +219,10 @@ impl Runner {
         }
         let cx = &mut self.cx;
         cx.send_acks();
-        cx.ports.forward(&round);
+        let lowered = report
+            .held_back
+            .map(|time| Round { held_back: time.min(round.held_back), ..Round::clone(&round) });
+        cx.ports.forward(&lowered.map_or_else(|| round.clone(), Arc::new));
         report.holds = cx.holdings.live.get() > 0;
         report.fed_back = (cx.ports.fed_back, self.taken_back);
         report.times.held_up = mem::take(&mut cx.held_up) || cx.paused;

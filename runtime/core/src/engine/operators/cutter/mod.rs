@@ -345,7 +345,7 @@ impl Operator for Cutter {
 
     fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {
         match notice {
-            Notice::Acks(acks) => self.roots.acker.apply(acks),
+            Notice::Acks(acks) => self.roots.acker.apply(acks)?,
             Notice::Stop if self.stop == Stop::No => self.stop = Stop::Asked,
             Notice::Committed(committed) => {
                 self.committed = committed.txid;

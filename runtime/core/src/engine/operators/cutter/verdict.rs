@@ -22,7 +22,8 @@ pub fn judge(tree: Tree<Range>, roots: &mut Roots<Range, Range>, cx: &mut Contex
     let earlier = range.slice.replay.as_deref();
     let were_letters = earlier.is_some_and(|replay| replay.as_letters);
     if failures.contains_key(&Anchor::WHOLE) {
-        failures = failures.split_off(&Anchor::WHOLE);
+        // A state that has given a tuple up would not fail it again.
+        failures.retain(|part, it| *part == Anchor::WHOLE || it.error().is_permanent());
     }
     if failures.is_empty() {
         cx.count_ack(history.emitted);

@@ -226,7 +226,7 @@ impl Operator for PlainTask {
 
     fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {
         match notice {
-            Notice::Acks(acks) => self.roots.acker.apply(acks),
+            Notice::Acks(acks) => self.roots.acker.apply(acks)?,
             Notice::Stop => self.stopping = true,
             Notice::Committed(committed) => {
                 self.roots.time_out(&committed, cx);
@@ -236,7 +236,7 @@ impl Operator for PlainTask {
                     self.ack(ticket, emitted, cx);
                 }
             }
-            Notice::Loaded(_) | Notice::Publish(_) => {}
+            _ => {}
         }
         Ok(())
     }

@@ -1,22 +1,25 @@
 //! The task of a state. Its inputs are acked once their effect is in the store, and its timers fire
 //! at barriers.
 
-mod durable;
+mod emits;
+mod format_1;
 mod timers;
 mod typed;
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, mem};
 
+pub use self::emits::EmitCodec;
 use self::{
-    durable::Durable,
-    timers::{Parts, Timers},
+    emits::{Durable, Emits},
+    timers::{Firing, Parts},
     typed::{AnyMachine, Times, Typed},
 };
 use super::pacing::Hurry;
 use crate::acker::Acks;
-use crate::api::{Changes, KeyCodec, Result, Semantics, Shape, SortKey, Time};
+use crate::api::{Anchor, Changes, KeyCodec, Result, Semantics, Shape, SortKey, Time};
 use crate::engine::protocol::{
-    Ending, Make, Mode, Notice, Parcel, Phase, Report, Round, ToCoordinator, firings_table,
+    EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, Notice, Parcel, Phase, Read, Report, Round,
+    ToCoordinator, side_table,
 };
 use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
 use crate::state::{
@@ -24,12 +27,14 @@ use crate::state::{
     table::{Backing, Table, Values},
 };
 
+/// With a `codec`, what the state emits is durable.
 pub fn build<M: Mode, S: Shape, X: Machine<S>>(
     make: Make<X>,
-    outlet: impl Outlet<X::Out>,
+    (outlet, codec): (impl Outlet<X::Out>, Option<EmitCodec<X::Out>>),
     building: &mut Building<'_>,
 ) -> Result<Box<dyn Operator>> {
     let machine = make(building.cx.task())?;
+    let outlet = Durable { outlet, emits: Emits::new(codec.is_some(), building)?, codec };
     let logic = Box::new(Typed::<M, S, X, _> { machine, make, outlet, types: PhantomData });
     let values = || -> Box<dyn Values> { Box::new(Vec::<Option<X::Value>>::new()) };
     StateTask::build(logic, (KeyCodec::of::<S>(), values), building)
@@ -37,17 +42,23 @@ pub fn build<M: Mode, S: Shape, X: Machine<S>>(
 
 struct StateTask {
     parts: Parts,
-    timers: Timers,
+    firing: Firing,
+    /// The keys of the records of format 1 that it has replaced.
+    converted: Vec<String>,
+    /// Whether the store was asked for timers.
+    awaits_timers: bool,
     /// The keys that the store was asked for.
     loading: Option<Vec<SortKey>>,
     just_loaded: bool,
     withheld: VecDeque<(u64, Acks)>,
     hurry: Hurry,
+    /// The roots of its output that were pending at its last step.
+    pending: usize,
 }
 
 impl StateTask {
     fn build(
-        logic: Box<dyn AnyMachine>,
+        mut logic: Box<dyn AnyMachine>,
         (keys, values): (KeyCodec, fn() -> Box<dyn Values>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
@@ -56,7 +67,11 @@ impl StateTask {
             (&job.plan.nodes[building.cx.node], building.cx.task(), building.cx.txid);
         let (kind, seed) = (node.state().expect("it is a state").kind, building.cx.rng.u64(..));
         let table = |backing| Table::new((keys, values(), kind), backing, txid, seed);
-        let durable = Durable::new(table(Backing::None { undoes: false }), building)?;
+        let mut converted = Vec::new();
+        for (key, json) in committed.firings.iter().skip(task.index).step_by(task.count) {
+            format_1::fire(json, &mut *logic, table(Backing::None { undoes: false }), building.cx)?;
+            converted.push(key.clone());
+        }
         let mut table = table(match job.has_store {
             true => Backing::Store { cache: job.sizes.cache, has_records: committed.has_records },
             false => Backing::None { undoes: job.plan.semantics == Semantics::ExactlyOnce },
@@ -65,10 +80,6 @@ impl StateTask {
             table = salvaged;
             table.undo_from(txid)?;
         }
-        for (key, due) in &committed.timers {
-            let (key, owner) = keys.parse(key, task.count)?;
-            table.timers.extend((owner == task.index).then_some((*due, key)));
-        }
         building.cx.withheld = job.has_store.then(Acks::default);
         let times = Times {
             has_event_time: job.plan.has_event_time(building.cx.node),
@@ -76,9 +87,20 @@ impl StateTask {
             closed: committed.closed.unwrap_or(Time::MIN),
             newest: Time::MIN,
         };
-        let (timers, loading, just_loaded, withheld, hurry) = Default::default();
-        let parts = Parts { logic, table, times, durable };
-        Ok(Box::new(Self { parts, timers, loading, just_loaded, withheld, hurry }))
+        let (firing, awaits_timers, loading, just_loaded, withheld, hurry, pending) =
+            Default::default();
+        let parts = Parts { logic, table, times };
+        Ok(Box::new(Self {
+            parts,
+            firing,
+            converted,
+            awaits_timers,
+            loading,
+            just_loaded,
+            withheld,
+            hurry,
+            pending,
+        }))
     }
 
     /// Whether the table has all the keys that `list` gives. If not, the store has been asked for them.
@@ -103,7 +125,7 @@ impl StateTask {
         missing.sort_unstable();
         missing.dedup();
         let texts = missing.iter().map(|key| table.keys.text(key));
-        cx.tell(ToCoordinator::Load(texts.collect::<Result<_>>()?));
+        cx.tell(ToCoordinator::Read(Read::Keys(texts.collect::<Result<_>>()?)));
         self.loading = Some(missing);
         Ok(false)
     }
@@ -119,19 +141,35 @@ impl StateTask {
         fires.then(|| round.watermark(cx.node, has_event_time))
     }
 
-    /// Fires some of the timers that are due by `watermark`.
-    fn fire_due(&mut self, watermark: Time, cx: &mut Context) -> Result<Flow> {
-        let due = self.parts.table.timers.iter().take_while(|(due, _)| *due <= watermark);
-        let due = Vec::from_iter(due.take(cx.job.sizes.batch).cloned());
-        if due.is_empty() {
+    /// Fires some of the timers that are due by `watermark`. A changed key stays in memory until its
+    /// commit, so with a store one barrier fires half a cache at most.
+    fn fire_due(&mut self, watermark: Time, report: &mut Report, cx: &mut Context) -> Result<Flow> {
+        let (queue, sizes) = (&self.parts.table.queue, cx.job.sizes);
+        let due = Vec::from_iter(queue.due(watermark).take(sizes.batch).cloned());
+        let unread = queue.unread.as_ref().filter(|(from, _)| *from <= watermark);
+        if due.is_empty() && unread.is_none() {
             return Ok(Flow::Done);
+        }
+        if cx.job.has_store && self.firing.fired >= (sizes.cache / 2).max(sizes.batch) {
+            report.held_back = Some(self.firing.reached);
+            return Ok(Flow::Done);
+        }
+        if let Some((from, after)) = unread.filter(|_| due.is_empty()).cloned() {
+            if !mem::replace(&mut self.awaits_timers, true) {
+                cx.tell(ToCoordinator::Read(Read::Timers {
+                    from: from.as_micros(),
+                    after,
+                    limit: sizes.cache,
+                }));
+            }
+            return Ok(Flow::Waiting);
         }
         if !self.has_keys(|_, each| due.iter().for_each(|(_, key)| each(key)), cx)? {
             return Ok(Flow::Waiting);
         }
         for timer in due {
             if !cx.ports.blocked {
-                self.timers.fire(timer, watermark, &mut self.parts, cx)?;
+                self.firing.fire(timer, watermark, &mut self.parts, cx)?;
             }
         }
         Ok(Flow::Yielded)
@@ -143,8 +181,10 @@ impl Operator for StateTask {
         if !self.has_keys(|logic, each| logic.keys(parcel, each), cx)? {
             return Ok(Flow::Waiting);
         }
-        let (Parts { logic, table, times, .. }, emitted) = (&mut self.parts, cx.counters.emitted);
-        if logic.apply(parcel, (table, times), cx)? == Fed::Panicked {
+        let (Parts { logic, table, times }, emitted) = (&mut self.parts, cx.counters.emitted);
+        if logic.apply(parcel, (table, times), cx).map_err(|error| table.blame(error))?
+            == Fed::Panicked
+        {
             drop(table.leave());
             logic.rebuild(cx.task())?;
         }
@@ -159,43 +199,76 @@ impl Operator for StateTask {
     }
 
     fn poll(&mut self, cx: &mut Context) -> Result<bool> {
-        self.parts.durable.poll(&mut *self.parts.logic, cx)
+        let logic = &mut self.parts.logic;
+        logic.emits().judge(cx)?;
+        self.pending = logic.emits().roots.pending();
+        let Some(((root, guard), tuples)) = logic.emits().next_replay(cx) else { return Ok(false) };
+        for (part, stamp, json) in tuples {
+            cx.anchors.set([Anchor { root, part }]);
+            cx.stamp = stamp;
+            logic.send_again(&json, cx)?;
+        }
+        cx.acks.toggle(root, guard);
+        cx.unanchor();
+        Ok(true)
     }
 
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         if cx.node().has_timers() {
             let watermark = self.watermark(round, cx);
-            let flow =
-                watermark.map_or(Ok(Flow::Done), |watermark| self.fire_due(watermark, cx))?;
+            let flow = watermark
+                .map_or(Ok(Flow::Done), |watermark| self.fire_due(watermark, report, cx))?;
             if flow != Flow::Done {
                 return Ok(flow);
             }
-            self.timers.report(watermark, &mut self.parts, report);
+            self.firing.report(watermark, &mut self.parts, report);
         }
         if round.ending != Ending::Defer {
-            let (Parts { table, durable, .. }, name) = (&mut self.parts, cx.node().table());
-            let records = table.take_changes(round.txid, round.phase == Phase::Last)?;
-            let changes = [(firings_table(&name), durable.take_changes()), (name, records)];
-            let changes = changes.into_iter().filter(|(_, records)| !records.is_empty());
+            let (Parts { logic, table, .. }, name) = (&mut self.parts, cx.node().table());
+            let [keys, entries] = table.take_changes(round.txid, round.phase == Phase::Last)?;
+            let converted = self.converted.drain(..).map(|key| (key, None)).collect();
+            let sides =
+                [(EMITS, logic.emits().take_changes(cx)), (ENTRIES, entries), (FIRINGS, converted)];
+            let sides = sides.map(|(side, records)| (side_table(&name, side), records));
+            let changes = sides.into_iter().chain([(name, keys)]);
+            let changes = changes.filter(|(_, records)| !records.is_empty());
             report.changes = changes.map(|(table, records)| Changes { table, records }).collect();
         }
         self.withheld.push_back((round.txid, cx.take_withheld()));
         self.hurry.end_round();
+        if report.held_back.is_some() || self.parts.table.is_crowded() {
+            self.hurry.progress();
+            self.hurry.ask(Ending::Commit, cx);
+        }
         Ok(Flow::Done)
     }
 
     fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {
-        let Parts { table, durable, .. } = &mut self.parts;
+        let Parts { logic, table, .. } = &mut self.parts;
         match notice {
-            Notice::Acks(acks) => durable.roots.acker.apply(acks),
-            Notice::Loaded(records) => {
+            Notice::Acks(acks) => logic.emits().roots.acker.apply(acks)?,
+            Notice::Loaded(records, entries) => {
+                let entries = &mut entries.into_iter();
                 let mut loaded = self.loading.take().into_iter().flatten().zip(records);
-                loaded.try_for_each(|(key, record)| table.load(&key, record, cx.txid))?;
+                loaded.try_for_each(|(key, record)| table.load(&key, record, entries, cx.txid))?;
                 self.just_loaded = true;
+            }
+            Notice::Timers(timers) => {
+                let last = timers.last().filter(|_| timers.len() >= cx.job.sizes.cache);
+                table.queue.unread =
+                    last.map(|(due, key)| (Time::from_micros(*due), Some(key.clone())));
+                for (due, key) in timers {
+                    let (key, owner) = table.keys.parse(&key, cx.task().count)?;
+                    table
+                        .queue
+                        .known
+                        .extend((owner == cx.task().index).then(|| (Time::from_micros(due), key)));
+                }
+                self.awaits_timers = false;
             }
             Notice::Committed(committed) => {
                 table.committed(committed.txid)?;
-                durable.roots.time_out(&committed, cx);
+                logic.emits().committed(&committed, cx);
                 while let Some((_, acks)) = self.withheld.pop_front_if(|w| w.0 <= committed.txid) {
                     cx.release(acks);
                 }
@@ -206,7 +279,7 @@ impl Operator for StateTask {
     }
 
     fn pending(&self) -> usize {
-        self.parts.durable.roots.pending()
+        self.pending
     }
 
     fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {

@@ -1,13 +1,15 @@
 //! Fires the timers of a state's task, at a barrier.
 
-use std::{cell::Cell, collections::BTreeMap, mem, time::Duration};
-
-use super::{
-    durable::{Durable, Firing},
-    typed::{AnyMachine, Times},
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
 };
+
+use super::typed::{AnyMachine, Times};
 use crate::acker::History;
-use crate::api::{Cause, Error, Result, Semantics, SortKey, Stamp, Time, guard};
+use crate::api::{
+    Cause, Error, Result, Semantics, SortKey, Stamp, Time, entries::SNAPSHOT_ENTRIES, guard,
+};
 use crate::engine::protocol::Report;
 use crate::engine::task::Context;
 use crate::state::table::Table;
@@ -19,78 +21,89 @@ pub struct Parts {
     pub logic: Box<dyn AnyMachine>,
     pub table: Table,
     pub times: Times,
-    pub durable: Durable,
 }
 
 #[derive(Default)]
-pub struct Timers {
-    fired: bool,
+pub struct Firing {
+    /// How many have fired at this barrier.
+    pub fired: usize,
+    /// No output of a later firing is earlier than this.
+    pub reached: Time,
     /// Those that sit out the rest of this barrier.
     postponed: Vec<(Time, SortKey)>,
     failing: BTreeMap<SortKey, History>,
+    /// At the end of the input: how many more times these keys fire.
+    allowances: HashMap<SortKey, usize>,
 }
 
-impl Timers {
-    /// Fires the timer of a key that is in the table.
+impl Firing {
+    /// Fires the earliest timer of a key that is in the table.
     pub fn fire(
         &mut self,
-        (due, key): (Time, SortKey),
+        timer: (Time, SortKey),
         watermark: Time,
-        Parts { logic, table, times, durable }: &mut Parts,
+        Parts { logic, table, times }: &mut Parts,
         cx: &mut Context,
     ) -> Result<()> {
-        let time = match due {
+        table.queue.known.remove(&timer);
+        let (due, key) = timer;
+        if !table.enter(&key, cx.txid)? {
+            self.postponed.push((due, key));
+            return Ok(());
+        }
+        let timers = table.timers().len();
+        let allowance = self.allowances.get(&key).map_or(timers, |left| *left);
+        if table.timers().first != Some(due) || allowance == 0 {
+            return table.leave();
+        }
+        let (time, reached) = match due {
             // A count window is not due at any time.
-            Time::MIN | Time::MAX => times.newest.max(times.closed),
-            _ if times.windowed => due - INSTANT,
-            _ => due,
+            Time::MIN | Time::MAX => (times.newest.max(times.closed), Time::MIN),
+            _ if times.windowed => (due - INSTANT, due - INSTANT),
+            _ => (due, due - INSTANT),
         };
         if times.windowed && due < Time::MAX {
             times.closed = times.closed.max(due);
         }
-        self.fired = true;
+        (self.fired, self.reached) = (self.fired + 1, reached);
         cx.unanchor();
         cx.stamp = Stamp::at(time);
-        let mut outcome = Ok(());
-        if table.enter(&key, cx.txid)? && table.timer().is_some_and(|timer| *timer == Some(due)) {
-            let tracked = cx.semantics == Semantics::AtLeastOnce;
-            let before = if tracked { table.visited()? } else { None };
-            table.timer().into_iter().for_each(|timer| *timer = None);
-            let text = before.as_ref().map(|_| table.keys.text(&key)).transpose()?;
-            let mut fire = |cx: &mut Context| guard(|| logic.fire(table, due, cx));
-            outcome = match text.zip(before.clone()) {
-                Some((key, before)) => {
-                    let (due, time) = (due.as_micros(), time.as_micros());
-                    let firing = Firing { id: Cell::new(None), key, value: before.json, due, time };
-                    durable.track(firing, cx, fire)??
-                }
-                None => fire(cx)?,
-            };
-            if tracked && outcome.is_err() {
-                table.replace(before.as_ref())?;
-            }
-        } else {
-            table.timers.remove(&(due, key.clone()));
-        }
-        let next_due = table.timer().map_or(Some(due), |timer| *timer);
-        table.leave()?;
-
+        let before = (cx.semantics == Semantics::AtLeastOnce).then(|| table.snapshot());
+        table.take_timer(due);
+        let outcome = guard(|| logic.fire(table, due, cx)).map_err(|error| table.blame(error))?;
         let failed = outcome.is_err();
-        match outcome {
-            Ok(()) => drop(self.failing.remove(&key)),
-            Err((cause, error)) => {
+        match (outcome, before) {
+            (Ok(()), _) => drop(self.failing.remove(&key)),
+            (Err((cause, error)), Some(None)) => {
+                let why =
+                    format!("with over {SNAPSHOT_ENTRIES} entries, its timer cannot be undone");
+                return Err(cx.failure(cause, error.context(why)).into_fatal(1));
+            }
+            (Err((cause, error)), before) => {
+                before.flatten().map_or(Ok(()), |before| table.replace(&before))?;
                 self.failed(&key, cause, error, cx)?;
                 if cause == Cause::Panic {
                     logic.rebuild(cx.task())?;
                 }
             }
         }
+        let next = table.timers().first;
+        table.leave()?;
+
         // A timer that is set again must not fire for ever: it waits for the next round, or, at the
         // end of the input, for the next run.
-        let Some(timer) = next_due.map(|next| (next, key)) else { return Ok(()) };
-        if failed || !(times.windowed || timer.0 > due && watermark < Time::MAX) {
-            table.timers.remove(&timer);
-            self.postponed.extend((failed || watermark < Time::MAX).then_some(timer));
+        let (Some(next), is_end) = (next, watermark == Time::MAX && !times.windowed) else {
+            self.allowances.remove(&key);
+            return Ok(());
+        };
+        if is_end && !failed {
+            self.allowances.insert(key.clone(), allowance - 1);
+        }
+        if failed || next <= due && !times.windowed && !is_end {
+            table.queue.known.remove(&(next, key.clone()));
+            self.postponed.push((next, key));
+        } else {
+            table.queue.known.insert((next, key));
         }
         Ok(())
     }
@@ -113,16 +126,16 @@ impl Timers {
         Ok(())
     }
 
-    /// Ends a barrier at which those up to `watermark` have fired.
+    /// Ends a barrier that had this `watermark`.
     pub fn report(&mut self, watermark: Option<Time>, parts: &mut Parts, report: &mut Report) {
-        let Parts { table, times, durable, .. } = parts;
+        let Parts { logic, table, times } = parts;
         let failing = self.postponed.iter().filter(|(_, key)| self.failing.contains_key(key));
         let failing = Vec::from_iter(failing.map(|(due, _)| *due - INSTANT));
-        report.pending = durable.roots.pending() + failing.len();
-        let unacked = durable.earliest().into_iter().chain(failing);
+        report.pending = logic.emits().pending() + failing.len();
+        let unacked = logic.emits().earliest().into_iter().chain(failing).chain(report.held_back);
         report.times.acked = watermark.map(|watermark| unacked.fold(watermark, Time::min));
-        report.fired = mem::take(&mut self.fired);
-        table.timers.extend(self.postponed.drain(..));
+        report.fired = std::mem::take(&mut self.fired) > 0;
+        table.queue.known.extend(self.postponed.drain(..));
         times.closed =
             watermark.filter(|it| *it < Time::MAX).unwrap_or(Time::MIN).max(times.closed);
         report.closed = Some(times.closed).filter(|closed| times.windowed && *closed > Time::MIN);

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use super::emits::{Durable, Emits};
 use crate::api::{Result, Shape, SortKey, Task, Time};
 use crate::engine::protocol::{Batch, Make, Mode, Parcel, Round};
-use crate::engine::task::{Context, Emitter, Fed, Outlet};
+use crate::engine::task::{Context, Emitter, Fed, Flush, Outlet};
 use crate::state::{logic::Machine, table::Table};
 
 /// How far time has got in a state's task.
@@ -43,14 +44,17 @@ pub trait AnyMachine {
     ) -> Result<Fed>;
     /// Fires the timer of the key that the table is at.
     fn fire(&mut self, table: &mut Table, due: Time, cx: &mut Context) -> Result<()>;
+    fn emits(&mut self) -> &mut Emits;
+    /// Sends a tuple that it has kept.
+    fn send_again(&mut self, json: &str, cx: &mut Context) -> Result<()>;
     fn rebuild(&mut self, task: Task) -> Result<()>;
     fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context);
 }
 
-pub struct Typed<M, S, X, O> {
+pub struct Typed<M, S: Shape, X: Machine<S>, O> {
     pub machine: X,
     pub make: Make<X>,
-    pub outlet: O,
+    pub outlet: Durable<O, X::Out>,
     pub types: PhantomData<fn(M, S)>,
 }
 
@@ -81,7 +85,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
             if !table.enter(sorted::<S>(&key, bytes), cx.txid)? {
                 return Ok(());
             }
-            let out = &mut Emitter::<M, O>::new(&mut self.outlet, cx);
+            let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
             let applied = self.machine.apply(item, &mut table.slot(time, watermark).1, out);
             applied.and(table.leave())
         })
@@ -92,7 +96,22 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
             return Ok(());
         }
         let (key, mut slot) = table.slot(due, Time::MIN);
-        self.machine.fire(key, &mut slot, &mut Emitter::<M, O>::new(&mut self.outlet, cx))
+        self.machine.fire(key, &mut slot, &mut Emitter::<M, _>::new(&mut self.outlet, cx))
+    }
+
+    fn emits(&mut self) -> &mut Emits {
+        &mut self.outlet.emits
+    }
+
+    fn send_again(&mut self, json: &str, cx: &mut Context) -> Result<()> {
+        if M::TRACKED
+            && let Durable { outlet, codec: Some(codec), .. } = &mut self.outlet
+        {
+            let tuple = (codec.decode)(json)?;
+            cx.counters.emitted += 1;
+            cx.send_guarded(|cx| outlet.send::<M>(tuple, cx));
+        }
+        Ok(())
     }
 
     fn rebuild(&mut self, task: Task) -> Result<()> {

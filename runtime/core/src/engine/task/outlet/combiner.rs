@@ -5,13 +5,15 @@ use super::{
     buffers::Buffers,
     traits::{Flush, Outlet},
 };
-use crate::api::{Anchor, Packed, Result, Root, Router, Semantics, Shape, Time, guard, halt};
+use crate::api::{
+    Anchor, Packed, Result, Root, Router, Semantics, Shape, Time, blaming, guard, rethrow, to_text,
+};
 use crate::engine::protocol::{Make, Mode, Round};
 use crate::engine::task::{context::Context, operator::Building};
 use crate::grouping::fields::KeyOf;
 use crate::state::{
     logic::{Machine, Takes},
-    totals::{Spot, Totals},
+    totals::{Spot, Totals, text_of},
 };
 
 /// A combiner with more keys than this waits for the barrier, even in a lull: a lull is then
@@ -46,6 +48,7 @@ struct Tally {
     /// How many more tuples go uncombined.
     resting: usize,
     state: usize,
+    name: &'static str,
     has_event_time: bool,
     /// The state has closed no window that ends later, by the time that it gets what is sent now.
     watermark: Time,
@@ -64,6 +67,7 @@ impl Tally {
             taken: 0,
             resting: 0,
             state: spec.to,
+            name: cx.job.plan.nodes[spec.to].spec.name,
             has_event_time: cx.job.plan.has_event_time(spec.to),
             // No barrier orders the tuples of a feedback edge.
             watermark: if spec.feedback { Time::MAX } else { closed },
@@ -87,7 +91,7 @@ impl Tally {
     fn merge_guarded(&self, merge_rest: &mut dyn FnMut(&mut u32) -> Result<()>, cx: &mut Context) {
         let mut part = 0;
         while let Err((cause, error)) =
-            guard(|| merge_rest(&mut part)).unwrap_or_else(|it| halt(it))
+            guard(|| merge_rest(&mut part)).unwrap_or_else(|it| rethrow(it))
         {
             let tracked = self.anchored && self.last_root != Root::NONE;
             let anchor = tracked.then_some(Anchor { root: self.last_root, part });
@@ -128,7 +132,13 @@ impl<S: Shape, X: Machine<S, Item: Send>> Combiner<S, X> {
             let merge_rest = &mut |part: &mut u32| {
                 for (key, hash, its_part, item) in staged.by_ref() {
                     *part = its_part;
-                    let merge = |total: &mut _, item| X::merge(&self.logic, total, item);
+                    let merge = |total: &mut _, item| {
+                        blaming(
+                            self.tally.name,
+                            || text_of::<S>(key),
+                            || X::merge(&self.logic, total, item),
+                        );
+                    };
                     self.totals.short.add(key, hash, item, merge);
                 }
                 Ok(())
@@ -214,10 +224,16 @@ where
         let item = |tuple| X::partial(&this.logic, (self.convert)(tuple), time);
         let merge = |total: &mut _, item| X::merge(&this.logic, total, item);
         match this.totals.seek(self.key.of(&tuple)) {
-            Spot::Found(total) => return merge(total, item(tuple)),
+            Spot::Found(key, total) => {
+                let item = item(tuple);
+                return blaming(this.tally.name, || to_text::<S>(key), || merge(total, item));
+            }
             Spot::Vacant(vacancy) => this.totals.fill(vacancy, item(tuple)),
             Spot::Short(key, hash) if has_extras => {
-                this.totals.short.add(key, hash, item(tuple), merge);
+                let (text, name) = (|| text_of::<S>(key), this.tally.name);
+                this.totals.short.add(key, hash, item(tuple), |total, item| {
+                    blaming(name, text, || merge(total, item))
+                });
             }
             Spot::Short(key, hash) => {
                 this.totals.short.prefetch(hash);

@@ -5,19 +5,26 @@
 //! absent can always be read from the store. A key that comes and goes between two commits never
 //! reaches the store.
 
-use std::{
-    any::Any,
-    collections::{BTreeSet, VecDeque},
-    hash::BuildHasher,
-    mem,
-};
+mod queue;
+mod undo;
+
+use std::{any::Any, collections::VecDeque, hash::BuildHasher, mem};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::codec::{decode, encode};
-use crate::api::{Entry, Error, KeyCodec, Kind, Record, Result, Slot, SortKey, Time};
+use self::{
+    queue::Queue,
+    undo::{EntryChanges, Note, Undo},
+};
+use crate::api::{
+    Entry, Error, KeyCodec, Kind, Record, Result, Slot, SortKey, Time, Timers, decode, encode,
+    entries::{self, Layout},
+};
+
+type Records = Vec<(String, Option<Record>)>;
+type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
 
 /// The values of a table's cells.
 pub trait Values: Any {
@@ -66,7 +73,7 @@ pub struct Table {
     free: Vec<u32>,
     hasher: FixedState,
     pub keys: KeyCodec,
-    pub timers: BTreeSet<(Time, SortKey)>,
+    pub queue: Queue,
     kind: Kind,
     backing: Backing,
     visit: Option<Visit>,
@@ -80,14 +87,15 @@ pub struct Table {
     dirty: Vec<u32>,
     /// Cells whose values these rounds removed.
     removed: VecDeque<(u64, u32)>,
-    /// What keys held before these rounds.
-    undo: VecDeque<(u64, SortKey, Option<Entry>)>,
+    undo: Undo,
 }
 
 #[derive(Default)]
 struct Cell {
     key: SortKey,
-    due: Option<Time>,
+    timers: Timers,
+    /// The collections of its value that have entries of their own.
+    layout: Layout,
     /// For `Opaque`: what the round started from.
     before: Option<Box<Entry>>,
     /// The round that must commit before the cell may go.
@@ -120,6 +128,7 @@ impl Table {
         txid: u64,
         seed: u64,
     ) -> Self {
+        let has_records = matches!(backing, Backing::Store { has_records: true, .. });
         Self {
             cells: Vec::new(),
             values,
@@ -127,17 +136,17 @@ impl Table {
             free: Vec::new(),
             hasher: FixedState::with_seed(seed),
             keys,
-            timers: BTreeSet::new(),
+            queue: Queue { unread: has_records.then_some((Time::MIN, None)), ..Queue::default() },
             kind,
             backing,
             visit: None,
-            complete: !matches!(backing, Backing::Store { has_records: true, .. }),
+            complete: !has_records,
             evicts_at: 0,
             committed: txid - 1,
             open: txid,
             dirty: Vec::new(),
             removed: VecDeque::new(),
-            undo: VecDeque::new(),
+            undo: Undo::default(),
         }
     }
 
@@ -183,17 +192,62 @@ impl Table {
         in_use && !self.values.has(at) && !(stored && self.is_pinned(at))
     }
 
-    fn entry(&self, at: usize) -> Result<Option<Entry>> {
-        let Cell { key, due, .. } = &self.cells[at];
-        match self.values.json(at) {
-            Ok(json) => Ok(json.map(|json| Entry { json, due: due.map(Time::as_micros) })),
-            Err(error) => Err(error.context(format_args!("the key {}", self.keys.text(key)?))),
+    /// Names the key of the visit in an error.
+    pub fn blame(&self, error: Error) -> Error {
+        self.visit.as_ref().map_or(error.clone(), |visit| self.blame_cell(visit.at, error))
+    }
+
+    fn blame_cell(&self, at: usize, error: Error) -> Error {
+        match self.keys.text(&self.cells[at].key) {
+            Ok(key) if !error.is_verdict() => error.context(format_args!("the key {key}")),
+            _ => error,
         }
     }
 
-    fn fill(&mut self, at: usize, entry: Option<&Entry>) -> Result<()> {
-        self.cells[at].due = entry.and_then(|entry| entry.due).map(Time::from_micros);
-        self.values.set(at, entry.map(|entry| &*entry.json))
+    fn entry(&self, at: usize) -> Result<Option<Entry>> {
+        let (timers, due) =
+            (&self.cells[at].timers, self.cells[at].timers.first.map(Time::as_micros));
+        let json = self.values.json(at).map_err(|error| self.blame_cell(at, error))?;
+        json.map(|json| Ok(Entry { json: timers.wrap(json)?, due })).transpose()
+    }
+
+    /// A cell as it is stored, and those of its entries that have changed since the last call.
+    fn split(&mut self, at: usize) -> Result<(Option<Entry>, EntryChanges)> {
+        let mut layout = mem::take(&mut self.cells[at].layout);
+        let (entry, changed) = entries::split(&mut layout, || self.entry(at));
+        self.cells[at].layout = layout;
+        let key =
+            if changed.is_empty() { String::new() } else { self.keys.text(&self.cells[at].key)? };
+        Ok((
+            entry?,
+            changed.into_iter().map(|(at, json)| (entries::entry_key(&key, at), json)).collect(),
+        ))
+    }
+
+    fn fill(&mut self, at: usize, json: Option<&str>, due: Option<i64>) -> Result<()> {
+        let (timers, value) = json.map(|json| Timers::unwrap(json, due)).transpose()?.unzip();
+        self.cells[at].timers = timers.unwrap_or_default();
+        self.values.set(at, value).map_err(|error| self.blame_cell(at, error))
+    }
+
+    /// The inverse of `split`.
+    fn join(&mut self, at: usize, entry: Option<&Entry>, entries: Entries<'_>) -> Result<()> {
+        let mut layout = Vec::new();
+        let json =
+            entry.map(|it| entries::join(&it.json, entries, Some(&mut layout))).transpose()?;
+        self.cells[at].layout = layout.into();
+        self.fill(at, json.as_deref(), entry.and_then(|entry| entry.due))?;
+        let Cell { key, timers, .. } = &self.cells[at];
+        self.queue.known.extend(timers.first.map(|due| (due, key.clone())));
+        Ok(())
+    }
+
+    /// Notes what a cell holds, for an abort to go back to.
+    fn note(&mut self, at: usize) -> Result<()> {
+        let ((entry, entries), key) = (self.split(at)?, self.cells[at].key.clone());
+        self.undo.notes.push_back(Note { round: self.open, key, entry, entries });
+        self.cells[at].txid = self.open;
+        Ok(())
     }
 
     /// Whether half the cache waits for a commit.
@@ -208,6 +262,9 @@ impl Table {
             used.into_iter()
                 .try_for_each(|at| if self.is_pinned(at) { Ok(()) } else { self.forget(at) })?;
             (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
+            let mut queue = mem::take(&mut self.queue);
+            queue.trim(self.cache(), |key| self.find(key).is_ok());
+            self.queue = queue;
         }
         Ok(())
     }
@@ -221,10 +278,17 @@ impl Table {
         !self.complete && self.find(key).is_err()
     }
 
-    pub fn load(&mut self, key: &[u8], record: Option<Record>, txid: u64) -> Result<()> {
+    /// Takes as many `entries` as the record refers to.
+    pub fn load(
+        &mut self,
+        key: &[u8],
+        record: Option<Record>,
+        entries: Entries<'_>,
+        txid: u64,
+    ) -> Result<()> {
         let (at, stored) = (self.find_or_add(key)?, record.is_some());
         let base = self.kind.base(record, txid)?;
-        self.fill(at, base.entry.as_ref())?;
+        self.join(at, base.entry.as_ref(), entries)?;
         let cell = &mut self.cells[at];
         cell.before = base.entry.filter(|_| self.kind == Kind::Opaque).map(Box::new);
         (cell.stored, cell.applied) = (stored, base.applied);
@@ -239,10 +303,9 @@ impl Table {
             return Ok(false);
         }
         if self.backing == (Backing::None { undoes: true }) && self.cells[at].txid < self.open {
-            self.undo.push_back((self.open, SortKey::from_slice(key), self.entry(at)?));
-            self.cells[at].txid = self.open;
+            self.note(at)?;
         }
-        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].due });
+        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].timers.first });
         Ok(true)
     }
 
@@ -252,78 +315,92 @@ impl Table {
         let Visit { at, changed, .. } = self.visit.as_mut().expect("a key was entered");
         let values: &mut dyn Any = self.values.as_mut();
         let values: &mut Vec<_> = values.downcast_mut().expect("a table holds its logic's values");
-        let Cell { key, due, .. } = &mut self.cells[*at];
-        (key, Slot { value: &mut values[*at], due, changed, time, watermark })
+        let Cell { key, timers, .. } = &mut self.cells[*at];
+        (key, Slot { value: &mut values[*at], timers, changed, time, watermark })
     }
 
-    /// What the key of the visit holds.
-    pub fn visited(&self) -> Result<Option<Entry>> {
-        self.visit.as_ref().map_or(Ok(None), |visit| self.entry(visit.at))
+    fn at(&self) -> usize {
+        self.visit.as_ref().expect("a key was entered").at
     }
 
-    /// The timer of the key of the visit.
-    pub fn timer(&mut self) -> Option<&mut Option<Time>> {
-        let visit = self.visit.as_mut()?;
-        visit.changed = true;
-        Some(&mut self.cells[visit.at].due)
+    /// The timers of the key of the visit.
+    pub(crate) fn timers(&self) -> &Timers {
+        &self.cells[self.at()].timers
     }
 
-    /// Replaces what the key of the visit holds.
-    pub fn replace(&mut self, entry: Option<&Entry>) -> Result<()> {
-        self.visit.as_ref().map(|visit| visit.at).map_or(Ok(()), |at| self.fill(at, entry))
+    pub fn take_timer(&mut self, due: Time) {
+        let at = self.at();
+        self.cells[at].timers.remove(due);
+        self.visit.iter_mut().for_each(|visit| visit.changed = true);
+    }
+
+    /// All that the key of the visit holds, unless a collection makes that too much.
+    pub fn snapshot(&self) -> Option<Entry> {
+        entries::snapshot(|| self.entry(self.at())).ok()?
+    }
+
+    /// Replaces it by a snapshot.
+    pub fn replace(&mut self, Entry { json, due }: &Entry) -> Result<()> {
+        self.fill(self.at(), Some(json), *due)
     }
 
     /// Ends the visit, if there is one. It is also called after a panic.
     pub fn leave(&mut self) -> Result<()> {
         let Some(Visit { at, changed, due_before }) = self.visit.take() else { return Ok(()) };
         let (cell, has_value) = (&mut self.cells[at], self.values.has(at));
-        let stray_timer = cell.due.take_if(|_| !has_value);
-        if cell.due != due_before {
-            due_before.map(|due| self.timers.remove(&(due, cell.key.clone())));
-            self.timers.extend(cell.due.map(|due| (due, cell.key.clone())));
+        let stray_timer = if has_value { None } else { mem::take(&mut cell.timers).first };
+        if cell.timers.first != due_before {
+            due_before.map(|due| self.queue.known.remove(&(due, cell.key.clone())));
+            self.queue.known.extend(cell.timers.first.map(|due| (due, cell.key.clone())));
         }
         if changed && !cell.dirty && matches!(self.backing, Backing::Store { .. }) {
             cell.dirty = true;
             self.dirty.push(at as u32);
         }
         if !has_value && self.complete && self.is_gone(at) {
+            if !self.cells[at].layout.is_empty() {
+                self.note(at)?;
+            }
             self.forget(at)?;
         }
         stray_timer
             .map_or(Ok(()), |_| Err(Error::permanent("it set a timer on a key without a value")))
     }
 
-    /// The records that round `txid` writes. One without a value is a removal. Without a store,
-    /// only the `last` round has any.
-    pub fn take_changes(&mut self, txid: u64, last: bool) -> Result<Vec<(String, Option<Record>)>> {
+    /// The records that round `txid` writes: of keys, and of entries. One of a key without a value is
+    /// a removal. Without a store, only the `last` round has any.
+    pub fn take_changes(&mut self, txid: u64, last: bool) -> Result<[Records; 2]> {
         self.open = txid + 1;
-        let hands_over = last && matches!(self.backing, Backing::None { .. });
-        let changed = match hands_over {
-            true => self.index.iter().map(|entry| entry.0).collect(),
-            false => mem::take(&mut self.dirty),
-        };
-        let mut records = Vec::with_capacity(changed.len().min(self.index.len()));
-        for at in changed.into_iter().map(|at| at as usize) {
-            if self.cells[at].dirty && self.is_gone(at) {
-                self.forget(at)?;
-            } else if self.cells[at].dirty || hands_over {
-                let (entry, cell) = (self.entry(at)?, &mut self.cells[at]);
-                let after = entry.as_ref().filter(|_| self.kind == Kind::Opaque && !hands_over);
-                let before = mem::replace(&mut cell.before, after.cloned().map(Box::new));
-                if !hands_over {
-                    (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
-                    self.removed.extend(entry.is_none().then_some((txid, at as u32)));
-                }
-                let record = self.kind.record(txid, entry, before.map(|before| *before));
-                records.push((self.keys.text(&cell.key)?, Some(record)));
+        let (mut keys, mut entries) =
+            (Vec::with_capacity(self.dirty.len().min(self.index.len())), Vec::new());
+        if last && matches!(self.backing, Backing::None { .. }) {
+            for &(at, _) in &self.index {
+                let record = self.kind.record(txid, self.entry(at as usize)?, None);
+                keys.push((self.keys.text(&self.cells[at as usize].key)?, Some(record)));
             }
         }
-        Ok(records)
+        for at in mem::take(&mut self.dirty).into_iter().map(|at| at as usize) {
+            if self.cells[at].dirty && self.is_gone(at) {
+                self.forget(at)?;
+            } else if self.cells[at].dirty {
+                let ((entry, changed), cell) = (self.split(at)?, &mut self.cells[at]);
+                let after = entry.as_ref().filter(|_| self.kind == Kind::Opaque);
+                let before = mem::replace(&mut cell.before, after.cloned().map(Box::new));
+                (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
+                self.removed.extend(entry.is_none().then_some((txid, at as u32)));
+                let record = self.kind.record(txid, entry, before.map(|before| *before));
+                keys.push((self.keys.text(&cell.key)?, Some(record)));
+                let record =
+                    |json| Record { txid, value: Some(Entry { json, due: None }), previous: None };
+                entries.extend(changed.into_iter().map(|(key, json)| (key, json.map(record))));
+            }
+        }
+        Ok([keys, entries])
     }
 
     pub fn committed(&mut self, txid: u64) -> Result<()> {
         (self.committed, self.evicts_at) = (txid, 0);
-        self.undo.drain(..self.undo.partition_point(|(round, ..)| *round <= txid));
+        self.undo.committed(txid);
         while let Some((_, at)) = self.removed.pop_front_if(|(round, _)| *round <= txid) {
             if self.is_gone(at as usize) {
                 self.forget(at as usize)?;
@@ -336,16 +413,18 @@ impl Table {
     pub fn undo_from(&mut self, txid: u64) -> Result<()> {
         self.committed(txid - 1)?;
         (self.visit, self.open) = (None, txid);
-        while let Some((_, key, entry)) = self.undo.pop_back() {
-            let at = self.find_or_add(&key)?;
-            self.fill(at, entry.as_ref())?;
+        for (key, entry) in self.undo.take_back() {
+            let (at, text) = (self.find_or_add(&key)?, self.keys.text(&key)?);
+            let keys = entry.iter().flat_map(|entry| entries::entry_keys(&text, &entry.json));
+            let entries = Vec::from_iter(keys.map(|key| self.undo.entries.get(&key).cloned()));
+            self.join(at, entry.as_ref(), &mut entries.into_iter())?;
             self.cells[at].txid = 0;
             if entry.is_none() {
                 self.forget(at)?;
             }
         }
-        let timer = |cell: &Cell| Some((cell.due?, cell.key.clone()));
-        self.timers = self.cells.iter().filter_map(timer).collect();
+        let timer = |cell: &Cell| Some((cell.timers.first?, cell.key.clone()));
+        self.queue.known = self.cells.iter().filter_map(timer).collect();
         Ok(())
     }
 }

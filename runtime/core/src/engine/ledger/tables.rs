@@ -1,0 +1,94 @@
+//! Reading and clearing whole tables.
+
+use crate::api::{Changes, Entry, Record, Result, Store, entries, without_timers};
+use crate::engine::protocol::{ENTRIES, side_table};
+
+pub const OUTBOX: &str = "$outbox";
+pub const KEYS_PER_READ: usize = 1 << 16;
+
+pub type Records = Vec<(String, Record)>;
+
+pub fn scan(
+    store: &mut dyn Store,
+    table: &str,
+    take: &mut dyn FnMut(&mut dyn Store, Records) -> Result<()>,
+) -> Result<()> {
+    let mut cursor = None;
+    loop {
+        let page = store.scan(table, cursor.as_deref(), false)?;
+        take(store, page.records)?;
+        let Some(next) = page.next else { return Ok(()) };
+        cursor = Some(next);
+    }
+}
+
+/// The keys and values of a small table, in order.
+pub fn values(store: &mut dyn Store, table: &str) -> Result<Vec<(String, String)>> {
+    let mut values = Vec::new();
+    scan(store, table, &mut |_, page| {
+        values.extend(page.into_iter().filter_map(|(key, record)| Some((key, record.value?.json))));
+        Ok(())
+    })?;
+    values.sort_unstable();
+    Ok(values)
+}
+
+pub fn write(
+    store: &mut dyn Store,
+    table: &str,
+    records: Vec<(String, Option<Record>)>,
+) -> Result<()> {
+    if records.is_empty() {
+        Ok(())
+    } else {
+        store.write(&[Changes { table: table.into(), records }], None)
+    }
+}
+
+pub fn clear(store: &mut dyn Store, table: &str) -> Result<()> {
+    scan(store, table, &mut |store, page| {
+        write(store, table, page.into_iter().map(|(key, _)| (key, None)).collect())
+    })
+}
+
+/// The entries that these keys and records of a state's table refer to, in their order.
+pub fn entries_of<'a>(
+    store: &mut dyn Store,
+    table: &str,
+    records: impl Iterator<Item = (&'a String, &'a Record)>,
+) -> Result<Vec<Option<String>>> {
+    let values = records.filter_map(|(key, record)| Some((key, record.value.as_ref()?)));
+    let keys =
+        Vec::from_iter(values.flat_map(|(key, value)| entries::entry_keys(key, &value.json)));
+    let mut found = Vec::with_capacity(keys.len());
+    for keys in keys.chunks(KEYS_PER_READ) {
+        let records = store.get(&side_table(table, ENTRIES), keys)?.into_iter();
+        found.extend(records.map(|record| Some(record?.value?.json)));
+    }
+    Ok(found)
+}
+
+/// Puts their entries into the values of a state's records.
+pub fn join(store: &mut dyn Store, table: &str, records: &mut Records) -> Result<()> {
+    let mut entries =
+        entries_of(store, table, records.iter().map(|(key, it)| (key, it)))?.into_iter();
+    for value in records.iter_mut().filter_map(|(_, record)| record.value.as_mut()) {
+        value.json = entries::join(&value.json, &mut entries, None)?;
+    }
+    Ok(())
+}
+
+/// These records of a state as users see them: each key with its whole value, and its first timer.
+pub fn shown(
+    store: &mut dyn Store,
+    table: &str,
+    mut records: Records,
+) -> Result<Vec<(String, Entry)>> {
+    join(store, table, &mut records)?;
+    let values = records.into_iter().filter_map(|(key, record)| Some((key, record.value?)));
+    let bare = |(key, Entry { json, due })| match without_timers(&json)? {
+        (Some(_), value) => Ok((key, Entry { json: value.into(), due })),
+        (None, _) => Ok((key, Entry { json, due })),
+    };
+    values.map(bare).collect()
+}
