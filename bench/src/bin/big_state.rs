@@ -109,7 +109,7 @@ topology! {
 }
 
 fn main() -> Result<()> {
-    let options = |state| Options::new().workers(2).state(state).cache(CACHE);
+    let options = |state| Options::new().workers(2).state(state).cache(CACHE).finish(true);
     match Case::parse() {
         Case::Timers { count, state } => {
             let fired = Timers::run(count, options(state))?.fired.get(())?;

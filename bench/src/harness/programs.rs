@@ -124,7 +124,7 @@ pub const JOB_AT_LEAST_ONCE: Program =
 pub const JOB_EXACTLY_ONCE: Program = words(
     "exactly once",
     Home::Bench,
-    "jobs {job} --semantics exactly-once --state {state} --workers 2",
+    "jobs {job} --semantics exactly-once --state {state} --finish --workers 2",
 );
 
 pub const FLINK_AT_MOST_ONCE: Program =

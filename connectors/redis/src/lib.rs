@@ -8,6 +8,8 @@
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+use std::collections::BTreeSet;
+
 use redis::{
     Client, Connection, FromRedisValue, IntoConnectionInfo, Pipeline, Value, cmd, from_redis_value,
     pipe,
@@ -112,6 +114,31 @@ impl Redis {
             }
         }
         Ok(found)
+    }
+
+    /// Once, on a server that may evict: all hashes of the topology, since format 1 counted no writes.
+    fn uncounted(&mut self) -> Result<Option<BTreeSet<String>>> {
+        if !self.settings.may_evict()
+            || self.ask::<(bool,)>(pipe().cmd("HEXISTS").arg((&self.head, "counted")))?.0
+        {
+            return Ok(None);
+        }
+        let pattern = String::from_iter(self.prefix.chars().flat_map(|it| ['\\', it])) + ":*";
+        let (mut hashes, mut cursor) = (BTreeSet::new(), 0);
+        loop {
+            let ((next, names),): ((u64, Vec<String>),) = self.ask(pipe().cmd("SCAN").arg((
+                cursor,
+                "MATCH",
+                &pattern,
+                "COUNT",
+                PAGE_RECORDS,
+            )))?;
+            hashes.extend(names.into_iter().filter(|name| *name != self.head));
+            if next == 0 {
+                return Ok(Some(hashes));
+            }
+            cursor = next;
+        }
     }
 
     fn evicted(&self, hash: &str) -> Error {
@@ -226,7 +253,11 @@ impl Session for Redis {
     }
 
     fn write(&mut self, lease: Lease, changes: &[Changes], head: Option<&str>) -> Result<Lease> {
-        let (mut commit, mut counted) = (pipe(), Vec::new());
+        let (mut commit, uncounted) = (pipe(), self.uncounted()?);
+        if uncounted.is_some() {
+            commit.cmd("HSET").arg((&self.head, "counted", 1));
+        }
+        let mut written = uncounted.unwrap_or_default();
         for Changes { table, records } in changes {
             for (name, indexes) in self.shards(table, records.iter().map(|(key, _)| key)) {
                 let (mut set, mut delete) = (None, None);
@@ -240,14 +271,12 @@ impl Session for Redis {
                 for command in set.into_iter().chain(delete) {
                     commit.add_command(command);
                 }
-                let at = commit.len();
-                commit
-                    .cmd("HINCRBY")
-                    .arg((&name, WRITES, 1))
-                    .cmd("HINCRBY")
-                    .arg((&self.head, &name, 1));
-                counted.push((at, name));
+                written.insert(name);
             }
+        }
+        let counted = Vec::from_iter((commit.len()..).step_by(2).zip(&written));
+        for name in &written {
+            commit.cmd("HINCRBY").arg((name, WRITES, 1)).cmd("HINCRBY").arg((&self.head, name, 1));
         }
         if let Some(head) = head {
             commit.cmd("HSET").arg(&self.head).arg(("head", head));

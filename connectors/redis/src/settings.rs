@@ -63,6 +63,10 @@ impl Settings {
         NEEDED.into_iter().filter_map(risk).collect()
     }
 
+    pub(super) fn may_evict(&self) -> bool {
+        self.risks().iter().any(|risk| risk.name == "maxmemory-policy")
+    }
+
     pub(super) fn admit(&self, commands: &Pipeline) -> Result<()> {
         let longest = commands.cmd_iter().flat_map(lengths).max();
         self.check("a key or record", longest.unwrap_or(0), STRING_LIMIT)

@@ -33,8 +33,9 @@ fn a_state_is_printed_and_copied_while_its_job_runs() {
 #[test]
 fn a_changed_window_goes_on_after_a_reset() {
     let scratch = Scratch::new();
-    let line =
-        |window| format!("window_stats --window {window} --state state.db --batch 10ms rows");
+    let line = |window| {
+        format!("window_stats --window {window} --state state.db --batch 10ms --finish rows")
+    };
     scratch.write("rows", "time,key,value\n1,a,1\n61,a,2\n");
     let mut job = scratch.start(&(line("60s") + " --follow"));
     job.run_until("a window closes", |job| job.stdout().contains(",a,"));
@@ -51,7 +52,8 @@ fn a_changed_window_goes_on_after_a_reset() {
 #[test]
 fn a_store_and_an_output_that_disagree_are_refused() {
     let scratch = Scratch::new();
-    let line = |state| format!("window_stats --window 60s --state {state} --output out.csv rows");
+    let line =
+        |state| format!("window_stats --window 60s --state {state} --output out.csv --finish rows");
     scratch.write("rows", "time,key,value\n1,a,1\n");
     scratch.run(&line("state.db")).quiet();
     scratch.run("window_stats --state state.db --copy-state older.db").quiet();

@@ -105,7 +105,7 @@ fn at_least_once_loses_nothing_after_20_kills() {
 fn window_stats_writes_each_window_once_after_20_kills() {
     let (scratch, rng, mut all) = (Scratch::new(), &mut Rng::with_seed(10), Vec::new());
     let line = "window_stats --window 60s --every 20s --lag 5s input";
-    let durable = format!("{line} --state state.db --output out.csv");
+    let durable = format!("{line} --state state.db --output out.csv --finish");
     kill_20_times(&scratch, &durable, || {
         let header = if all.is_empty() { READINGS } else { "" };
         let more = readings(rng, all.len()..all.len() + 1000);

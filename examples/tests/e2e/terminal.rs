@@ -11,15 +11,13 @@ use stormglass_rig::Process;
 
 use crate::harness::{Scratch, binary};
 
-/// Starts `word_count` on a terminal of 60 columns. Its stdout is all that the terminal gets.
+/// Starts an example on a terminal of 60 columns. Its stdout is all that the terminal gets.
 #[cfg(target_os = "linux")]
-fn on_terminal(scratch: &Scratch, flags: &str) -> Process {
-    let line = format!(r#"stty cols 60 rows 20; exec "$PROGRAM" harbour.txt {flags} >/dev/null"#);
+fn on_terminal(scratch: &Scratch, line: &str) -> Process {
+    let (program, flags) = line.split_once(' ').unwrap();
+    let line = format!(r#"stty cols 60 rows 20; exec "$PROGRAM" {flags} >/dev/null"#);
     let mut script = Command::new("script");
-    script
-        .args(["-qec", &line, "/dev/null"])
-        .env("PROGRAM", binary("word_count"))
-        .env("TERM", "xterm");
+    script.args(["-qec", &line, "/dev/null"]).env("PROGRAM", binary(program)).env("TERM", "xterm");
     scratch.spawn(&mut script, |command| command.stdin(Stdio::piped()))
 }
 
@@ -28,16 +26,23 @@ fn on_terminal(scratch: &Scratch, flags: &str) -> Process {
 fn a_terminal_gets_a_summary_unless_it_is_to_be_quiet() {
     let scratch = Scratch::new();
     let lines = scratch.read("harbour.txt").lines().count();
-    let shown = on_terminal(&scratch, "").finish().quiet();
+    let shown = on_terminal(&scratch, "word_count harbour.txt").finish().quiet();
     assert!(shown.contains(&format!("done: {lines} read in ")));
-    assert_eq!(on_terminal(&scratch, "--quiet").finish().quiet(), "");
+    assert_eq!(on_terminal(&scratch, "word_count harbour.txt --quiet").finish().quiet(), "");
+    scratch.write("rows", "time,key,value\n1,a,1\n2,b,1\n");
+    let shown =
+        on_terminal(&scratch, "window_stats --window 1m --state state.db rows").finish().quiet();
+    assert!(
+        shown.contains("keys of `windows` with open windows: 2; --finish closes them"),
+        "{shown}"
+    );
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn the_echo_of_ctrl_c_fits_on_the_progress_line() {
     let scratch = Scratch::new();
-    let mut job = on_terminal(&scratch, "--follow");
+    let mut job = on_terminal(&scratch, "word_count harbour.txt --follow");
     job.run_until("it shows progress", |job| job.stdout().contains(" read, "));
     job.child.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
     let shown = job.finish().quiet();

@@ -36,14 +36,14 @@ fn windows_and_late_rows_do_not_depend_on_the_workers() {
 #[test]
 fn a_rerun_never_repeats_a_window() {
     let scratch = Scratch::new();
-    let line = "window_stats --window 60s --lag 5s --state state.db --output out.csv rows";
+    let line = "window_stats --window 60s --lag 5s --state state.db --output out.csv --finish rows";
     let first = format!("{STATS}1970-01-01T00:00:00Z,a,2,36559\n1970-01-01T00:01:00Z,a,1,4\n");
     scratch.write("rows", "time,key,value\n1,a,36000\n59,a,559\n60,a,4\n");
     for _ in 0..2 {
         scratch.run(line).quiet();
         assert_eq!(scratch.read("out.csv"), first);
     }
-    // The end of the input closed the second window, so it takes no more rows.
+    // `--finish` has closed the second window, so it takes no more rows.
     scratch.append("rows", "61,a,8\n125,a,16\n");
     let report = scratch.run(line).ok().1;
     assert!(report.starts_with("rows, line 5: late") && report.lines().count() == 1, "{report}");
@@ -53,7 +53,7 @@ fn a_rerun_never_repeats_a_window() {
 #[test]
 fn an_interrupt_keeps_a_window_open_for_the_next_run() {
     let scratch = Scratch::new();
-    let line = "window_stats --window 60s --state state.db --batch 10ms rows";
+    let line = "window_stats --window 60s --state state.db --batch 10ms --finish rows";
     scratch.write("rows", "time,key,value\n1,a,1\n61,a,2\n");
     let mut process = scratch.start(&format!("{line} --follow"));
     process.run_until("a window closes", |process| process.stdout().contains(",a,"));
@@ -79,10 +79,64 @@ fn a_sum_beyond_the_floats_costs_no_other_window() {
     let scratch = Scratch::new();
     scratch.write("rows", "time,key,value\n0,a,1e308\n0,a,1e308\n0,b,1\n");
     for options in ["", "--state state.db", "--semantics at-least-once --state other.db"] {
-        let found = scratch.run(&format!("window_stats --window 1m {options} rows")).quiet();
+        let found =
+            scratch.run(&format!("window_stats --window 1m {options} --finish rows")).quiet();
         assert_eq!(
             found,
             format!("{STATS}1970-01-01T00:00:00Z,a,2,inf\n1970-01-01T00:00:00Z,b,1,1\n")
         );
     }
+}
+
+#[test]
+fn ten_runs_on_growing_files_write_what_one_run_does() {
+    let (scratch, rng) = (Scratch::new(), &mut Rng::with_seed(12));
+    let files = [0..3000, 500..2000].map(|numbers| readings(rng, numbers));
+    ["a", "b"].iter().for_each(|name| scratch.write(name, READINGS));
+    for piece in 0..10 {
+        for (name, rows) in ["a", "b"].iter().zip(&files) {
+            scratch.append(name, &as_csv(rows.chunks(rows.len() / 10).nth(piece).unwrap()));
+        }
+        let (workers, last) = ([1, 2, 7][piece % 3], if piece == 9 { "--finish" } else { "" });
+        let options = format!("--state state.db --output out.csv --workers {workers} {last}");
+        scratch.run(&format!("window_stats --window 60s --every 20s --lag 5s {options} a b")).ok();
+        assert!(
+            piece < 5 || scratch.read("out.csv").lines().count() > 10,
+            "windows close on the way"
+        );
+    }
+    assert_same(&scratch.read("out.csv"), &windowed(&files, [60, 20, 5]).0, "in pieces");
+}
+
+#[test]
+fn a_mistyped_year_is_reported_and_makes_no_row_late() {
+    let scratch = Scratch::new();
+    let times = [
+        "2026-03-04 10:00:00",
+        "2026-03-04 10:00:10",
+        "2062-03-04 10:00:15",
+        "2026-03-04 10:00:20",
+        "2026-03-04 10:01:05",
+    ];
+    scratch
+        .write("rows", READINGS.to_owned() + &times.map(|time| format!("{time},a,1\n")).concat());
+    let (windows, log) = scratch.run("window_stats --window 1m rows").ok();
+    let expected =
+        "2026-03-04T10:00:00Z,a,3,3\n2026-03-04T10:01:00Z,a,1,1\n2062-03-04T10:00:00Z,a,1,1\n";
+    assert_eq!(windows, format!("{STATS}{expected}"));
+    assert!(log.contains("2062-03-04T10:00:15Z in ") && log.lines().count() == 1, "{log}");
+}
+
+#[test]
+fn event_time_that_was_carried_off_is_taken_back() {
+    let scratch = Scratch::new();
+    let line = "window_stats --window 60s --state state.db rows";
+    scratch.write(
+        "rows",
+        READINGS.to_owned() + "1,a,1\n2,a,1\n" + &"2000000000,b,1\n".repeat(3) + "61,a,2\n",
+    );
+    assert!(scratch.run(line).ok().1.contains("line 7: late"));
+    scratch.run("window_stats --state state.db --rewind-time 1970-01-01T00:01:00Z").quiet();
+    scratch.append("rows", "62,a,4\n121,a,8\n");
+    assert_eq!(scratch.run(line).quiet(), format!("{STATS}1970-01-01T00:01:00Z,a,1,4\n"));
 }

@@ -82,8 +82,11 @@ topology! {
 }
 
 fn run(folder: &Path, url: &str, follow: bool) -> Done<ShoppingStates> {
-    Shopping::run(Args { folder: folder.into(), follow }, Options::new().state(url).cache(3))
-        .unwrap()
+    Shopping::run(
+        Args { folder: folder.into(), follow },
+        Options::new().state(url).cache(3).finish(true),
+    )
+    .unwrap()
 }
 
 #[test]

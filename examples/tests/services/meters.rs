@@ -86,7 +86,10 @@ topology! {
 }
 
 fn run(folder: &Path, url: &str, follow: bool) -> Result<BTreeMap<u32, u64>> {
-    let done = Billing::run(Args { folder: folder.into(), follow }, Options::new().state(url))?;
+    let done = Billing::run(
+        Args { folder: folder.into(), follow },
+        Options::new().state(url).finish(true),
+    )?;
     assert_eq!(done.bills.iter().count(), 0);
     done.totals.iter().collect()
 }

@@ -17,8 +17,10 @@ fn open_windows_move_through_every_kind_of_store() {
         command.current_dir(&folder).args(["--state", store]).args(words.split(' '));
         command
     };
-    let (rows, job) =
-        (folder.path().join("rows"), "--window 10s --every 2s --batch 20ms --output out rows");
+    let (rows, job) = (
+        folder.path().join("rows"),
+        "--window 10s --every 2s --batch 20ms --finish --output out rows",
+    );
     append(&rows, "time,key,value\n");
     for (pair, second) in stores.windows(2).zip((0..).step_by(3)) {
         let print = |store| {

@@ -156,6 +156,7 @@ pub(super) fn run(
         ("--hosts", hosts.join(",")),
         ("--workers", choices.workers.to_string()),
         ("--state", flags.state.as_deref().map(redact).unwrap_or_default()),
+        ("--finish", flags.finish.to_string()),
         ("--cache", choices.sizes.cache.to_string()),
         ("--heartbeat-limit", humantime::format_duration(silence).to_string()),
     ];
@@ -187,5 +188,7 @@ pub(super) fn run(
         signals.forward_to(threads.interrupter());
         display = Display::start(&status, flags.quiet);
     })?;
-    Ok(ledger.map(|ledger| Ended { views: Views { plan, ledger }, status, interrupted }))
+    let ended = ledger.map(|ledger| Ended { views: Views { plan, ledger }, status, interrupted });
+    display.zip(ended.as_ref()).map_or(Ok(()), |(display, ended)| display.end(ended))?;
+    Ok(ended)
 }

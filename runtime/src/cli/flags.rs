@@ -59,6 +59,9 @@ pub(super) struct Flags {
     /// The keys of --state that each task keeps in memory [default: 1000000]
     #[arg(long, value_name = "KEYS", requires = "state")]
     cache: Option<usize>,
+    /// Close all windows at the end of the input, for good. With --state they otherwise stay open
+    #[arg(long)]
+    pub finish: bool,
     /// Run in spite of the risks with these names, which a refusal gives
     #[arg(long, value_name = "NAME,..", value_delimiter = ',', requires = "state")]
     accept_risk: Vec<String>,
@@ -95,7 +98,7 @@ pub(super) enum Diagram {
 impl Flags {
     pub fn options(&self) -> Options {
         let options = self.workers.into_iter().fold(Options::new(), |o, n| o.workers(n.into()));
-        let options = self.state.iter().fold(options, Options::state);
+        let options = self.state.iter().fold(options, Options::state).finish(self.finish);
         let options = self.accept_risk.iter().fold(options, Options::accept_risk);
         #[cfg(feature = "dashboard")]
         let options = self

@@ -82,8 +82,10 @@ fn run(topology: &Topology, program: Program, parsed: &Parsed) -> Result<Option<
     }
     let run = Run::start(topology, parsed.flags.options(), false)?;
     signals.forward_to(run.interrupter());
-    let _display = Display::start(&run.status, parsed.flags.quiet);
-    run.wait().map(Some)
+    let display = Display::start(&run.status, parsed.flags.quiet);
+    let ended = run.wait()?;
+    display.map_or(Ok(()), |display| display.end(&ended))?;
+    Ok(Some(ended))
 }
 
 fn describe(topology: &Topology, flags: &Flags) -> Result<()> {

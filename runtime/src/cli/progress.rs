@@ -14,11 +14,17 @@ use std::{
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use stormglass_core::internal::{api::SUSPEND, status::Status};
 
-use crate::metrics::{Counters, Metrics};
+use crate::{
+    Result,
+    metrics::{Counters, Metrics},
+    run::Ended,
+};
 
 const REFRESH: Duration = Duration::from_millis(200);
 /// How far back the rate looks, in refreshes.
 const RATE_SPAN: usize = 15;
+/// The summary counts no more keys with timers than this.
+const COUNTED_TIMERS: usize = 100_000;
 const BAR: &str = "{bar:24} {percent:>3}%  {eta} left  {wide_msg}";
 const COUNTERS: &str = "{spinner} {elapsed}  {wide_msg}";
 
@@ -73,6 +79,27 @@ impl Display {
             }
         });
         Some(Self { stop, thread: Some(thread.ok()?) })
+    }
+
+    /// Prints the summary, and what stays open in the store.
+    pub fn end(self, Ended { views, status, .. }: &Ended) -> Result<()> {
+        drop(self);
+        let nodes = views.plan.nodes.iter().enumerate();
+        for (index, node) in nodes.filter(|(_, node)| node.has_timers() && status.job.durable) {
+            let count = views.ledger.lock().count_timers(index, COUNTED_TIMERS)?;
+            let what = if node.spec.window.is_some() { "open windows" } else { "timers" };
+            let more = if count == COUNTED_TIMERS { " or more" } else { "" };
+            let closes = node.spec.window.is_some() || views.plan.has_event_time(index);
+            let hint = if closes && !status.job.finishes { "; --finish closes them" } else { "" };
+            if count > 0 {
+                eprintln!(
+                    "keys of `{}` with {what}: {}{more}{hint}",
+                    node.spec.name,
+                    HumanCount(count as u64)
+                );
+            }
+        }
+        Ok(())
     }
 }
 

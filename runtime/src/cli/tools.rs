@@ -9,7 +9,7 @@ use clap::Args;
 use stormglass_core::internal::{ledger::tools, protocol::Plan};
 use stormglass_kit::redact;
 
-use crate::{Error, Result, store};
+use crate::{Error, Result, Time, store};
 
 #[derive(Args)]
 #[command(next_help_heading = "The store, in place of a run", about = None, long_about = None)]
@@ -24,11 +24,17 @@ pub(super) struct Tool {
     /// Drop one state of --state, so that the next run starts it empty
     #[arg(long, value_name = "STATE")]
     reset_state: Option<String>,
+    /// Take event time in --state back to this, after a wrong time has carried it off
+    #[arg(long, value_name = "TIME")]
+    rewind_time: Option<Time>,
 }
 
 impl Tool {
     pub fn is_asked(&self) -> bool {
-        self.print_state.is_some() || self.copy_state.is_some() || self.reset_state.is_some()
+        self.print_state.is_some()
+            || self.copy_state.is_some()
+            || self.reset_state.is_some()
+            || self.rewind_time.is_some()
     }
 
     pub fn apply(&self, location: &str, plan: &Plan) -> Result<()> {
@@ -49,6 +55,8 @@ impl Tool {
                 .map_err(|error| error.context(format_args!("cannot copy to {}", redact(other))))?;
         } else if let Some(state) = &self.reset_state {
             tools::reset(store, plan, state)?;
+        } else if let Some(time) = self.rewind_time {
+            tools::rewind(store, plan, time)?;
         }
         Ok(())
     }

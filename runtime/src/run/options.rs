@@ -34,6 +34,7 @@ pub struct Options {
     cache: Option<usize>,
     place: Option<Place>,
     accepted: Vec<String>,
+    finish: bool,
     #[cfg(feature = "dashboard")]
     dashboard: Option<String>,
     #[cfg(feature = "dashboard")]
@@ -76,6 +77,12 @@ impl Options {
         Self { place: Some(Place::Store(Box::new(store))), ..self }
     }
 
+    /// Lets the end of the input close all windows for good, as it does without a store. Otherwise
+    /// they stay open in the store, for the next run.
+    pub fn finish(self, finish: bool) -> Self {
+        Self { finish, ..self }
+    }
+
     /// Runs in spite of a risk that a refusal has named: a setting of the store's server, such as
     /// `appendfsync`, or `output` for a sink whose output is not what the store expects.
     pub fn accept_risk(mut self, name: impl Into<String>) -> Self {
@@ -115,7 +122,16 @@ impl Options {
         let (workers, sizes) =
             (self.workers.unwrap_or_else(cores), Sizes { cache, ..Sizes::default() });
         let has_store = durable || queried;
-        Choices { workers, processes: 1, batch: self.batch, has_store, durable, sizes, chaos: None }
+        Choices {
+            workers,
+            processes: 1,
+            batch: self.batch,
+            has_store,
+            durable,
+            finishes: self.finish || !durable,
+            sizes,
+            chaos: None,
+        }
     }
 
     pub(crate) fn open_ledger(self, plan: Arc<Plan>) -> Result<SharedLedger> {

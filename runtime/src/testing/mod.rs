@@ -188,6 +188,12 @@ impl<S> Test<S> {
         self
     }
 
+    /// As [`Options::finish`](crate::Options::finish), for a test with a [`store`](Self::store).
+    pub fn finish(&mut self, finish: bool) -> &mut Self {
+        self.scenario.finishes = finish;
+        self
+    }
+
     /// Starts a run that moves only when it is told to.
     ///
     /// # Errors

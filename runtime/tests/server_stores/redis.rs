@@ -73,6 +73,16 @@ fn an_evicted_hash_stops_the_job_for_good() {
 }
 
 #[test]
+fn the_eviction_of_a_hash_of_format_1_is_noticed() {
+    let server = Server::new(Kind::Redis).with("ARGS", "--maxmemory-policy allkeys-lru").started();
+    command(&server, "hset stormglass:{Job}:counts:7 key record");
+    let mut store = claimed(&server.url());
+    store.write(&[], Some("1")).unwrap();
+    command(&server, "del stormglass:{Job}:counts:7");
+    assert_stops(census(&mut store), "lost data");
+}
+
+#[test]
 fn a_server_that_evicts_never_gives_a_wrong_answer() {
     let arguments = "--maxmemory 4mb --maxmemory-policy allkeys-random";
     let server = Server::new(Kind::Redis).with("ARGS", arguments).started();

@@ -160,7 +160,7 @@ topology! {
 }
 
 fn on(store: &Watched) -> Options {
-    Options::new().workers(2).store(store.clone())
+    Options::new().workers(2).store(store.clone()).finish(true)
 }
 
 #[test]

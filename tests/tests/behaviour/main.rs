@@ -23,6 +23,7 @@ mod stored;
 mod timers;
 mod undoing;
 mod values;
+mod watermarks;
 mod windows;
 mod windows_at_random;
 

@@ -96,6 +96,21 @@ fn changes_that_would_miscount_are_refused_and_change_nothing() {
 }
 
 #[test]
+fn a_state_that_an_earlier_run_has_removed_is_not_taken_for_a_renamed_one() {
+    topology! {
+        #[semantics(exactly_once)]
+        topology Digits {
+            spout numbers: Shards<u64, TransactionalSpout> = Shards::below(20);
+            numbers -> _;
+        }
+    }
+    let store = used_store();
+    Digits::test().store(store.clone()).run().unwrap();
+    let done = renamed::Digits::test(30).store(store).run().unwrap();
+    assert_eq!(done.totals.get(7).unwrap(), Some(1));
+}
+
+#[test]
 fn a_migration_survives_crashes_and_runs_once() {
     for seed in seeds(30) {
         let store = used_store();
@@ -154,6 +169,22 @@ contact!(
     },
     V,
     [V { phone: Some(5), score: 0.123_456_789_012 }]
+);
+contact!(
+    small,
+    pub struct V {
+        scores: [f32; 3],
+    },
+    V,
+    [V { scores: [1e-6, 1e14, 0.1] }]
+);
+contact!(
+    wide,
+    pub struct V {
+        scores: [f64; 3],
+    },
+    V,
+    None::<V>
 );
 contact!(
     mobile,
@@ -222,6 +253,14 @@ fn a_type_that_would_drop_or_misread_a_field_is_refused_before_any_write() {
     let done = extended::Contacts::run(2, Options::new().store(store)).unwrap();
     let cards = done.book.get(()).unwrap().unwrap();
     assert_eq!(Vec::from_iter(cards.iter().map(|it| (it.phone, &it.mail))), [(Some(5), &None)]);
+}
+
+#[test]
+fn a_wider_float_is_no_change() {
+    let store = Memory::new();
+    small::Contacts::test(1).store(store.clone()).run().unwrap();
+    let values = wide::Contacts::test(1).store(store).run().unwrap().book.get(()).unwrap();
+    assert_eq!(format!("{values:?}"), "Some([V { scores: [1e-6, 100000000000000.0, 0.1] }])");
 }
 
 #[derive(Clone)]

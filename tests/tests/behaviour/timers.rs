@@ -5,7 +5,7 @@ use stormglass_tests::{Numbers, Shards, seeds, sorted};
 
 use crate::{
     assert_says, refusal, seconds,
-    windows::{Event, Events},
+    windows::{Closed, Event, Events, Ids},
 };
 
 enum Step {
@@ -157,4 +157,71 @@ fn a_timer_needs_a_value() {
         }
     }
     assert_says(&refusal(Valueless::test().run()), &["`recent`", "timer on a key without a value"]);
+}
+
+/// Sets timers 1 s and 100 s after its tuple. With `beats`, each timer sets one 30 s later.
+struct Alarms {
+    beats: bool,
+}
+
+impl Keyed for Alarms {
+    type In = Event;
+    type Value = ();
+    type Out = Event;
+
+    fn update(
+        &mut self,
+        event: Event,
+        slot: &mut Slot<()>,
+        _: &mut impl Emit<Event>,
+    ) -> Result<()> {
+        slot.set(());
+        [1, 100].into_iter().for_each(|after| slot.add_timer(event.time + seconds(after)));
+        Ok(())
+    }
+
+    fn on_timer(&mut self, slot: &mut Slot<()>, out: &mut impl Emit<Event>) -> Result<()> {
+        out.emit(Event { time: slot.time(), key: 0, id: slot.time().as_secs() as u64 });
+        if self.beats {
+            slot.add_timer(slot.time() + seconds(30));
+        }
+        Ok(())
+    }
+}
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Ringing(args: (u8, bool)) {
+        #[event_time(time, lag = "24h")]
+        spout events: Events = Shards::new([events(0..args.0, 0)]);
+        state alarms: Opaque<u8, Alarms> = Alarms { beats: args.1 };
+        #[window("10s")]
+        state windows: Opaque<u8, Ids>;
+        sink closed: JsonLinesSink<Closed>;
+        sink late: JsonLinesSink<Event>;
+        events -> alarms by fields(key);
+        alarms -> windows by fields(key);
+        windows -> closed;
+        windows.Late -> late;
+    }
+}
+
+fn rings(keys: u8, beats: bool, seed: u64) -> Vec<u64> {
+    let mut test = Ringing::test((keys, beats));
+    let (closed, late) = (test.collect::<Closed>("closed"), test.collect::<Event>("late"));
+    test.seed(seed).store(Memory::new()).finish(true).run().unwrap();
+    assert_eq!(late.take(), [], "seed {seed}");
+    sorted(closed.take().into_iter().flat_map(|window| window.value))
+}
+
+#[test]
+fn timers_that_fire_in_steps_are_never_late_downstream() {
+    let expected = Vec::from_iter((0..40).flat_map(|key| [key * 300 + 1, key * 300 + 100]));
+    seeds(60).for_each(|seed| assert_eq!(rings(40, false, seed), expected, "seed {seed}"));
+}
+
+#[test]
+fn at_the_end_a_key_s_time_runs_on_to_its_last_timer() {
+    seeds(10)
+        .for_each(|seed| assert_eq!(rings(1, true, seed), [1, 31, 61, 91, 100], "seed {seed}"));
 }

@@ -166,7 +166,7 @@ fn sliding_windows_close_with_the_watermark() {
 #[test]
 fn the_watermark_is_the_slowest_input_less_the_lag() {
     let (mut test, closed, _) = by_time((1, 1, 5), &[(0, &[92, 93, 110])]);
-    open_feed(&mut test, "more", &[(0, &[98])]);
+    open_feed(&mut test, "more", &[(0, &[97, 98])]);
     test.start().unwrap().advance(seconds(5)).unwrap();
     assert_eq!(ends_and_ids(&closed), [(93, vec![92])]);
 }
@@ -199,7 +199,7 @@ fn an_interrupt_closes_no_window_and_the_next_run_goes_on() {
     run.advance(seconds(5)).unwrap();
     run.stop().unwrap();
     assert_eq!(ends_and_ids(&closed), []);
-    test.run().unwrap();
+    test.finish(true).run().unwrap();
     assert_eq!(ends_and_ids(&closed), [(10, vec![5, 6])]);
 }
 

@@ -82,7 +82,7 @@ fn runs() -> Result<()> {
     let mut file = OpenOptions::new().append(true).open(dir.join("sales.csv"))?;
     write!(file, "{late}{}Total;;1.800,00;\r\n", rows(12..14))?;
     Sales::run(args(false), options())?;
-    Sales::run(args(false), options())?;
+    Sales::run(args(false), options().finish(true))?;
 
     let hours = |shop| (8..14).map(move |h| format!("{shop}|2026-03-04T{h:02}:00:00Z|60|15000"));
     assert_eq!(table(dir)?, Vec::from_iter(hours("Köln").chain(hours("Quay; East"))));

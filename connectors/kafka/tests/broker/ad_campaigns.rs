@@ -47,7 +47,7 @@ impl Ads {
 
     fn job(&self, broker: &str, topics: [&str; 2]) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_ad_campaigns"), broker, topics);
-        command.args(["--state", "state.db", "--batch", "50ms"]);
+        command.args(["--state", "state.db", "--batch", "50ms", "--finish"]);
         command
     }
 

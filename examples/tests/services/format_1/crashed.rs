@@ -73,10 +73,11 @@ fn resume(url: &str) {
             let first = run(
                 world.clone(),
                 Options::new()
+                    .finish(true)
                     .workers(writes % 3 + 1)
                     .store(Watched(store::open(url).unwrap(), kill)),
             );
-            run(world.clone(), Options::new().state(url)).unwrap();
+            run(world.clone(), Options::new().finish(true).state(url)).unwrap();
             let published = world.published.lock().unwrap();
             let lines = published.values().flatten().map(|line| line.split_once('=').unwrap());
             let found =

@@ -64,6 +64,10 @@ impl Stamp {
     pub fn read(now: Time, partition: u64, is_replay: bool) -> Self {
         Self { time: now, watermark: if is_replay { Time::MIN } else { Time::MAX }, partition }
     }
+
+    pub fn is_replay(&self) -> bool {
+        self.watermark == Time::MIN && self.partition != 0
+    }
 }
 
 /// Each anchor comes with the id that keeps its tree open.

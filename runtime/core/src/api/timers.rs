@@ -23,8 +23,9 @@ impl Timers {
         Self { first, later: None }
     }
 
-    pub fn len(&self) -> usize {
-        usize::from(self.first.is_some()) + self.later.as_ref().map_or(0, |later| later.len())
+    pub fn last(&self) -> Option<Time> {
+        let later = self.later.as_ref().and_then(|later| later.iter().next_back());
+        later.map(|(&due, ())| Time::from_micros(due)).or(self.first)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Time> {

@@ -55,6 +55,8 @@ pub struct Scenario {
     pub steps: u64,
     /// Without one, the seed decides.
     pub store: Option<Memory>,
+    /// Whether the end of the input closes all windows even on that store.
+    pub finishes: bool,
     pub atomic: Option<bool>,
     pub hides_failures: bool,
     pub owed: Emissions,
@@ -136,6 +138,7 @@ impl World {
             batch: Some(batch).filter(|_| varies && self.topology.plan.settings.batch.is_none()),
             has_store: self.has_store,
             durable: self.durable,
+            finishes: self.scenario.finishes || self.scenario.store.is_none(),
             sizes: if varies { drawn } else { usual },
             chaos: Some(self.chaos.clone()),
         }

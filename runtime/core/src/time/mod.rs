@@ -3,9 +3,10 @@
 //! | Noun | Meaning |
 //! |---|---|
 //! | partition | a part of the input that has its own time; the task of a plain spout is one |
-//! | newest | the greatest event time that a partition has had |
+//! | newest | the greatest event time that a partition has had, apart from leaps that are not confirmed |
 //! | watermark | nothing earlier is expected: of a partition, its newest less the lag; of a state, the least of all upstream |
 
+mod front;
 mod stamper;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,8 @@ mod watermarks;
 mod window;
 
 pub use self::{
+    front::Front,
     stamper::{Newest, PartitionId, Stamper, partition_id},
-    watermarks::{Follower, Origin, RoundTimes, TaskTimes, Watermarks},
+    watermarks::{Follower, Heard, Origin, RoundTimes, TaskTimes, Watermarks},
     window::WindowSpec,
 };

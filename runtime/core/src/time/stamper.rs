@@ -3,12 +3,16 @@
 //! A tuple is judged late against its own partition's watermark at the moment that it was read. That
 //! depends on the input alone, not on how many workers read it or how fast.
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
+use super::front::{Front, LEAP};
 use crate::api::{Stamp, Time, micros};
 
+/// The stray times that one task logs in an attempt.
+const REPORTED_STRAYS: usize = 100;
+
 pub type PartitionId = u64;
-pub type Newest = BTreeMap<PartitionId, Time>;
+pub type Newest = BTreeMap<PartitionId, Front>;
 
 /// The same in every run, so that times can be stored under it.
 pub fn partition_id(spout: &str, partition: &str) -> PartitionId {
@@ -17,39 +21,66 @@ pub fn partition_id(spout: &str, partition: &str) -> PartitionId {
 
 /// What one task with `#[event_time]` has seen.
 pub struct Stamper {
-    /// In microseconds.
+    /// In microseconds, as is how far ahead is no leap.
     lag: i64,
+    reach: i64,
     newest: Newest,
     /// Of the partitions that had a tuple in this round.
     heard: Newest,
-    /// The partition of the last tuple, and its newest time, which the maps lack so far.
-    current: Option<(PartitionId, Time)>,
+    /// The partition of the last tuple, and its front, which the maps lack so far.
+    current: Option<PartitionId>,
+    front: Front,
+    /// In a task that reads partitions: the name of the current one.
+    pub reading: Option<Arc<str>>,
+    strays: usize,
 }
 
 impl Stamper {
     pub fn new(lag: Duration, newest: Newest) -> Self {
-        Self { lag: micros(lag), newest, heard: Newest::new(), current: None }
+        let (heard, current, front, reading, strays) = Default::default();
+        let (lag, reach) = (micros(lag), micros(lag + LEAP));
+        Self { lag, reach, newest, heard, current, front, reading, strays }
     }
 
     #[inline]
     pub fn stamp(&mut self, stamp: &mut Stamp, time: Time) {
-        let newest = match self.current {
-            Some((partition, newest)) if partition == stamp.partition => newest,
-            _ => self.switch_to(stamp.partition),
-        };
-        self.current = Some((stamp.partition, newest.max(time)));
+        if self.current != Some(stamp.partition) {
+            self.switch_to(stamp.partition);
+        }
+        let mut newest = self.front.newest;
+        if self.front.leaps.is_empty()
+            && time.as_micros() <= newest.as_micros().saturating_add(self.reach)
+        {
+            self.front.newest = newest.max(time);
+        } else if !stamp.is_replay() {
+            newest = self.leap(time);
+        }
         let watermark = Time::from_micros(newest.as_micros().saturating_sub(self.lag));
         (stamp.time, stamp.watermark) = (time, stamp.watermark.min(watermark));
     }
 
-    fn switch_to(&mut self, partition: PartitionId) -> Time {
+    #[cold]
+    fn leap(&mut self, time: Time) -> Time {
+        self.front.take(time, Duration::from_micros(self.reach.unsigned_abs()), |stray| {
+            self.strays += 1;
+            if self.strays <= REPORTED_STRAYS {
+                let place = self.reading.as_ref().map_or(String::new(), |name| format!(" in {name}"));
+                tracing::warn!("the time {stray}{place} is followed by {time}, so event time does not go on to it");
+            }
+        })
+    }
+
+    fn switch_to(&mut self, partition: PartitionId) {
         self.put_away();
-        self.newest.get(&partition).copied().unwrap_or(Time::MIN)
+        self.current = Some(partition);
+        self.front = self.newest.get(&partition).cloned().unwrap_or_default();
     }
 
     fn put_away(&mut self) {
-        self.newest.extend(self.current);
-        self.heard.extend(self.current.take());
+        if let Some(partition) = self.current.take() {
+            self.newest.insert(partition, self.front.clone());
+            self.heard.insert(partition, mem::take(&mut self.front));
+        }
     }
 
     pub fn end_round(&mut self) -> Newest {

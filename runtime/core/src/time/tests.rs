@@ -15,13 +15,17 @@ fn at(seconds: i64) -> Time {
 fn chain(idle: Option<u64>, tracked: bool) -> Watermarks {
     let (lag, idle) = (Duration::from_secs(5), idle.map(Duration::from_secs));
     let origin = Origin { node: SPOUT, spouts: vec![SPOUT], lag, idle, ..Origin::default() };
-    let follower = |node, behind| Follower { node, origins: vec![SPOUT], behind };
-    let behind = Vec::from_iter(tracked.then_some(STATE));
-    Watermarks::new(3, vec![origin], vec![follower(STATE, vec![]), follower(NEXT_STATE, behind)])
+    let follower =
+        |node, behind| Follower { node, origins: vec![SPOUT], behind, awaits_acks: tracked };
+    Watermarks::new(
+        3,
+        vec![origin],
+        vec![follower(STATE, vec![]), follower(NEXT_STATE, vec![STATE])],
+    )
 }
 
 fn spout(open: &[PartitionId], newest: &[(PartitionId, i64)]) -> TaskTimes {
-    let newest = newest.iter().map(|&(partition, time)| (partition, at(time))).collect();
+    let newest = newest.iter().map(|&(partition, time)| (partition, Front::at(at(time)))).collect();
     TaskTimes { open: open.into(), newest, ..TaskTimes::default() }
 }
 
@@ -35,7 +39,7 @@ fn after(watermarks: &mut Watermarks, txid: u64, times: TaskTimes) -> Time {
 
 #[test]
 fn a_tuple_is_judged_by_what_came_before_it_in_its_own_partition() {
-    let mut stamper = Stamper::new(Duration::from_secs(5), [(2, at(50))].into());
+    let mut stamper = Stamper::new(Duration::from_secs(5), [(2, Front::at(at(50)))].into());
     let mut watermark = |partition, time, is_replay| {
         let mut stamp = Stamp::read(at(0), partition, is_replay);
         stamper.stamp(&mut stamp, at(time));
@@ -45,7 +49,7 @@ fn a_tuple_is_judged_by_what_came_before_it_in_its_own_partition() {
     assert_eq!(watermark(2, 10, false), at(45));
     assert_eq!(watermark(1, 90, false), at(95));
     assert_eq!(watermark(1, 90, true), Time::MIN);
-    assert_eq!(stamper.end_round(), [(1, at(100)), (2, at(50))].into());
+    assert_eq!(stamper.end_round(), [(1, Front::at(at(100))), (2, Front::at(at(50)))].into());
     assert!(stamper.end_round().is_empty());
 }
 
@@ -88,4 +92,27 @@ fn a_state_stays_behind_the_unacked_output_of_the_one_before_it() {
     watermarks.advance(1, at(1), &round);
     assert_eq!(watermarks.current(false)[STATE..], [at(95), at(40)]);
     assert_eq!(watermarks.current(true)[STATE..], [Time::MAX, at(40)]);
+}
+
+#[test]
+fn a_leap_counts_once_it_is_confirmed() {
+    const DAY: i64 = 86_400;
+    const FAR: i64 = 10_000 * DAY;
+    for (case, times, newest, strays) in [
+        ("a mistyped year", &[0, 10, FAR, 20][..], 20, &[FAR][..]),
+        ("two in a row", &[0, 10, FAR, FAR + 1, 20], 20, &[FAR, FAR + 1]),
+        ("in the first row", &[FAR, 0, 10], 10, &[FAR]),
+        ("a first row of long ago", &[-FAR, 0, 10], 10, &[]),
+        ("a weekend", &[0, 10, 2 * DAY, 2 * DAY + 1], 10, &[]),
+        ("after it", &[0, 10, 2 * DAY, 2 * DAY + 2, 2 * DAY + 1], 2 * DAY + 2, &[]),
+        ("a row a day", &[0, DAY, 2 * DAY, 3 * DAY, 4 * DAY], 2 * DAY, &[]),
+        ("with strays", &[0, FAR, DAY, FAR, 2 * DAY, FAR, 3 * DAY], DAY, &[FAR; 3]),
+    ] {
+        let (mut front, mut found) = (Front::default(), Vec::new());
+        for &time in times {
+            front.take(at(time), front::LEAP, |stray| found.push(stray.as_secs()));
+        }
+        assert_eq!(front.newest, at(newest), "{case}");
+        assert_eq!(found, strays, "{case}");
+    }
 }

@@ -85,7 +85,8 @@ pub fn snapshot<T>(encode: impl FnOnce() -> T) -> T {
 pub(super) fn begin_again() {
     MODE.with_borrow_mut(|mode| {
         if let Some(Mode::Split { before, after, .. }) = mode {
-            *before = mem::take(after);
+            before.retain(|old| after.iter().all(|new| new.id != old.id));
+            before.append(after);
         }
     });
 }
@@ -111,6 +112,11 @@ fn references(json: &str) -> impl Iterator<Item = (Range<usize>, Extent)> {
             Extent { id, first, next, token: 0 },
         ))
     })
+}
+
+/// How many entries a stored value refers to.
+pub fn count(json: &str) -> u64 {
+    references(json).map(|(_, it)| it.next - it.first).sum()
 }
 
 /// The keys of the entries that the stored value of `key` refers to, in the order that [`join`] takes.

@@ -17,7 +17,12 @@ fn leaves(node: Node<'_>, path: &str, found: &mut Vec<(String, String)>) -> Resu
             }
         }
         Some(b'n') => {}
-        _ => found.push((path.into(), node.json.strip_suffix(".0").unwrap_or(node.json).into())),
+        _ => {
+            // Each type of float has its own spelling, and a whole one equals an integer.
+            let float =
+                node.json.parse::<f64>().ok().filter(|_| node.json.contains(['.', 'e', 'E']));
+            found.push((path.into(), float.map_or_else(|| node.json.into(), |it| it.to_string())));
+        }
     }
     Ok(())
 }

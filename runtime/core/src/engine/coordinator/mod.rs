@@ -115,7 +115,8 @@ impl Coordinator {
     fn start_attempt(&mut self, now: Time) -> Result<()> {
         let ((txid, mut nodes), job) = (self.ledger.lock().start()?, &self.status.job);
         let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
-        let watermarks = job.plan.watermarks(|node| nodes[node].newest.clone());
+        let watermarks =
+            job.plan.watermarks(|node| (nodes[node].newest.clone(), nodes[node].heard.clone()));
         let first_commit = if stopping { now } else { now + job.interval };
         self.schedule = Some(Schedule::new(txid, first_commit, watermarks, self.last_clock));
         (self.post.attempt, self.paused) = (self.retry.attempt(), false);

@@ -20,6 +20,8 @@ pub struct Retry {
     /// Rounds up to this one commit singly, since a failure may lie among them.
     pub cautious_until: u64,
     history: History,
+    /// The watermarks of the round that failed last. Its timers fire again only once those are back.
+    failed_at: Vec<Time>,
     clean_commits: u32,
     /// By spout: the ranges of the batches that were aborted.
     replays: BTreeMap<usize, BTreeMap<u64, Vec<Span>>>,
@@ -52,6 +54,9 @@ impl Retry {
             self.warnings.warn(failure, "replaying the batch");
         }
         for summary in uncommitted {
+            if self.failed.as_ref().is_some_and(|(txid, _)| *txid == summary.round.txid) {
+                self.failed_at.clone_from(&summary.round.watermarks);
+            }
             for (node, spans) in summary.delta.spans {
                 self.replays.entry(node).or_default().insert(summary.round.txid, spans);
             }
@@ -76,7 +81,11 @@ impl Retry {
         let txid = summary.round.txid;
         self.replays.values_mut().for_each(|replays| replays.retain(|&later, _| later > txid));
         self.clean_commits += 1;
-        if summary.all.advanced || summary.all.fired || self.clean_commits >= FORGIVING_COMMITS {
+        let is_past =
+            summary.round.watermarks.iter().zip(&self.failed_at).all(|(now, then)| now >= then);
+        if is_past && (summary.all.advanced || summary.all.fired)
+            || self.clean_commits >= FORGIVING_COMMITS
+        {
             self.history = History::default();
         }
     }

@@ -110,12 +110,13 @@ impl Schedule {
         let cycles_rest = before == all.fed_back && before.0 == before.1;
         let calm = self.quiet && cycles_rest && !round.ticks && !all.advanced;
         let closes = !stopping && job.plan.nodes.iter().any(|node| node.has_timers());
-        let closed = !all.fired && round.watermarks.iter().all(|&time| time == Time::MAX);
+        let closed = !all.fired && round.watermarks == self.watermarks.goals(job.finishes);
         let phase = match self.phase {
             Phase::Reading if !all.unfinished => Phase::Flushing,
-            Phase::Flushing if calm && closes => Phase::Closing,
+            Phase::Flushing if calm && closes && job.finishes => Phase::Closing,
+            Phase::Flushing if calm && closes => Phase::Pausing,
             Phase::Flushing if calm => Phase::Last,
-            Phase::Closing if calm && closed => Phase::Last,
+            Phase::Pausing | Phase::Closing if calm && closed => Phase::Last,
             Phase::Last => Phase::Publishing,
             phase => phase,
         };

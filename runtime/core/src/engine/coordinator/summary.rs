@@ -69,7 +69,12 @@ impl Summary {
             }
         }
         if let Some((json, mark)) = report.prepared {
-            delta.marks.extend(mark.map(|mark| (node, mark)));
+            let is_single = job.layout.placed(from).task.count == 1;
+            delta.marks.extend(if is_single {
+                mark.map(|it| (node, Some(it)))
+            } else {
+                Some((node, None))
+            });
             let key =
                 OutboxKey { txid: delta.txid, node, index: job.layout.placed(from).task.index };
             let place = delta.prepared.partition_point(|other| other.key < key);

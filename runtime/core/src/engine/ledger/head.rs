@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Error, Kind, Result, Semantics};
+use crate::api::{Error, Kind, Result, Semantics, Time};
 use crate::engine::protocol::{Node, Plan, Positions, StateRole};
+use crate::time::{Front, Heard, Newest};
 
 /// Format 1 lacks the fields that have a default.
 const FORMAT: u32 = 2;
@@ -22,13 +23,22 @@ pub struct Head {
     pub spouts: BTreeMap<String, Positions>,
     /// By node with `#[event_time]`: each partition's newest time, in microseconds.
     #[serde(default, rename = "marks", skip_serializing_if = "BTreeMap::is_empty")]
-    pub newest: BTreeMap<String, BTreeMap<u64, i64>>,
+    newest: BTreeMap<String, BTreeMap<u64, i64>>,
+    /// The same, for times far ahead that are not confirmed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    leaps: BTreeMap<String, BTreeMap<u64, Vec<i64>>>,
+    /// The same, with `idle`, for the clock at each partition's last tuple.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    heard: BTreeMap<String, BTreeMap<u64, i64>>,
     /// The mark of each sink's last batch. One that is not listed may have written anything.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sinks: BTreeMap<String, Option<String>>,
     /// The guarantee of a run that has not ended cleanly, unless that is exactly once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<Semantics>,
+    /// The states and spouts that the last run did not have, as `state NAME` or `spout NAME`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    retired: BTreeSet<String>,
     /// Tables that belong to no state any more, and may not be empty yet.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub litter: BTreeSet<String>,
@@ -102,22 +112,36 @@ impl Head {
         }
         let states = plan.nodes.iter().filter(|node| node.state().is_some());
         let spouts = plan.nodes.iter().filter(|node| node.spout().is_some_and(|it| it.partitioned));
-        let renames = [
-            ("state", "start empty", renamed(self.states.keys(), states.map(Node::stored_name))),
+        let kinds = [
+            (
+                "state",
+                "start empty",
+                Vec::from_iter(self.states.keys()),
+                Vec::from_iter(states.map(Node::stored_name)),
+            ),
             (
                 "spout",
                 "read its input again",
-                renamed(self.spouts.keys(), spouts.clone().map(Node::stored_name)),
+                Vec::from_iter(self.spouts.keys()),
+                Vec::from_iter(spouts.clone().map(Node::stored_name)),
             ),
         ];
-        if let Some((kind, harm, Some((old, new)))) = renames.into_iter().find(|it| it.2.is_some())
-        {
-            return Err(Error::permanent(format_args!(
-                "the store has the {kind} `{old}`, but the topology has `{new}` instead, which would \
-                 {harm}; if it is the same {kind}, mark it `#[stored(\"{old}\")]`, and if not, add \
-                 it in one run and remove `{old}` in the next"
-            )));
+        let mut retired = BTreeSet::new();
+        for (kind, harm, stored, declared) in kinds {
+            let new = declared.iter().find(|new| stored.iter().all(|old| old != new));
+            for old in stored.iter().filter(|old| !declared.contains(&old.as_str())) {
+                let entry = format!("{kind} {old}");
+                if let Some(new) = new.filter(|_| !self.retired.contains(&entry)) {
+                    return Err(Error::permanent(format_args!(
+                        "the store has the {kind} `{old}`, but the topology has `{new}` instead, which \
+                         would {harm}; if it is the same {kind}, mark it `#[stored(\"{old}\")]`, and \
+                         if not, add it in one run and remove `{old}` in another"
+                    )));
+                }
+                retired.insert(entry);
+            }
         }
+        self.retired = retired;
         for node in spouts {
             self.spouts.entry(node.stored_name().into()).or_default();
         }
@@ -134,18 +158,48 @@ impl Head {
         Ok(())
     }
 
+    pub fn times(&self, node: &str) -> (Newest, Heard) {
+        let front = |(&id, &newest): (&u64, &i64)| {
+            let leaps = self.leaps.get(node).and_then(|it| it.get(&id)).into_iter().flatten();
+            (
+                id,
+                Front {
+                    newest: Time::from_micros(newest),
+                    leaps: leaps.map(|&it| Time::from_micros(it)).collect(),
+                },
+            )
+        };
+        let heard = self.heard.get(node).into_iter().flatten();
+        let heard = heard.map(|(&id, &time)| (id, Time::from_micros(time)));
+        (self.newest.get(node).into_iter().flatten().map(front).collect(), heard.collect())
+    }
+
+    pub fn set_times(&mut self, node: &str, (newest, heard): (Newest, Heard)) {
+        let leaps = newest.iter().filter(|(_, front)| !front.leaps.is_empty());
+        let leaps =
+            leaps.map(|(&id, front)| (id, front.leaps.iter().map(|it| it.as_micros()).collect()));
+        self.leaps.insert(node.into(), leaps.collect());
+        self.leaps.retain(|_, leaps| !leaps.is_empty());
+        self.newest.insert(
+            node.into(),
+            newest.iter().map(|(&id, it)| (id, it.newest.as_micros())).collect(),
+        );
+        self.heard
+            .insert(node.into(), heard.iter().map(|(&id, it)| (id, it.as_micros())).collect());
+        self.heard.retain(|_, heard| !heard.is_empty());
+    }
+
+    /// Takes event time back to `time`, wherever it has gone further.
+    pub fn rewind(&mut self, time: Time) {
+        let closed = self.states.values_mut().flat_map(|state| &mut state.closed);
+        let newest = self.newest.values_mut().flat_map(BTreeMap::values_mut);
+        closed.chain(newest).for_each(|reached| *reached = time.as_micros().min(*reached));
+        self.leaps.clear();
+    }
+
     pub fn kind_of(&self, table: &str) -> Option<Kind> {
         self.states.get(table.split('@').next()?).map(|state| state.kind)
     }
-}
-
-/// A stored name that is gone, and a declared one that is new.
-fn renamed<'a, 'b>(
-    stored: impl Iterator<Item = &'a String> + Clone,
-    mut declared: impl Iterator<Item = &'b str> + Clone,
-) -> Option<(&'a str, &'b str)> {
-    let gone = stored.clone().find(|old| declared.clone().all(|new| new != *old))?;
-    Some((gone, declared.find(|new| stored.clone().all(|old| old != new))?))
 }
 
 /// The two ways on from a change that a state's values do not survive by themselves.
@@ -180,7 +234,8 @@ impl StateEntry {
         };
         let fix = format!("declare it as before, or drop its values with `--reset-state {name}`");
         let (old, new, ways_on) = (self.version, declared.version, ways_on(name, self.version));
-        let regrouped = renamed(self.groupings.iter(), declared.groupings.iter().map(|it| &**it));
+        let (gone, added) =
+            (&self.groupings - &declared.groupings, &declared.groupings - &self.groupings);
         Some(if self.kind != declared.kind {
             format!("is stored as `{:?}`, but declared as `{:?}`; {fix}", self.kind, declared.kind)
         } else if self.key != declared.key {
@@ -209,7 +264,7 @@ impl StateEntry {
         {
             format!("is stored by {was}, but declared with {is}; declare it as before, {ways_on}")
         } else {
-            let (was, is) = regrouped?;
+            let (was, is) = gone.first().zip(added.first())?;
             format!("is stored by `{was}`, but fed by `{is}`; feed it as before, {ways_on}")
         })
     }

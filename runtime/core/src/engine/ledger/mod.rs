@@ -24,7 +24,7 @@ use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, 
 use crate::engine::protocol::{
     NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span,
 };
-use crate::time::Newest;
+use crate::time::{Heard, Newest};
 
 /// The risk that a sink's output is not what the store expects.
 pub const OUTPUT_RISK: &str = "output";
@@ -109,10 +109,11 @@ pub struct Delta {
     pub changes: Vec<Changes>,
     pub positions: BTreeMap<usize, Positions>,
     pub spans: BTreeMap<usize, Vec<Span>>,
-    pub newest: BTreeMap<usize, Newest>,
+    pub newest: BTreeMap<usize, (Newest, Heard)>,
     pub closed: BTreeMap<usize, Time>,
     pub prepared: Vec<Prepared>,
-    pub marks: BTreeMap<usize, String>,
+    /// `None` for a sink with several tasks, which may have written anything.
+    pub marks: BTreeMap<usize, Option<String>>,
     pub finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
@@ -157,6 +158,12 @@ impl Ledger {
         let (table, store) = (self.plan.nodes[node].table(), self.readable()?);
         let Page { records, next } = store.scan(&table, cursor, false)?;
         Ok((shown(store, &table, records)?, next))
+    }
+
+    /// How many keys of this state have a timer, up to `limit`.
+    pub fn count_timers(&mut self, node: usize, limit: usize) -> Result<usize> {
+        let table = self.plan.nodes[node].table();
+        Ok(self.readable()?.timers(&table, i64::MIN, None, limit)?.len())
     }
 
     /// What the tasks of this node handed over, in place of records.
@@ -234,14 +241,14 @@ impl Ledger {
                 Some(self.plan.semantics).filter(|it| *it < Semantics::ExactlyOnce && !is_last);
         }
         self.found = None;
-        head.sinks.extend(marks.into_iter().map(|(node, mark)| (name(node), Some(mark))));
+        for (node, mark) in marks {
+            head.sinks.remove(&name(node));
+            head.sinks.extend(mark.map(|mark| (name(node), Some(mark))));
+        }
         for (node, moved) in positions {
             head.spouts.entry(name(node)).or_default().extend(moved);
         }
-        for (node, newest) in newest {
-            let micros = newest.into_iter().map(|(partition, time)| (partition, time.as_micros()));
-            head.newest.insert(name(node), micros.collect());
-        }
+        newest.into_iter().for_each(|(node, times)| head.set_times(&name(node), times));
         for (node, time) in closed {
             if let Some(state) = head.states.get_mut(nodes[node].stored_name()) {
                 state.closed = state.closed.max(Some(time.as_micros()));

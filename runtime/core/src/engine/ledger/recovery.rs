@@ -49,7 +49,7 @@ impl Recovery<'_> {
         let mut nodes = Vec::new();
         for (index, node) in self.plan.nodes.iter().enumerate() {
             let name = node.stored_name();
-            let newest = self.head.newest.get(name).into_iter().flatten();
+            let (newest, heard) = self.head.times(name);
             let outbox = self.outbox.iter().filter(|(key, _)| key.node == index);
             let replayed = intent.filter(|it| it.txid == txid).and_then(|it| it.spans.get(name));
             let state = node.state().and(self.head.states.get(name));
@@ -64,7 +64,8 @@ impl Recovery<'_> {
             nodes.push(NodeStart {
                 positions: self.head.spouts.get(name).cloned().unwrap_or_default(),
                 replays: replayed.map(|spans| (txid, spans.clone())).into_iter().collect(),
-                newest: newest.map(|(&id, &time)| (id, Time::from_micros(time))).collect(),
+                newest,
+                heard,
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
                 has_records: self.written,
                 emits: side(EMITS)?,

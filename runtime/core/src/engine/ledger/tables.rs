@@ -16,7 +16,17 @@ pub fn scan(
     let mut cursor = None;
     loop {
         let page = store.scan(table, cursor.as_deref(), false)?;
-        take(store, page.records)?;
+        // A record may stand for many entries, which whoever takes it may read.
+        let (mut group, mut weight) = (Records::new(), 0);
+        for (key, record) in page.records {
+            weight += record.value.as_ref().map_or(0, |value| entries::count(&value.json));
+            group.push((key, record));
+            if weight >= KEYS_PER_READ as u64 {
+                take(store, std::mem::take(&mut group))?;
+                weight = 0;
+            }
+        }
+        take(store, group)?;
         let Some(next) = page.next else { return Ok(()) };
         cursor = Some(next);
     }

@@ -117,14 +117,37 @@ pub fn copy(from: &mut dyn Store, to: &mut dyn Store, plan: &Plan) -> Result<()>
 pub fn reset(store: &mut dyn Store, plan: &Plan, state: &str) -> Result<()> {
     // A mistaken name must not take the store from a running job.
     find(&parse(store.peek(plan.stored_name)?.as_deref(), plan)?.0, plan, state)?;
+    let head = amend(store, plan, |head| {
+        let (name, _) = find(head, plan, state)?;
+        // A migration that was cut short has left the version before or after.
+        let version = head.states.remove(name).map_or(1, |state| state.version);
+        let versions = version.saturating_sub(1).max(1)..=version.saturating_add(1);
+        head.litter.extend(versions.flat_map(|it| state_tables(&table_name(name, it))));
+        Ok(())
+    })?;
+    head.litter.iter().try_for_each(|table| clear(store, table))
+}
+
+/// Takes event time back, so that tuples from `time` on are not late.
+pub fn rewind(store: &mut dyn Store, plan: &Plan, time: Time) -> Result<()> {
+    amend(store, plan, |head| {
+        head.rewind(time);
+        Ok(())
+    })
+    .map(drop)
+}
+
+/// Takes the store, and changes its head.
+fn amend(
+    store: &mut dyn Store,
+    plan: &Plan,
+    change: impl FnOnce(&mut Head) -> Result<()>,
+) -> Result<Head> {
     let (mut head, before) = parse(store.claim(plan.stored_name)?.as_deref(), plan)?;
-    let (name, table) = find(&head, plan, state)?;
-    head.states.remove(name);
-    head.litter.extend(state_tables(&table));
+    change(&mut head)?;
     let mut after = head.to_json()?;
     if let Some(intent) = before.get("intent") {
         after["intent"] = intent.clone();
     }
-    store.write(&[], Some(&after.to_string()))?;
-    head.litter.iter().try_for_each(|table| clear(store, table))
+    store.write(&[], Some(&after.to_string())).map(|()| head)
 }

@@ -189,10 +189,7 @@ impl Operator for SinkTask {
         }
         cx.unanchor();
         match guard(|| self.sink.prepare(round.txid))? {
-            Ok(prepared) => {
-                report.prepared =
-                    prepared.map(|(json, mark)| (json, mark.filter(|_| cx.task().count == 1)));
-            }
+            Ok(prepared) => report.prepared = prepared,
             Err((cause, error)) if error.is_permanent() => {
                 return Err(cx.failure(cause, error).into_fatal(1));
             }

@@ -33,6 +33,8 @@ pub struct Job {
     pub has_store: bool,
     /// Whether that store outlives the run.
     pub durable: bool,
+    /// Whether the end of the input closes all windows. If not, it is a pause.
+    pub finishes: bool,
     /// The time between commits.
     pub interval: Duration,
     pub timeout: Duration,
@@ -43,6 +45,8 @@ pub struct Job {
     pub rounds_per_commit: usize,
     /// Per node: whether a failure there can be replayed.
     pub anchored: Vec<bool>,
+    /// As [`Plan::stamping`].
+    pub stamping: Vec<bool>,
     /// Set in a simulation, where nothing may run beside the units.
     pub chaos: Option<Arc<Chaos>>,
 }
@@ -76,13 +80,15 @@ pub struct Choices {
     pub batch: Option<Duration>,
     pub has_store: bool,
     pub durable: bool,
+    pub finishes: bool,
     pub sizes: Sizes,
     pub chaos: Option<Arc<Chaos>>,
 }
 
 impl Job {
     pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
-        let Choices { workers, processes, batch, has_store, durable, mut sizes, chaos } = choices;
+        let Choices { workers, processes, batch, has_store, durable, finishes, mut sizes, chaos } =
+            choices;
         plan.misfit.clone().map_or(Ok(()), Err)?;
         let settings = plan.settings;
         let batch = batch.or(settings.batch);
@@ -120,6 +126,7 @@ impl Job {
         Ok(Self {
             layout,
             anchored: plan.anchored(),
+            stamping: plan.stamping(),
             retries: settings
                 .retries
                 .unwrap_or(5)
@@ -132,6 +139,7 @@ impl Job {
             // Readers are in one process, so the others must send their states there.
             has_store: has_store || processes > 1,
             durable,
+            finishes,
             interval,
             timeout,
             chaos,

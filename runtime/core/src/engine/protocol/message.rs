@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::batch::Parcel;
 use crate::acker::Acks;
 use crate::api::{Changes, Error, Failure, Record, Time};
-use crate::time::{Newest, PartitionId, TaskTimes};
+use crate::time::{Heard, Newest, PartitionId, TaskTimes};
 
 pub type TaskId = u32;
 pub type UnitId = usize;
@@ -120,7 +120,9 @@ pub enum Phase {
     Reading,
     /// The sources have ended. Bolts flush, and replays go on.
     Flushing,
-    /// The input has ended, so all windows close.
+    /// The input has ended for this run, so what is due by its watermarks closes.
+    Pausing,
+    /// The input is finished, so all windows close.
     Closing,
     /// Nothing moves any more. One round remains, for the states that live in their tasks.
     Last,
@@ -257,6 +259,7 @@ pub struct NodeStart {
     /// The batches that a transactional spout must repeat.
     pub replays: BTreeMap<u64, Vec<Span>>,
     pub newest: Newest,
+    pub heard: Heard,
     pub closed: Option<Time>,
     pub has_records: bool,
     /// The keys and the JSON of a state's output that was not acked.

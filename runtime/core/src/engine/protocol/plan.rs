@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::wire::Codec;
 use crate::api::{Kind, Result, Semantics, Task, decode, encode};
-use crate::time::{Follower, Newest, Origin, Watermarks, WindowSpec};
+use crate::time::{Follower, Heard, Newest, Origin, Watermarks, WindowSpec};
 
 /// The semantics as a type, so that what a topology does not use costs nothing.
 pub trait Mode: 'static {
@@ -293,25 +293,51 @@ impl Plan {
         found.split_off(1)
     }
 
-    /// The watermarks of an attempt, in which each node starts from these `newest` times.
-    pub fn watermarks(&self, newest: impl Fn(usize) -> Newest) -> Watermarks {
+    /// The watermarks of an attempt, in which each node starts from what is `stored`.
+    pub fn watermarks(&self, stored: impl Fn(usize) -> (Newest, Heard)) -> Watermarks {
         let origins = self.nodes.iter().enumerate().filter_map(|(node, declared)| {
             let EventTime { lag, idle, .. } = declared.spec.event_time?;
             let mut spouts = [self.upstream(node, |_| true), vec![node]].concat();
             let behind_state = spouts.iter().any(|&it| self.nodes[it].state().is_some());
             spouts.retain(|&it| self.nodes[it].spout().is_some());
-            let (lag, newest, heard_at) = (lag.unwrap_or_default(), newest(node), BTreeMap::new());
-            Some(Origin { node, spouts, behind_state, lag, idle, newest, heard_at })
+            let (lag, (newest, heard)) = (lag.unwrap_or_default(), stored(node));
+            Some(Origin {
+                node,
+                spouts,
+                behind_state,
+                lag,
+                idle,
+                newest,
+                heard,
+                listening_since: None,
+            })
         });
         let follows = |&node: &usize| self.nodes[node].has_timers() && self.has_event_time(node);
         let followers = (0..self.nodes.len()).filter(follows).map(|node| {
             let mut origins = self.upstream(node, |edge| edge.carries_event_time);
             origins.retain(|&it| self.nodes[it].spec.event_time.is_some());
             let mut behind = self.upstream(node, |edge| edge.carries_event_time && !edge.feedback);
-            behind.retain(|it| follows(it) && self.semantics == Semantics::AtLeastOnce);
-            Follower { node, origins, behind }
+            behind.retain(follows);
+            Follower {
+                node,
+                origins,
+                behind,
+                awaits_acks: self.semantics == Semantics::AtLeastOnce,
+            }
         });
         Watermarks::new(self.nodes.len(), origins.collect(), followers.collect())
+    }
+
+    /// Per node: whether it, or a node downstream, judges tuples by the order in which they come.
+    pub fn stamping(&self) -> Vec<bool> {
+        let mut stamping = vec![false; self.nodes.len()];
+        for origin in (0..self.nodes.len()).filter(|&it| self.nodes[it].spec.event_time.is_some()) {
+            self.upstream(origin, |_| true)
+                .into_iter()
+                .chain([origin])
+                .for_each(|it| stamping[it] = true);
+        }
+        stamping
     }
 
     /// Per node: whether a path of anchored edges leads to it from a spout.

@@ -29,6 +29,8 @@ pub struct Ports {
 }
 
 struct Port {
+    /// Whether `none` must always pick the same task.
+    keeps_order: bool,
     feedback: bool,
     codec: Option<Codec>,
     tuples_in_flight: usize,
@@ -62,6 +64,7 @@ impl Ports {
             let (codec, link) = (job.codec(link), &layout.links[link]);
             Port {
                 codec,
+                keeps_order: job.stamping[layout.stages[link.to].node],
                 feedback: link.feedback,
                 tuples_in_flight: 0,
                 sent: 0,
@@ -102,6 +105,11 @@ impl Ports {
 
     /// Picks the task for the next batch of `none`: the one with most room, in turn among equals.
     pub fn aim(&self, port: usize, targets: &mut Targets) {
+        if self.ports[port].keeps_order {
+            let local = self.index.checked_rem(targets.local.len()).map(|nth| targets.local[nth]);
+            targets.nearest = local.unwrap_or(targets.nearest);
+            return;
+        }
         let (receivers, last) = (&self.ports[port].receivers, targets.nearest);
         let rank = |&target: &usize| {
             (receivers[target].room(), (last + receivers.len() - target) % receivers.len())

@@ -60,6 +60,8 @@ pub struct Cutter {
     committed: u64,
     cuts: usize,
     stop: Stop,
+    /// Whether its input came to an end before any stop.
+    is_exhausted: bool,
     /// Whether the spout has said that it is at its limit.
     full: bool,
     next_listing: Time,
@@ -119,6 +121,7 @@ impl Cutter {
             committed: 0,
             cuts: 0,
             stop: if building.start.stopping { Stop::Asked } else { Stop::No },
+            is_exhausted: false,
             full: false,
             next_listing: Time::MIN,
             next_survey: Time::MIN,
@@ -243,7 +246,7 @@ impl Cutter {
             self.next_survey = cx.now + SURVEY_INTERVAL;
         }
         if self.partitions.are_exhausted() && (self.stop != Stop::No || !self.source.is_endless()) {
-            self.stop = Stop::Ended;
+            self.is_exhausted = mem::replace(&mut self.stop, Stop::Ended) == Stop::No;
             Hurry::default().ask(Ending::Commit, cx);
             return Ok(true);
         }
@@ -334,7 +337,8 @@ impl Operator for Cutter {
         report.advanced = mem::take(&mut self.cuts) > 0;
         report.spans = self.spans.as_mut().map(mem::take);
         report.positions = mem::take(&mut self.moved);
-        report.times.open.extend(self.partitions.open());
+        let pauses = !cx.job.finishes && !self.source.is_endless();
+        self.partitions.report(pauses, self.is_exhausted, &mut report.times);
         report.times.open.extend(self.gated.iter().map(|(_, _, slice)| slice.partition_id));
         if !self.read.is_empty() {
             self.unsettled.push_back((cx.txid, mem::take(&mut self.read)));

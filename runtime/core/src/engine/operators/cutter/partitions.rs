@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use crate::api::Progress;
 use crate::engine::protocol::{Position, Positions, Slice};
 use crate::engine::task::Ranges;
-use crate::time::{PartitionId, partition_id};
+use crate::time::{PartitionId, TaskTimes, partition_id};
 
 pub struct Partition {
     pub name: Arc<str>,
@@ -91,9 +91,16 @@ impl Partitions {
         each.reduce(Progress::plus)
     }
 
-    /// Those that may have more.
-    pub fn open(&self) -> impl Iterator<Item = PartitionId> {
-        self.all.iter().filter(|p| p.listed && !p.exhausted).map(|p| p.id)
+    /// Says which may have more. A spout that has none yet stands for one of which nothing is known.
+    pub fn report(&self, pauses: bool, is_exhausted: bool, times: &mut TaskTimes) {
+        let listed = self.all.iter().filter(|it| it.listed);
+        times.open.extend(listed.clone().filter(|it| !it.exhausted).map(|it| it.id));
+        times.paused.extend(listed.filter(|it| it.exhausted && pauses).map(|it| it.id));
+        let unknown = partition_id(self.spout, "\0");
+        if times.open.is_empty() && times.paused.is_empty() {
+            times.open.extend((!is_exhausted).then_some(unknown));
+            times.paused.extend((is_exhausted && pauses).then_some(unknown));
+        }
     }
 }
 

@@ -220,6 +220,10 @@ impl Operator for PlainTask {
         report.wants_flush = self.room(cx) == 0;
         report.advanced = mem::take(&mut self.in_round) > 0;
         report.times.open.extend((!self.kept.exhausted).then_some(self.partition));
+        report
+            .times
+            .paused
+            .extend((self.kept.exhausted && !cx.job.finishes).then_some(self.partition));
         self.hurry.end_round();
         Ok(Flow::Done)
     }

@@ -25,6 +25,7 @@ impl ReaderTask {
             cx.acks.events.push((cx.anchors.first(), Event::Counted(count as u32)));
         }
         cx.stamp = Stamp::read(cx.now, slice.partition_id, slice.replay.is_some());
+        cx.stamper.reading = Some(slice.partition.clone());
         cx.counters.emitted += if slice.replay.is_none() { count as u64 } else { 0 };
         while let left @ 1.. = self.feed.count() {
             cx.anchors.place = era + (count - left) as u64;

@@ -136,6 +136,7 @@ impl StateTask {
         let Times { has_event_time, windowed, .. } = self.parts.times;
         let fires = match round.phase {
             Phase::Closing => has_event_time || windowed,
+            Phase::Pausing => has_event_time,
             phase => phase == Phase::Reading,
         };
         fires.then(|| round.watermark(cx.node, has_event_time))
@@ -151,7 +152,8 @@ impl StateTask {
             return Ok(Flow::Done);
         }
         if cx.job.has_store && self.firing.fired >= (sizes.cache / 2).max(sizes.batch) {
-            report.held_back = Some(self.firing.reached);
+            let next = due.first().map(|(due, _)| *due).or(unread.map(|(from, _)| *from));
+            report.held_back = next.map(|next| self.firing.hold_back(next));
             return Ok(Flow::Done);
         }
         if let Some((from, after)) = unread.filter(|_| due.is_empty()).cloned() {
@@ -216,6 +218,7 @@ impl Operator for StateTask {
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         if cx.node().has_timers() {
             let watermark = self.watermark(round, cx);
+            self.firing.is_pausing = round.phase == Phase::Pausing;
             let flow = watermark
                 .map_or(Ok(Flow::Done), |watermark| self.fire_due(watermark, report, cx))?;
             if flow != Flow::Done {

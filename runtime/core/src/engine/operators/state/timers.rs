@@ -27,13 +27,13 @@ pub struct Parts {
 pub struct Firing {
     /// How many have fired at this barrier.
     pub fired: usize,
-    /// No output of a later firing is earlier than this.
-    pub reached: Time,
+    pub is_pausing: bool,
     /// Those that sit out the rest of this barrier.
     postponed: Vec<(Time, SortKey)>,
     failing: BTreeMap<SortKey, History>,
-    /// At the end of the input: how many more times these keys fire.
-    allowances: HashMap<SortKey, usize>,
+    /// When the input is finished: the last timer that is still to fire, of keys that have fired and
+    /// have more.
+    horizons: HashMap<SortKey, Option<Time>>,
 }
 
 impl Firing {
@@ -51,21 +51,21 @@ impl Firing {
             self.postponed.push((due, key));
             return Ok(());
         }
-        let timers = table.timers().len();
-        let allowance = self.allowances.get(&key).map_or(timers, |left| *left);
-        if table.timers().first != Some(due) || allowance == 0 {
+        let is_end = watermark == Time::MAX && !times.windowed;
+        let horizon = self.horizons.get(&key).copied().unwrap_or(table.timers().last());
+        if table.timers().first != Some(due) || horizon < Some(due) {
             return table.leave();
         }
-        let (time, reached) = match due {
+        let time = match due {
             // A count window is not due at any time.
-            Time::MIN | Time::MAX => (times.newest.max(times.closed), Time::MIN),
-            _ if times.windowed => (due - INSTANT, due - INSTANT),
-            _ => (due, due - INSTANT),
+            Time::MIN | Time::MAX => times.newest.max(times.closed),
+            _ if times.windowed => due - INSTANT,
+            _ => due,
         };
         if times.windowed && due < Time::MAX {
             times.closed = times.closed.max(due);
         }
-        (self.fired, self.reached) = (self.fired + 1, reached);
+        self.fired += 1;
         cx.unanchor();
         cx.stamp = Stamp::at(time);
         let before = (cx.semantics == Semantics::AtLeastOnce).then(|| table.snapshot());
@@ -87,25 +87,37 @@ impl Firing {
                 }
             }
         }
+        // One that is set again for no later time would stand in the way of the key's others.
+        while let Some(again) = table.timers().first.filter(|it| is_end && !failed && *it <= due)
+            && table.timers().last() > Some(due)
+        {
+            table.take_timer(again);
+        }
         let next = table.timers().first;
         table.leave()?;
 
         // A timer that is set again must not fire for ever: it waits for the next round, or, at the
         // end of the input, for the next run.
-        let (Some(next), is_end) = (next, watermark == Time::MAX && !times.windowed) else {
-            self.allowances.remove(&key);
+        let Some(next) = next else {
+            self.horizons.remove(&key);
             return Ok(());
         };
         if is_end && !failed {
-            self.allowances.insert(key.clone(), allowance - 1);
+            self.horizons.insert(key.clone(), horizon.filter(|_| next > due));
         }
         if failed || next <= due && !times.windowed && !is_end {
             table.queue.known.remove(&(next, key.clone()));
-            self.postponed.push((next, key));
+            self.postponed.extend((failed || !self.is_pausing).then_some((next, key)));
         } else {
             table.queue.known.insert((next, key));
         }
         Ok(())
+    }
+
+    /// No output of a firing that is yet to come is earlier than this, if `next` is the first in the queue.
+    pub fn hold_back(&self, next: Time) -> Time {
+        let first = self.postponed.iter().map(|(due, _)| *due).fold(next, Time::min);
+        if first == Time::MAX { Time::MIN } else { first - INSTANT }
     }
 
     fn failed(
