@@ -133,10 +133,12 @@ fn event_time_that_was_carried_off_is_taken_back() {
     let line = "window_stats --window 60s --state state.db rows";
     scratch.write(
         "rows",
-        READINGS.to_owned() + "1,a,1\n2,a,1\n" + &"2000000000,b,1\n".repeat(3) + "61,a,2\n",
+        READINGS.to_owned() + "1,a,1\n2,a,1\n" + &"4000000000,a,1\n".repeat(3) + "61,a,2\n",
     );
     assert!(scratch.run(line).ok().1.contains("line 7: late"));
-    scratch.run("window_stats --state state.db --rewind-time 1970-01-01T00:01:00Z").quiet();
-    scratch.append("rows", "62,a,4\n121,a,8\n");
-    assert_eq!(scratch.run(line).quiet(), format!("{STATS}1970-01-01T00:01:00Z,a,1,4\n"));
+    assert!(scratch.run(line).ok().1.contains("--rewind-time"));
+    scratch.run("window_stats --state state.db --rewind-time 1970-01-01T00:00:00Z").quiet();
+    scratch.append("rows", "3,a,16\n62,a,4\n121,a,8\n");
+    let expected = "1970-01-01T00:00:00Z,a,1,16\n1970-01-01T00:01:00Z,a,1,4\n";
+    assert_eq!(scratch.run(line).quiet(), format!("{STATS}{expected}"));
 }

@@ -180,6 +180,10 @@ impl Output {
             None => {
                 has_rows.then(|| format!("{name} has {len} bytes, but the store has written none"))
             }
+            Some(mark) if len == 0 && mark.len > 0 => Some(format!(
+                "{name} is gone or empty, but the store has left it with {} bytes",
+                mark.len
+            )),
             Some(mark) if mark.len != len => {
                 Some(format!("{name} has {len} bytes, but the store has left it with {}", mark.len))
             }

@@ -188,7 +188,7 @@ fn a_file_that_is_not_as_the_store_left_it_is_noticed() {
         ("moved", "a\nb\n", &mark, None),
         ("next", "", &mark, None),
         ("out", "", &None, None),
-        ("out", "", &mark, Some("has 0 bytes, but the store has left it with 4")),
+        ("out", "", &mark, Some("is gone or empty, but the store has left it with 4 bytes")),
         ("out", "a\nb\nc\n", &mark, Some("has 6 bytes, but the store has left it with 4")),
         ("out", "a\nc\n", &mark, Some("does not end with the store's last batch")),
         ("out", "a\nb\n", &None, Some("has 4 bytes, but the store has written none")),

@@ -158,6 +158,11 @@ impl<A: Aggregate> Slicer<A> {
         if let Axis::Count(grid) = self.axis {
             new.at = open.seen - open.seen % grid.pane;
             open.seen += 1;
+        } else if let (Axis::Time(grid), Some(closed)) = (self.axis, &mut open.closed)
+            && new.at < *closed
+        {
+            // Its first window has closed only if time was rewound.
+            *closed = (grid.end_after(new.at) - grid.every).min(*closed);
         }
         self.add(&mut open.panes, new);
     }

@@ -5,16 +5,19 @@ mod retry;
 mod schedule;
 mod summary;
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
 use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary};
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
-    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId,
-    ToCoordinator, ToTask, Unit,
+    Committed, Ending, Item, Job, Mail, Message, NodeStart, Notice, Phase, Read, Start, Step,
+    TaskId, ToCoordinator, ToTask, Unit,
 };
 use crate::engine::status::Status;
+
+/// Further ahead of the clock than the end of any usual window.
+const FAR_AHEAD: Duration = Duration::from_secs(366 * 86_400);
 
 pub struct Coordinator {
     post: Post,
@@ -114,6 +117,9 @@ impl Coordinator {
     /// Builds all tasks anew, from what is committed.
     fn start_attempt(&mut self, now: Time) -> Result<()> {
         let ((txid, mut nodes), job) = (self.ledger.lock().start()?, &self.status.job);
+        if self.retry.attempt() == 1 {
+            warn_of_the_future(&nodes, now);
+        }
         let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
         let watermarks =
             job.plan.watermarks(|node| (nodes[node].newest.clone(), nodes[node].heard.clone()));
@@ -265,6 +271,17 @@ impl Coordinator {
         let times = [timeout, next_commit, Some(self.retry.resumes_at)].into_iter().flatten();
         let deadline = times.filter(|time| *time > now).min().unwrap_or(Time::MAX);
         Ok(if self.post.mail.is_empty() { Step::Idle(deadline) } else { Step::Busy })
+    }
+}
+
+fn warn_of_the_future(nodes: &[NodeStart], now: Time) {
+    let newest = nodes.iter().flat_map(|node| node.newest.values().map(|front| front.newest));
+    let furthest = newest.chain(nodes.iter().filter_map(|node| node.closed)).max();
+    if let Some(time) = furthest.filter(|time| time.since(now) > FAR_AHEAD) {
+        tracing::warn!(
+            "event time in the store has got to {time}, so earlier tuples may be late; if a wrong \
+             time has carried it off, take it back with `--rewind-time`"
+        );
     }
 }
 

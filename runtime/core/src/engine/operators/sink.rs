@@ -106,8 +106,8 @@ impl SinkTask {
                 if let Some((how, Expected { store, .. })) = how.zip(self.expected.take()) {
                     return Err(Error::permanent(format_args!(
                         "its output and the store {store} disagree: {how}; put back the one that was \
-                         lost or rolled back, or run once with `--accept-risk output` to go on from \
-                         both as they are"
+                         lost or rolled back, or, as after a rotation, run once with \
+                         `--accept-risk output` to go on from both as they are"
                     )));
                 }
             }
