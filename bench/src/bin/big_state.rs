@@ -11,13 +11,20 @@ use stormglass::prelude::*;
 
 #[derive(Parser)]
 enum Case {
-    /// Sets a timer for each of this many keys, in no order, and then fires all
-    Timers { count: u64, state: PathBuf },
+    /// Sets a timer for each of this many keys, and then fires all
+    Timers {
+        count: u64,
+        state: PathBuf,
+        /// Gives each its own delay, so that they are due in no order
+        #[arg(long)]
+        shuffled: bool,
+    },
     /// Gives one key this many entries, and then times single additions with their commits
     Entries { count: u64, state: PathBuf },
 }
 
 const CACHE: usize = 100_000;
+const DAY: u64 = 86_400;
 
 struct Event {
     time: Time,
@@ -40,13 +47,14 @@ impl PartitionedSpout for Events {
     }
 
     fn read(&mut self, _: &str, keys: Range<u64>, out: &mut Vec<Event>) -> Result<()> {
-        out.extend(keys.map(|key| Event { time: Time::from_secs(0), key }));
+        out.extend(keys.map(|key| Event { time: Time::from_millis(key as i64), key }));
         Ok(())
     }
 }
 
-#[derive(Default)]
-struct Remind;
+struct Remind {
+    shuffled: bool,
+}
 
 impl Keyed for Remind {
     type In = Event;
@@ -55,7 +63,8 @@ impl Keyed for Remind {
 
     fn update(&mut self, event: Event, slot: &mut Slot<()>, _: &mut impl Emit<u8>) -> Result<()> {
         slot.set(());
-        slot.set_timer_in(Duration::from_secs(1 + event.key.wrapping_mul(0x9E37_79B9) % 86_400));
+        let spread = if self.shuffled { event.key.wrapping_mul(0x9E37_79B9) % DAY } else { 0 };
+        slot.set_timer_in(Duration::from_secs(DAY + spread));
         Ok(())
     }
 
@@ -91,10 +100,10 @@ impl Keyed for Append {
 
 topology! {
     #[semantics(exactly_once)]
-    topology Timers(count: u64) {
+    topology Timers(args: (u64, bool)) {
         #[event_time(time)]
-        spout events: Events = Events(*count);
-        state reminders: Opaque<u64, Remind>;
+        spout events: Events = Events(args.0);
+        state reminders: Opaque<u64, Remind> = Remind { shuffled: args.1 };
         state fired: Opaque<(), Count>;
         events -> reminders by fields(key);
         reminders -> fired by global;
@@ -111,8 +120,8 @@ topology! {
 fn main() -> Result<()> {
     let options = |state| Options::new().workers(2).state(state).cache(CACHE).finish(true);
     match Case::parse() {
-        Case::Timers { count, state } => {
-            let fired = Timers::run(count, options(state))?.fired.get(())?;
+        Case::Timers { count, state, shuffled } => {
+            let fired = Timers::run((count, shuffled), options(state))?.fired.get(())?;
             assert_eq!(fired, Some(count));
         }
         Case::Entries { count, state } => {
