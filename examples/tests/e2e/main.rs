@@ -5,6 +5,7 @@ mod bad_input;
 mod command_line;
 mod counting;
 mod faults;
+mod format_1;
 mod harness;
 #[cfg(target_os = "linux")]
 mod limits;

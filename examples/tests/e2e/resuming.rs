@@ -84,15 +84,3 @@ fn the_state_can_be_read_with_plain_sql() {
     assert_eq!(selected, printed);
     assert_eq!(selected, counted(&scratch.read("harbour.txt")));
 }
-
-#[test]
-fn a_store_of_format_1_is_resumed() {
-    let scratch = Scratch::new();
-    let folder = fs::canonicalize(scratch.path("")).unwrap();
-    let fixture = include_str!("format_1.sql").replace("{folder}", folder.to_str().unwrap());
-    scratch.sql().execute_batch(&fixture).unwrap();
-    // The store has read the first line, and also a file with `gale gale rain` that is gone.
-    scratch.write("log.txt", "calm café calm\nrain calm\n");
-    let found = scratch.run("word_count --state state.db log.txt").quiet();
-    assert_eq!(found, "calm\t3\ngale\t2\nrain\t2\ncafé\t1\n");
-}
