@@ -150,6 +150,44 @@ fn the_checker_fails_when_the_acker_hides_failures() {
     assert!(message.contains("`seen` has no value for the key"), "{message}");
 }
 
+#[test]
+fn the_checker_fails_when_the_output_of_a_state_is_lost() {
+    #[derive(Default)]
+    struct Distinct;
+
+    impl Keyed for Distinct {
+        type In = u64;
+        type Value = ();
+        type Out = u64;
+
+        fn update(&mut self, id: u64, seen: &mut Slot<()>, out: &mut impl Emit<u64>) -> Result<()> {
+            if seen.get().is_none() {
+                seen.set(());
+                out.emit(id);
+            }
+            Ok(())
+        }
+    }
+
+    topology! {
+        #[semantics(at_least_once)]
+        topology Firsts {
+            spout numbers: Log<OpaqueSpout> = Log(World::new(), PhantomData);
+            state firsts: Opaque<u64, Distinct>;
+            bolt pass: Map<u64, u64> = Map::new(|n| n);
+            state seen: Opaque<u64, Count>;
+            numbers -> firsts by fields(self);
+            firsts -> pass;
+            pass -> seen by fields(self);
+        }
+    }
+    let mut test = Firsts::test();
+    test.check(0..30).unwrap();
+    test.scenario.hides_failures = true;
+    let message = test.check(0..30).unwrap_err().to_string();
+    assert!(message.contains("which comes of what `firsts` has emitted"), "{message}");
+}
+
 /// Prints the table in the manual's page on clusters. Each worker is a process of its own.
 #[test]
 #[ignore = "a measurement, which takes a minute"]
