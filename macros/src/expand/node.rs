@@ -156,9 +156,13 @@ fn emit_codec(graph: &Graph, id: NodeId) -> TokenStream {
     let is_storable = Gate {
         bound: quote!(#rt::Serializable),
         place: edge.range,
-        message: format!("`{name}` must keep what it emits until that is acked, but `{{Type}}` is not serializable"),
+        message: format!(
+            "`{name}` must keep what it emits until that is acked, but `{{Type}}` is not serializable"
+        ),
         label: "at least once, a replay may not make it emit the same again".into(),
-        fix: "derive `Serialize` and `Deserialize` for `{Type}`, or mark the edge `#[unanchored]` if its tuples may be lost".into(),
+        fix: "derive `Serialize` and `Deserialize` for `{Type}`, or mark the edge \
+              `#[unanchored]` if its tuples may be lost"
+            .into(),
     };
     let output = after(passed(&Item::Runnable.named()), witness(quote!(#ends::Out)));
     let tuple = Local::Tuple.named();

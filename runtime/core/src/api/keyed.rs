@@ -137,8 +137,8 @@ impl<V> Slot<'_, V> {
         self.timers.remove(due);
     }
 
-    /// Sets a timer in place of all others. It fires between batches, once the watermark has reached `due`, or the clock
-    /// where there is no event time.
+    /// Sets a timer in place of all others. It fires between batches, once the watermark has reached
+    /// `due`, or the clock where there is no event time.
     pub fn set_timer(&mut self, due: Time) {
         *self.changed = true;
         *self.timers = Timers::one(Some(due));
