@@ -44,7 +44,7 @@ pub fn halt(message: impl std::fmt::Display) -> ! {
     rethrow(Error::permanent(message))
 }
 
-/// As [`halt`], with an error as it is.
+/// As `halt`, with an error as it is.
 #[cold]
 pub(crate) fn rethrow(error: Error) -> ! {
     resume_unwind(Box::new(Halt(error)))
@@ -61,7 +61,7 @@ pub fn limit_expansion(tuples: usize) {
     }
 }
 
-/// Calls `call`, and makes a panic its error. The outer error is a [`halt`].
+/// Calls `call`, and makes a panic its error. The outer error is a `halt`.
 pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<Result<T, (Cause, Error)>> {
     let outer = GUARDED.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(call));

@@ -1,5 +1,5 @@
 //! What all tasks share. A [`runner::Runner`] takes batches from its inlets and gives them to an
-//! [`operator::Operator`], which emits through an [`outlet::Outlet`] into the [`ports::Ports`].
+//! [`operator::Operator`], which emits through an [`outlet::Outlet`] into the `Ports`.
 
 mod context;
 mod filling;
