@@ -4,7 +4,10 @@ use std::{
     collections::VecDeque,
     marker::PhantomData,
     ops::Range,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
 };
 
 use stormglass::{Cause, SpoutKind, prelude::*};
@@ -83,13 +86,24 @@ pub type Numbers = Shards<u64, TransactionalSpout>;
 pub struct Shards<T, Kind> {
     shards: Arc<[Vec<T>]>,
     rng: Arc<Mutex<fastrand::Rng>>,
+    /// How often the first shard is still idle before it has anything.
+    silence: Arc<AtomicU32>,
     kind: PhantomData<fn() -> Kind>,
 }
 
 impl<T, Kind> Shards<T, Kind> {
     pub fn new(shards: impl IntoIterator<Item = Vec<T>>) -> Self {
         let rng = Arc::new(Mutex::new(fastrand::Rng::with_seed(0)));
-        Self { shards: shards.into_iter().collect(), rng, kind: PhantomData }
+        Self {
+            shards: shards.into_iter().collect(),
+            rng,
+            silence: Arc::default(),
+            kind: PhantomData,
+        }
+    }
+
+    pub fn first_is_silent_for(self, polls: u32) -> Self {
+        Self { silence: Arc::new(polls.into()), ..self }
     }
 }
 
@@ -101,7 +115,12 @@ impl<Kind> Shards<u64, Kind> {
 
 impl<T, Kind> Clone for Shards<T, Kind> {
     fn clone(&self) -> Self {
-        Self { shards: self.shards.clone(), rng: self.rng.clone(), kind: PhantomData }
+        Self {
+            shards: self.shards.clone(),
+            rng: self.rng.clone(),
+            silence: self.silence.clone(),
+            kind: PhantomData,
+        }
     }
 }
 
@@ -115,6 +134,11 @@ impl<T: Clone + 'static, Kind: SpoutKind> PartitionedSpout for Shards<T, Kind> {
     }
 
     fn cut(&mut self, shard: &str, from: &usize) -> Result<Cut<usize>> {
+        if shard == "0"
+            && self.silence.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok()
+        {
+            return Ok(Cut::Idle);
+        }
         let left = self.shards[shard.parse::<usize>()?].len() - from;
         let size = self.rng.lock().unwrap().usize(1..=4).min(left);
         Ok(if size == 0 { Cut::Exhausted } else { Cut::Until(from + size) })

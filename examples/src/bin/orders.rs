@@ -19,6 +19,9 @@ struct Args {
     /// Keep reading as the files grow, until Ctrl-C
     #[arg(long)]
     follow: bool,
+    /// Append the outcomes to this file
+    #[arg(long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +38,7 @@ struct Payment {
     method: String,
 }
 
+#[derive(Serialize, Deserialize)]
 enum Event {
     Order(Order),
     Payment(Payment),
@@ -43,7 +47,7 @@ enum Event {
 /// Order, status, customer and method.
 type Outcome = (u64, &'static str, Option<String>, Option<String>);
 
-/// Gathers the events of an order, which come in any order, and settles them at its deadline.
+/// Gathers the events of an order, and settles them a timeout after the first.
 struct Settle {
     timeout: Duration,
 }
@@ -63,8 +67,9 @@ impl Keyed for Settle {
             Event::Order(order) => slot.or_default().0.push(order),
             Event::Payment(payment) => slot.or_default().1.push(payment),
         }
-        let deadline = slot.time() + self.timeout;
-        slot.set_timer(slot.timer().map_or(deadline, |earlier| earlier.min(deadline)));
+        if slot.timer().is_none() {
+            slot.set_timer_in(self.timeout);
+        }
         Ok(())
     }
 
@@ -74,9 +79,7 @@ impl Keyed for Settle {
         out: &mut impl Emit<Outcome>,
     ) -> Result<()> {
         let deadline = slot.time();
-        let (mut orders, mut payments) = slot.remove().unwrap_or_default();
-        orders.sort_by_key(|order| order.time);
-        payments.sort_by_key(|payment| payment.time);
+        let (orders, payments) = slot.remove().unwrap_or_default();
         let mut payments = payments.into_iter().peekable();
         for Order { order, customer, .. } in orders {
             out.emit(match payments.next_if(|payment| payment.time < deadline) {
@@ -98,7 +101,7 @@ topology! {
         spout payments: JsonLines<Payment> = JsonLines::new([&args.payments])?.follow(args.follow);
         state open: Opaque<u64, Settle> = Settle { timeout: args.timeout };
         sink output: CsvSink<Outcome> =
-            CsvSink::stdout().header(["order", "status", "customer", "method"]);
+            CsvSink::file(&args.output)?.header(["order", "status", "customer", "method"]);
         sink report: LineSink<BadRow> = LineSink::stderr();
 
         orders.Good -> open.Order by fields(order);

@@ -18,7 +18,7 @@ use crate::{Job, append};
 const SHOPPERS: u64 = 7;
 const HOLD: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Pick {
     time: Time,
     shopper: u64,

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use crate::{Job, append};
 
-#[derive(Clone, serde::Deserialize)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Reading {
     time: Time,
     meter: u32,

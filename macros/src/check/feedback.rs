@@ -1,6 +1,6 @@
 //! A feedback edge closes a cycle, and stands where a cycle is sound.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::{
     errors::{Errors, Range},
@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
-    let mut downstream = HashMap::new();
+    let (mut downstream, mut circling) = (HashMap::new(), BTreeSet::new());
     for edge in &graph.edges {
         let Some(span) = edge.feedback else { continue };
         let (label, from, to) = (&edge.label, &graph.nodes[edge.from], &graph.nodes[edge.to]);
@@ -40,8 +40,21 @@ pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
                 to.name
             )
         } else {
+            let cycle =
+                graph.upstream(edge.from, |_| true).into_iter().filter(|it| reached.contains(it));
+            circling.extend(cycle);
             continue;
         };
         errors.at(Range::from(span), message);
+    }
+    for state in circling.into_iter().map(|id| &graph.nodes[id]) {
+        if state.kind == Kind::State && state.has_event_time && state.options.unordered.is_none() {
+            let message = format!(
+                "`{}` is in a feedback cycle, where a tuple may come back after its turn in event \
+                 time; put `#[unordered]` on it, to take its tuples as they arrive",
+                state.name
+            );
+            errors.at(&state.name, message);
+        }
     }
 }

@@ -9,6 +9,7 @@ use super::{
     gate::{Gate, after, find, passed, witness, wrapped_after},
     guarantees, hints, mode,
     names::{Item, Local, at, over, rt, start},
+    option::none,
     outputs, spec, types,
 };
 use crate::{
@@ -38,8 +39,8 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
             quote!(windowed_state(#spec, (#runnable, #input), #built))
         }
         Kind::State => {
-            let codec = emit_codec(graph, id);
-            quote!(state(#spec, (#runnable, #codec), #built))
+            let (waiting, emitted) = (waiting_codec(graph, id), emit_codec(graph, id));
+            quote!(state(#spec, (#runnable, (#waiting, #emitted)), #built))
         }
     };
     let outputs = if node.kind == Kind::Sink {
@@ -145,13 +146,22 @@ fn single_task(sink: &Node, id: NodeId) -> Option<TokenStream> {
     Some(quote!(let _ = #verdict;))
 }
 
+fn waiting_codec(graph: &Graph, id: NodeId) -> TokenStream {
+    if !graph.nodes[id].may_keep_tuples() {
+        return none();
+    }
+    let (rt, machine) = (rt(), types::machine(graph, id));
+    let item = after(passed(&Item::Runnable.named()), quote!(#rt::item(#machine)));
+    quote!(#rt::emit_codec(#item))
+}
+
 /// At least once, a state keeps what it emits until that is acked, in the store too.
 fn emit_codec(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, name, ends) = (rt(), &graph.nodes[id].name, types::ends(graph, id));
     let tracks = graph.semantics.guarantee == Guarantee::AtLeastOnce;
     let mut edges = graph.nodes[id].outputs.iter().map(|&edge| &graph.edges[edge]);
     let Some(edge) = edges.find(|edge| tracks && edge.unanchored.is_none()) else {
-        return quote!(::core::option::Option::None);
+        return none();
     };
     let is_storable = Gate {
         bound: quote!(#rt::Serializable),

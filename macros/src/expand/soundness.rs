@@ -112,6 +112,9 @@ fn runnable(graph: &Graph) -> TokenStream {
         if let Some(gate) = distributed::gate(graph, id) {
             check(gate, &queued);
         }
+        if node.may_keep_tuples() {
+            check(waiting_gate(node), &queued);
+        }
         if node.is_async() {
             check(send_gate(node, "emits"), &types::output(graph, id));
         }
@@ -176,6 +179,21 @@ fn window_gate(node: &Node) -> Gate {
         message: format!("`{}` has a window, but `{{Type}}` is no aggregate", node.name),
         label: "a window combines its tuples in any order".into(),
         fix: "use an aggregate such as `Count`, or remove `#[window]` and set a timer in the keyed logic".into(),
+    }
+}
+
+fn waiting_gate(node: &Node) -> Gate {
+    let (rt, name) = (rt(), &node.name);
+    Gate {
+        bound: quote!(#rt::Serializable),
+        place: name.span().into(),
+        message: format!(
+            "`{name}` keeps each tuple until its turn in event time, but `{{Type}}` is not serializable"
+        ),
+        label: "a tuple that waits must survive a crash".into(),
+        fix: format!(
+            "derive `Serialize` and `Deserialize` for `{{Type}}`, or put `#[unordered]` on `{name}` to take its tuples as they arrive"
+        ),
     }
 }
 

@@ -82,7 +82,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     let letters = node.outputs.iter().map(|&edge| graph.edges[edge].dead_letters);
     let takes_dead_letters =
         letters.chain(node.discards.iter().map(|d| d.dead_letters)).any(|mark| mark.is_some());
-    let blocking = options.blocking.is_some();
+    let (blocking, unordered) = (options.blocking.is_some(), options.unordered.is_some());
     let attributes = [
         ("parallelism", &parallelism),
         ("tick", &tick),
@@ -101,7 +101,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         #rt::NodeSpec {
             name: #name, parallelism: #parallelism, tick: #tick, blocking: #blocking,
             concurrency: #concurrency, event_time: #event_time, window: #window, stored: #stored,
-            takes_dead_letters: #takes_dead_letters, computed: &[#(#computed),*],
+            unordered: #unordered, takes_dead_letters: #takes_dead_letters, computed: &[#(#computed),*],
         }
     }
 }

@@ -138,6 +138,12 @@ impl Node {
         matches!(self.kind, Kind::State | Kind::Sink)
     }
 
+    /// Whether its own tuples wait for their turn, if its logic depends on their order. A window keeps panes.
+    pub fn may_keep_tuples(&self) -> bool {
+        let NodeOptions { window, unordered, .. } = &self.options;
+        self.kind == Kind::State && self.has_event_time && window.is_none() && unordered.is_none()
+    }
+
     pub fn is_async(&self) -> bool {
         self.options.concurrency.is_some()
     }

@@ -18,7 +18,7 @@ pub enum Place {
     Edge,
 }
 
-const NAMES: [&str; 13] = [
+const NAMES: [&str; 14] = [
     "semantics",
     "distributed",
     "parallelism",
@@ -27,6 +27,7 @@ const NAMES: [&str; 13] = [
     "concurrency",
     "event_time",
     "window",
+    "unordered",
     "stored",
     "unanchored",
     "dead_letters",
@@ -44,7 +45,7 @@ impl Place {
             "event_time" => {
                 (matches!(self, Self::Node(Kind::Spout | Kind::Bolt)), "a spout or a bolt")
             }
-            "window" => (self == Self::Node(Kind::State), "a state"),
+            "window" | "unordered" => (self == Self::Node(Kind::State), "a state"),
             "stored" => (
                 !matches!(self, Self::Edge | Self::Node(Kind::Bolt)),
                 "a state, a spout, a sink or the topology",

@@ -76,6 +76,7 @@ pub struct NodeOptions {
     pub concurrency: Option<Concurrency>,
     pub event_time: Option<EventTime>,
     pub window: Option<Window>,
+    pub unordered: Option<Span>,
     pub stored: Option<Stored>,
     pub allowed: Vec<Lint>,
 }
@@ -156,6 +157,7 @@ impl NodeOptions {
                     options.window = Window::parse(attribute, errors);
                     intact &= options.window.is_some();
                 }
+                "unordered" => options.unordered = Some(attribute.flag(errors)),
                 "stored" => options.stored = Stored::parse(attribute, kind == Kind::State, errors),
                 _ => {
                     let lints = errors.ok(Lint::parse_list(attribute, Place::Node(kind)));

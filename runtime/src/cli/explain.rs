@@ -43,6 +43,7 @@ pub(super) fn explain(job: &Job, outline: &Outline) -> String {
     lines.push("\nedges".into());
     lines.extend(plan.edges.iter().zip(&outline.edges).map(|(edge, shown)| {
         let combined = match plan.nodes[edge.to].spec.window {
+            _ if plan.nodes[edge.to].is_ordered() => false,
             Some(WindowSpec::Count { .. }) => false,
             Some(_) => !edge.feedback,
             None => plan.nodes[edge.to].state().is_some_and(|state| !state.has_timers),
@@ -98,10 +99,22 @@ fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
             format!("event time: {}{}{}", e.field, with("lag", e.lag), with("idle", e.idle))
         }),
         spec.window.map(|window| format!("window: {window}, in {clock}")),
+        order(node, has_event_time).map(|order| format!("order: {order}")),
         spec.stored
             .map(|stored| format!("stored: as \"{}\", version {}", stored.name, stored.version)),
     ];
     attributes.into_iter().flatten().collect()
+}
+
+/// In which order a state sees its tuples.
+fn order(node: &Node, has_event_time: bool) -> Option<&'static str> {
+    let state = node.state()?;
+    Some(match () {
+        () if state.is_ordered => "by event time; ties by spout, partition, position and emit",
+        () if !state.needs_order => "any, since an aggregate does not depend on it",
+        () if has_event_time => "as they arrive, since it is #[unordered]",
+        () => "as they arrive, since no event time reaches it",
+    })
 }
 
 #[cfg(test)]
@@ -152,6 +165,7 @@ nodes
   state rate: Opaque<(), Count>
     1 task, keyed by (), takes Time, emits Window<(), u64>
     window: 1m every 10s, in event time
+    order: any, since an aggregate does not depend on it
     stored: as \"rates\", version 2
 
 edges

@@ -81,21 +81,36 @@ impl Display {
         Some(Self { stop, thread: Some(thread.ok()?) })
     }
 
-    /// Prints the summary, and what stays open in the store.
+    /// Prints the summary, and what is left open.
     pub fn end(self, Ended { views, status, .. }: &Ended) -> Result<()> {
         drop(self);
-        let nodes = views.plan.nodes.iter().enumerate();
-        for (index, node) in nodes.filter(|(_, node)| node.has_timers() && status.job.durable) {
-            let count = views.ledger.lock().count_timers(index, COUNTED_TIMERS)?;
+        for (index, node) in views.plan.nodes.iter().enumerate().filter(|(_, it)| it.has_timers()) {
+            let counters = status.counters(node.spec.name).unwrap_or_default();
+            let stored = match status.job.has_store {
+                true => views.ledger.lock().count_timers(index, COUNTED_TIMERS)?,
+                false => 0,
+            };
+            let count = stored as u64 + counters.timers_left;
             let what = if node.spec.window.is_some() { "open windows" } else { "timers" };
-            let more = if count == COUNTED_TIMERS { " or more" } else { "" };
+            let more = if stored == COUNTED_TIMERS { " or more" } else { "" };
             let closes = node.spec.window.is_some() || views.plan.has_event_time(index);
-            let hint = if closes && !status.job.finishes { "; --finish closes them" } else { "" };
+            let hint = if closes && status.job.durable && !status.job.finishes {
+                "; --finish closes them"
+            } else {
+                ""
+            };
             if count > 0 {
                 eprintln!(
                     "keys of `{}` with {what}: {}{more}{hint}",
                     node.spec.name,
-                    HumanCount(count as u64)
+                    HumanCount(count)
+                );
+            }
+            if counters.waiting > 0 {
+                eprintln!(
+                    "tuples that wait for their turn in `{}`: {}{hint}",
+                    node.spec.name,
+                    HumanCount(counters.waiting)
                 );
             }
         }

@@ -19,7 +19,7 @@ pub enum Side<L, R> {
     Right(R),
 }
 
-/// The tuples of one key in one window of a [`Join`], in no set order.
+/// The tuples of one key in one window of a [`Join`]. With event time, each side is in its order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Joined<L, R> {
@@ -62,6 +62,8 @@ where
 {
     type In = Side<L, R>;
     type Value = Joined<L, R>;
+
+    const NEEDS_ORDER: bool = true;
 
     fn init(&self, side: &Side<L, R>) -> Joined<L, R> {
         match side {

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     logic::{Aggregating, Keying, Machine},
     operators::{
-        state::{self, EmitCodec},
+        state::{self, Codecs},
         totals::TotalsTask,
     },
     protocol::{Make, Mode},
@@ -63,13 +63,14 @@ pub trait AnyLogic<How: ?Sized>: Sized {
     type In: ?Sized;
     type Value: Serialize + DeserializeOwned + 'static;
     type Out: 'static;
-    type Machine<S: Shape>: Machine<S, Value = Self::Value, Out = Self::Out>;
+    type Item: 'static;
+    type Machine<S: Shape>: Machine<S, Item = Self::Item, Value = Self::Value, Out = Self::Out>;
 
     fn into_machine<S: Shape>(self) -> Self::Machine<S>;
 
     fn task<M: Mode, S: Shape>(
         make: Make<Self::Machine<S>>,
-        outlet: (impl Outlet<Self::Out>, Option<EmitCodec<Self::Out>>),
+        outlet: (impl Outlet<Self::Out>, Codecs<Self::Item, Self::Out>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
         state::build::<M, S, _>(make, outlet, building)
@@ -81,6 +82,7 @@ impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
     type In = A::In;
     type Value = A::Value;
     type Out = ();
+    type Item = A::Value;
     type Machine<S: Shape> = Aggregating<A>;
 
     fn into_machine<S: Shape>(self) -> Aggregating<A> {
@@ -89,7 +91,7 @@ impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
 
     fn task<M: Mode, S: Shape>(
         make: Make<Aggregating<A>>,
-        outlet: (impl Outlet<()>, Option<EmitCodec<()>>),
+        outlet: (impl Outlet<()>, Codecs<A::Value, ()>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
         match building.cx.job.has_store {
@@ -104,6 +106,7 @@ impl<L: Keyed<In: 'static, Out: 'static>> AnyLogic<Keying<()>> for L {
     type In = L::In;
     type Value = L::Value;
     type Out = L::Out;
+    type Item = L::In;
     type Machine<S: Shape> = Keying<L>;
 
     fn into_machine<S: Shape>(self) -> Keying<L> {

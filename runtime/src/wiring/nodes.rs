@@ -8,11 +8,12 @@ use std::{
 };
 
 use stormglass_core::internal::{
+    WindowSpec,
     api::{KeyShape, Lend, StateKind},
     logic::Machine,
     operators::{
         bolt, sink, spout,
-        state::{self, EmitCodec},
+        state::{self, Codecs},
     },
     protocol::{
         Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
@@ -64,6 +65,15 @@ impl Draft {
         let types = Types { node: names[0](), input: end(names[1]), output: end(names[2]) };
         self.plan.nodes.push(Node { spec, role, types });
         self.recipes.push(Recipe { build, source, machine });
+    }
+
+    /// Of the next node, a state: whether it depends on the order of its tuples, and whether they wait for it.
+    fn order(&self, spec: &NodeSpec, logic_needs_it: bool) -> (bool, bool) {
+        let needs_order = logic_needs_it || matches!(spec.window, Some(WindowSpec::Count { .. }));
+        (
+            needs_order,
+            needs_order && !spec.unordered && self.plan.has_event_time(self.plan.nodes.len()),
+        )
     }
 
     fn finish(self, settings: Settings, codecs: Option<&[(usize, Codec)]>) -> Topology {
@@ -214,11 +224,10 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         self.draft.add(spec, role, names, build, (None, None));
     }
 
-    /// With a `codec`, what the state emits is kept until it is acked.
     pub fn state<D, How, O>(
         &mut self,
         spec: NodeSpec,
-        (node, codec): (Declared<A, D>, CodecOf<D::Logic, How>),
+        (node, codecs): (Declared<A, D>, CodecsOf<D::Logic, How>),
         outputs: impl Outputs<A, O>,
     ) where
         D: StateKind<Logic: AnyLogic<How>>,
@@ -231,7 +240,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             spec,
             make,
             [input, output],
-            (outputs, codec),
+            (outputs, codecs),
             D::Logic::task::<M, KeyShape<D>>,
         );
     }
@@ -247,14 +256,16 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         O: Outlet<<Windows<D::Key, D::Logic, T> as Machine<KeyShape<D>>>::Out>,
     {
         let (aggregate, window) = (self.make(node, D::into_logic), spec.window);
-        let make: Make<Windows<D::Key, D::Logic, T>> =
-            Arc::new(move |task| Ok(Windows::new(aggregate(task)?, window.ok_or_else(no_args)?)));
+        let (_, is_ordered) = self.draft.order(&spec, <D::Logic as Aggregate>::NEEDS_ORDER);
+        let make: Make<Windows<D::Key, D::Logic, T>> = Arc::new(move |task| {
+            Ok(Windows::new(aggregate(task)?, window.ok_or_else(no_args)?, is_ordered))
+        });
         let output = type_name::<crate::Window<D::Key, <D::Logic as Aggregate>::Value>>;
         self.add_state::<D, _, O>(
             spec,
             make,
             [type_name::<T>, output],
-            (outputs, M::TRACKED.then(Windows::<D::Key, D::Logic, T>::codec)),
+            (outputs, Windows::<D::Key, D::Logic, T>::codecs(M::TRACKED)),
             state::build::<M, KeyShape<D>, _>,
         );
     }
@@ -264,20 +275,28 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         spec: NodeSpec,
         make: Make<X>,
         [input, output]: [fn() -> String; 2],
-        (outputs, codec): (impl Outputs<A, O>, Option<EmitCodec<X::Out>>),
-        task: StateBuilder<X, O, X::Out>,
+        (outputs, codecs): (impl Outputs<A, O>, Codecs<X::Item, X::Out>),
+        task: StateBuilder<X, O, X::Item, X::Out>,
     ) {
         let (key, machine) = (KeyShape::<D>::name(), Box::new(make.clone()));
         let (logic, value) = (X::name(), ValueType::of::<X::Value>());
-        let role =
-            Role::State(StateRole { kind: D::KIND, key, has_timers: X::TIMERS, logic, value });
+        let (needs_order, is_ordered) = self.draft.order(&spec, X::NEEDS_ORDER);
+        let role = Role::State(StateRole {
+            kind: D::KIND,
+            key,
+            has_timers: X::TIMERS,
+            needs_order,
+            is_ordered,
+            logic,
+            value,
+        });
         let build = self.build(outputs, move |outlet, building| {
-            task(make.clone(), (outlet, codec.clone()), building)
+            task(make.clone(), (outlet, codecs.clone()), building)
         });
         self.draft.add(spec, role, [type_name::<D>, input, output], build, (None, Some(machine)));
     }
 }
 
-type CodecOf<L, How> = Option<EmitCodec<<L as AnyLogic<How>>::Out>>;
-type StateBuilder<X, O, Out> =
-    fn(Make<X>, (O, Option<EmitCodec<Out>>), &mut Building<'_>) -> Result<Box<dyn Operator>>;
+type CodecsOf<L, How> = Codecs<<L as AnyLogic<How>>::Item, <L as AnyLogic<How>>::Out>;
+type StateBuilder<X, O, Item, Out> =
+    fn(Make<X>, (O, Codecs<Item, Out>), &mut Building<'_>) -> Result<Box<dyn Operator>>;

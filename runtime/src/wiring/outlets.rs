@@ -83,8 +83,18 @@ impl<A: Flush, B: Flush, C: 'static> Flush for Both<A, B, C> {
 impl<T, A: Outlet<T>, B: Outlet<T>, C: Fn(&T) -> T + 'static> Outlet<T> for Both<A, B, C> {
     #[inline]
     fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
-        self.outlets.0.send::<M>((self.clone)(&tuple), cx);
+        let copy = (self.clone)(&tuple);
+        if !M::TIMED {
+            self.outlets.0.send::<M>(copy, cx);
+            return self.outlets.1.send::<M>(tuple, cx);
+        }
+        // Where the two meet again, the first edge goes first.
+        let emits = cx.stamp.emits;
+        cx.stamp.emits = emits.then(0);
+        self.outlets.0.send::<M>(copy, cx);
+        cx.stamp.emits = emits.then(1);
         self.outlets.1.send::<M>(tuple, cx);
+        cx.stamp.emits = emits;
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{
     windows::{Closed, Event, Events, Ids},
 };
 
+#[derive(serde::Serialize, serde::Deserialize)]
 enum Step {
     Order(Event),
     Payment(Event),
@@ -221,7 +222,7 @@ fn timers_that_fire_in_steps_are_never_late_downstream() {
 }
 
 #[test]
-fn at_the_end_a_key_s_time_runs_on_to_its_last_timer() {
+fn at_the_end_time_runs_on_by_the_longest_delay_of_a_tuple() {
     seeds(10)
         .for_each(|seed| assert_eq!(rings(1, true, seed), [1, 31, 61, 91, 100], "seed {seed}"));
 }

@@ -21,7 +21,7 @@ pub struct World {
     pub published: Arc<Mutex<BTreeMap<u64, Vec<String>>>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Beat {
     time: Time,
     key: i64,

@@ -32,6 +32,9 @@ pub trait Aggregate: 'static {
     /// Its result. A store keeps it as JSON.
     type Value: Clone + Send + Serialize + DeserializeOwned + 'static;
 
+    #[doc(hidden)]
+    const NEEDS_ORDER: bool = false;
+
     /// The value of one tuple alone.
     fn init(&self, input: &Self::In) -> Self::Value;
 

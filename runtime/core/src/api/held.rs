@@ -9,7 +9,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Error, Time};
+use super::stamp::{Maker, Stamp};
+use crate::Error;
 
 /// A tuple tree: the task that emitted its root, and the root's serial number there.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -43,31 +44,6 @@ impl Anchor {
     /// The `part` of a tuple that comes from any of its root's parts.
     pub const WHOLE: u32 = u32::MAX;
     pub const NONE: Self = Self { root: Root::NONE, part: 0 };
-}
-
-/// A tuple's event time, and its partition's watermark when it was read.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Stamp {
-    pub time: Time,
-    /// `Time::MAX` until `#[event_time]` lowers it.
-    pub watermark: Time,
-    pub partition: u64,
-}
-
-impl Stamp {
-    /// The stamp of a tuple that only a state's watermark can make late.
-    pub fn at(time: Time) -> Self {
-        Self { time, watermark: Time::MIN, partition: 0 }
-    }
-
-    /// The stamp of a spout's tuple. A replay is never late.
-    pub fn read(now: Time, partition: u64, is_replay: bool) -> Self {
-        Self { time: now, watermark: if is_replay { Time::MIN } else { Time::MAX }, partition }
-    }
-
-    pub fn is_replay(&self) -> bool {
-        self.watermark == Time::MIN && self.partition != 0
-    }
 }
 
 /// Each anchor comes with the id that keeps its tree open.
@@ -122,14 +98,19 @@ pub struct Holdings {
 pub struct Held {
     pub(crate) claims: Claims,
     pub(crate) stamp: Stamp,
+    pub(crate) maker: Maker,
     holdings: Rc<Holdings>,
     release: Release,
 }
 
 impl Held {
-    pub(crate) fn new(claims: Claims, stamp: Stamp, holdings: Rc<Holdings>) -> Self {
+    pub(crate) fn new(
+        claims: Claims,
+        (stamp, maker): (Stamp, Maker),
+        holdings: Rc<Holdings>,
+    ) -> Self {
         holdings.live.set(holdings.live.get() + 1);
-        Self { claims, stamp, holdings, release: Release::Drop }
+        Self { claims, stamp, maker, holdings, release: Release::Drop }
     }
 
     /// Marks the input as done.

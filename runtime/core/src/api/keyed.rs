@@ -8,7 +8,8 @@ use super::timers::Timers;
 use crate::{Emit, Result, Time};
 
 /// State logic with a value and timers per key, and an output. Like a bolt, it is built again
-/// after a failure: only the [`Slot`] lasts.
+/// after a failure: only the [`Slot`] lasts. With event time, each key sees its tuples and timers in
+/// the order of their times.
 ///
 /// ```
 /// use std::time::Duration;
@@ -34,7 +35,8 @@ use crate::{Emit, Result, Time};
 /// }
 /// ```
 pub trait Keyed: 'static {
-    /// The tuples that it takes. An enum of one-field variants gives named inputs.
+    /// The tuples that it takes. An enum of one-field variants gives named inputs. With event time
+    /// they are stored while they wait for their turn, and so must be `Serialize` and `Deserialize`.
     type In;
     /// What it keeps for a key. A store keeps it as JSON. For a large one, see
     /// [`SlotList`](crate::SlotList) and [`SlotMap`](crate::SlotMap).
@@ -68,6 +70,8 @@ pub struct Slot<'a, V> {
     pub(crate) value: &'a mut Option<V>,
     pub(crate) timers: &'a mut Timers,
     pub(crate) changed: &'a mut bool,
+    /// The latest time that a timer is set for.
+    pub(crate) asked: &'a mut Time,
     pub(crate) time: Time,
     /// A window that ends at or before this time takes no more tuples.
     #[doc(hidden)]
@@ -115,6 +119,12 @@ impl<V> Slot<'_, V> {
         self.time
     }
 
+    /// Whether the tuple was behind its partition's watermark. It then takes its turn at that
+    /// watermark, after tuples and timers that are later than its [`time`](Self::time).
+    pub fn is_late(&self) -> bool {
+        self.time < self.watermark
+    }
+
     /// When the earliest timer is due, if one is set.
     pub fn timer(&self) -> Option<Time> {
         self.timers.first
@@ -127,7 +137,7 @@ impl<V> Slot<'_, V> {
 
     /// Sets a timer beside the others. A key has one at most for each time.
     pub fn add_timer(&mut self, due: Time) {
-        *self.changed = true;
+        (*self.changed, *self.asked) = (true, due.max(*self.asked));
         self.timers.add(due);
     }
 
@@ -137,10 +147,10 @@ impl<V> Slot<'_, V> {
         self.timers.remove(due);
     }
 
-    /// Sets a timer in place of all others. It fires between batches, once the watermark has reached
-    /// `due`, or the clock where there is no event time.
+    /// Sets a timer in place of all others. With event time, it fires after the key's tuples before
+    /// `due`, and before the others. Without, it fires between batches once the clock has reached `due`.
     pub fn set_timer(&mut self, due: Time) {
-        *self.changed = true;
+        (*self.changed, *self.asked) = (true, due.max(*self.asked));
         *self.timers = Timers::one(Some(due));
     }
 

@@ -18,6 +18,7 @@ pub mod reactor;
 mod semantics;
 mod sink;
 mod spout;
+mod stamp;
 mod store;
 mod time;
 mod timers;
@@ -26,7 +27,7 @@ mod unwind;
 pub use self::{
     aggregate::*, bolt::*, collections::*, console::*, error::*, held::*, json::*, key::*,
     keyed::*, kind::*, measure::*, metrics::*, names::*, partitioned::*, semantics::*, sink::*,
-    spout::*, store::*, time::*, unwind::*,
+    spout::*, stamp::*, store::*, time::*, unwind::*,
 };
 pub(crate) use self::{
     bolt::sealed::Sealed,

@@ -23,11 +23,6 @@ impl Timers {
         Self { first, later: None }
     }
 
-    pub fn last(&self) -> Option<Time> {
-        let later = self.later.as_ref().and_then(|later| later.iter().next_back());
-        later.map(|(&due, ())| Time::from_micros(due)).or(self.first)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = Time> {
         let later = self.later.iter().flat_map(|later| later.iter());
         self.first.into_iter().chain(later.map(|(&due, ())| Time::from_micros(due)))

@@ -22,6 +22,8 @@ pub trait Machine<S: Shape>: Sized + 'static {
     const COMBINES: bool = true;
     /// Whether its timers close windows, so that the end of the input fires them all.
     const WINDOWED: bool = false;
+    /// Whether its result depends on the order of its tuples.
+    const NEEDS_ORDER: bool = false;
 
     /// What a store knows the logic by.
     fn name() -> String;
@@ -38,6 +40,17 @@ pub trait Machine<S: Shape>: Sized + 'static {
 
     /// Both items are [partial](Takes::partial) results.
     fn merge(_: &Self::Combiner, _item: &mut Self::Item, _other: Self::Item) {}
+
+    /// What of a tuple waits for its turn, if anything. No window that ends by `watermark` takes it.
+    #[inline]
+    fn admit(
+        &self,
+        item: Self::Item,
+        (_time, _watermark): (Time, Time),
+        _out: &mut impl Emit<Self::Out>,
+    ) -> Option<Self::Item> {
+        Some(item)
+    }
 
     fn apply(
         &mut self,
@@ -129,6 +142,7 @@ impl<S: Shape, L: Keyed<In: 'static, Out: 'static>> Machine<S> for Keying<L> {
     type Combiner = ();
 
     const COMBINES: bool = false;
+    const NEEDS_ORDER: bool = true;
 
     fn name() -> String {
         "keyed logic".into()

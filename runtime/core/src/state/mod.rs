@@ -2,6 +2,7 @@
 
 pub mod logic;
 pub mod memory;
+pub mod room;
 pub mod rules;
 pub mod table;
 pub mod totals;

@@ -11,12 +11,26 @@ use crate::api::Time;
 pub const LEAP: Duration = Duration::from_secs(3600);
 /// This many leaps in a row confirm the least of them.
 const CONFIRMING: usize = 3;
+/// Further ahead of the clock than the end of any usual window.
+const FAR_AHEAD: Duration = Duration::from_secs(366 * 86_400);
+
+/// Takes the times that a store has got to.
+pub fn warn_of_the_future(reached: impl Iterator<Item = Time>, now: Time) {
+    if let Some(time) = reached.max().filter(|time| time.since(now) > FAR_AHEAD) {
+        tracing::warn!(
+            "event time in the store has got to {time}, so earlier tuples may be late; if a wrong \
+             time has carried it off, take it back with `--rewind-time`"
+        );
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Front {
     pub newest: Time,
     /// Those that are not confirmed, from the least.
     pub leaps: Vec<Time>,
+    /// The greatest leap that a later tuple has contradicted.
+    pub stray: Option<Time>,
 }
 
 impl Default for Front {
@@ -27,13 +41,16 @@ impl Default for Front {
 
 impl Front {
     pub fn at(newest: Time) -> Self {
-        Self { newest, leaps: Vec::new() }
+        Self { newest, leaps: Vec::new(), stray: None }
     }
 
     /// Takes in the next tuple's time. `reach` is how far ahead is no leap. Gives the newest time before
     /// this tuple, and hands each leap that it contradicts to `stray`.
     pub fn take(&mut self, time: Time, reach: Duration, mut stray: impl FnMut(Time)) -> Time {
-        self.leaps.extract_if(.., |leap| *leap > time + reach).for_each(&mut stray);
+        for leap in self.leaps.extract_if(.., |leap| *leap > time + reach) {
+            self.stray = self.stray.max(Some(leap));
+            stray(leap);
+        }
         // A partition's first time has only the next one to compare with.
         let neighbour = self.leaps.iter().find(|leap| time <= **leap + reach);
         if let Some(&first) = neighbour.filter(|_| self.newest == Time::MIN) {

@@ -5,17 +5,21 @@
 //! | partition | a part of the input that has its own time; the task of a plain spout is one |
 //! | newest | the greatest event time that a partition has had, apart from leaps that are not confirmed |
 //! | watermark | nothing earlier is expected: of a partition, its newest less the lag; of a state, the least of all upstream |
+//! | turn | when a state handles a tuple or a timer |
+//! | step | how far toward its watermark a state goes at one barrier |
 
 mod front;
 mod stamper;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod watermarks;
 mod window;
 
 pub use self::{
-    front::Front,
+    front::{Front, warn_of_the_future},
     stamper::{Newest, PartitionId, Stamper, partition_id},
-    watermarks::{Follower, Heard, Origin, RoundTimes, TaskTimes, Watermarks},
+    steps::{Follower, INSTANT, Phase, Step, Turn},
+    watermarks::{Heard, Origin, RoundTimes, TaskTimes, Watermarks},
     window::WindowSpec,
 };

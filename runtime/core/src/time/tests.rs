@@ -15,13 +15,16 @@ fn at(seconds: i64) -> Time {
 fn chain(idle: Option<u64>, tracked: bool) -> Watermarks {
     let (lag, idle) = (Duration::from_secs(5), idle.map(Duration::from_secs));
     let origin = Origin { node: SPOUT, spouts: vec![SPOUT], lag, idle, ..Origin::default() };
-    let follower =
-        |node, behind| Follower { node, origins: vec![SPOUT], behind, awaits_acks: tracked };
-    Watermarks::new(
-        3,
-        vec![origin],
-        vec![follower(STATE, vec![]), follower(NEXT_STATE, vec![STATE])],
-    )
+    let follower = |node, behind| Follower {
+        node,
+        origins: vec![SPOUT],
+        tied: Vec::from_iter(0..node),
+        has_event_time: true,
+        behind,
+        awaits_acks: tracked,
+        ..Follower::default()
+    };
+    Watermarks::new(vec![origin], vec![follower(STATE, vec![]), follower(NEXT_STATE, vec![0])])
 }
 
 fn spout(open: &[PartitionId], newest: &[(PartitionId, i64)]) -> TaskTimes {
@@ -34,14 +37,20 @@ fn after(watermarks: &mut Watermarks, txid: u64, times: TaskTimes) -> Time {
     let mut round = RoundTimes::default();
     round.add(SPOUT, times);
     watermarks.advance(txid, at(txid.cast_signed()), &round);
-    watermarks.current(false)[STATE]
+    goes_to(watermarks, Phase::Reading)[0]
+}
+
+/// How far each state is told to go at the next barrier.
+fn goes_to(watermarks: &mut Watermarks, phase: Phase) -> Vec<Time> {
+    let steps = watermarks.next(phase, at(0)).0;
+    steps.into_iter().map(|step| step.unwrap().until.time).collect()
 }
 
 #[test]
 fn a_tuple_is_judged_by_what_came_before_it_in_its_own_partition() {
     let mut stamper = Stamper::new(Duration::from_secs(5), [(2, Front::at(at(50)))].into());
     let mut watermark = |partition, time, is_replay| {
-        let mut stamp = Stamp::read(at(0), partition, is_replay);
+        let mut stamp = Stamp::at(at(0)).read(at(0), partition, is_replay);
         stamper.stamp(&mut stamp, at(time));
         stamp.watermark
     };
@@ -60,7 +69,6 @@ fn a_state_follows_the_slowest_open_partition_and_never_goes_back() {
     assert_eq!(after(watermarks, 2, spout(&[1, 2], &[(2, 30)])), at(25));
     assert_eq!(after(watermarks, 3, spout(&[1], &[])), at(95));
     assert_eq!(after(watermarks, 4, spout(&[1, 3], &[(3, 40)])), at(95));
-    assert_eq!(watermarks.current(true)[STATE], Time::MAX);
 }
 
 #[test]
@@ -90,8 +98,46 @@ fn a_state_stays_behind_the_unacked_output_of_the_one_before_it() {
         round.add(STATE, TaskTimes { acked: Some(at(acked)), ..TaskTimes::default() });
     }
     watermarks.advance(1, at(1), &round);
-    assert_eq!(watermarks.current(false)[STATE..], [at(95), at(40)]);
-    assert_eq!(watermarks.current(true)[STATE..], [Time::MAX, at(40)]);
+    assert_eq!(goes_to(&mut watermarks, Phase::Reading), [at(95), at(40)]);
+    assert_eq!(goes_to(&mut watermarks, Phase::Closing), [at(100), at(40)]);
+}
+
+#[test]
+fn closing_stops_at_the_horizon_before_it_goes_on() {
+    let (mut watermarks, mut round) = (chain(None, false), RoundTimes::default());
+    round.add(SPOUT, spout(&[], &[(1, 100)]));
+    round.add(STATE, TaskTimes { delay: Duration::from_secs(30), ..TaskTimes::default() });
+    watermarks.advance(1, at(1), &round);
+    for stop in [at(130), at(130) + INSTANT, Time::MAX] {
+        assert!(!watermarks.is_through(Phase::Closing, at(0)));
+        assert_eq!(goes_to(&mut watermarks, Phase::Closing), [stop; 2]);
+    }
+    assert!(watermarks.is_through(Phase::Closing, at(0)));
+}
+
+#[test]
+fn states_go_only_as_far_as_the_tasks_before_them_can() {
+    let (mut watermarks, mut round) = (chain(None, false), RoundTimes::default());
+    round.add(SPOUT, spout(&[1], &[(1, 100)]));
+    for reach in [70, 50] {
+        round.add(STATE, TaskTimes { reach: Some(Turn::at(at(reach))), ..TaskTimes::default() });
+    }
+    watermarks.advance(1, at(1), &round);
+    assert!(watermarks.is_behind());
+    assert_eq!(goes_to(&mut watermarks, Phase::Reading), [at(50); 2]);
+}
+
+#[test]
+fn a_partition_far_ahead_waits_only_for_one_that_has_more_to_read() {
+    let watermarks = &mut chain(None, false);
+    let mut waiting = |txid, busy: &[PartitionId], newest: [i64; 2]| {
+        let times = spout(&[1, 2], &[(1, newest[0]), (2, newest[1])]);
+        after(watermarks, txid, TaskTimes { busy: busy.into(), ..times });
+        Vec::from_iter(watermarks.next(Phase::Reading, at(0)).1)
+    };
+    assert_eq!(waiting(1, &[1, 2], [10, 1000]), [2]);
+    assert_eq!(waiting(2, &[2], [20, 1000]), [0; 0]);
+    assert_eq!(waiting(3, &[1, 2], [900, 1000]), [0; 0]);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 //! replay finds its windows open.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -14,8 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     front::LEAP,
     stamper::{Newest, PartitionId},
+    steps::{Follower, Input, Phase, Step, Steps, Turn},
 };
 use crate::api::Time;
+
+/// A partition waits if the slowest will not have caught up with it in this many rounds.
+const ROUNDS_AHEAD: u32 = 4;
 
 /// By the clock: when each partition last had a tuple, or appeared.
 pub type Heard = BTreeMap<PartitionId, Time>;
@@ -35,17 +39,8 @@ pub struct Origin {
     pub heard: Heard,
     /// Before this, a partition may have been silent only because the input had to wait.
     pub listening_since: Option<Time>,
-}
-
-/// A state with event time and timers.
-pub struct Follower {
-    pub node: usize,
-    /// The nodes upstream that have `#[event_time]`.
-    pub origins: Vec<usize>,
-    /// The states upstream that emit toward it.
-    pub behind: Vec<usize>,
-    /// Whether it stays behind their output until that is acked.
-    pub awaits_acks: bool,
+    /// How far each partition has lately got in a round.
+    pub paces: BTreeMap<PartitionId, Duration>,
 }
 
 /// What one task says of time, at the end of a round.
@@ -55,6 +50,8 @@ pub struct TaskTimes {
     pub open: Vec<PartitionId>,
     /// Those that have no more in this run, but may in the next.
     pub paused: Vec<PartitionId>,
+    /// Those that have more to read right now.
+    pub busy: Vec<PartitionId>,
     /// Of the partitions whose tuples it stamped in this round.
     pub newest: Newest,
     /// Input had to wait, so a partition without tuples may not be idle.
@@ -63,6 +60,9 @@ pub struct TaskTimes {
     pub oldest_root: Option<u64>,
     /// For a state with timers: all its output up to this time is acked.
     pub acked: Option<Time>,
+    /// See [`Follower`].
+    pub delay: Duration,
+    pub reach: Option<Turn>,
 }
 
 /// What all tasks said of a round, by node.
@@ -78,6 +78,9 @@ impl RoundTimes {
         let all = self.0.entry(node).or_default();
         all.open.extend(task.open);
         all.paused.extend(task.paused);
+        all.busy.extend(task.busy);
+        all.delay = all.delay.max(task.delay);
+        all.reach = all.reach.take().into_iter().chain(task.reach).min();
         raise(&mut all.newest, &task.newest);
         all.held_up |= task.held_up;
         all.oldest_root = all.oldest_root.into_iter().chain(task.oldest_root).min();
@@ -89,6 +92,7 @@ fn raise(newest: &mut Newest, others: &Newest) {
     for (&partition, other) in others {
         let known = newest.entry(partition).or_default();
         (known.newest, known.leaps) = (known.newest.max(other.newest), other.leaps.clone());
+        known.stray = known.stray.max(other.stray);
     }
 }
 
@@ -115,24 +119,32 @@ fn watermark<'a>(origins: impl Iterator<Item = &'a Standing> + Clone) -> Option<
 
 pub struct Watermarks {
     origins: Vec<Origin>,
-    followers: Vec<Follower>,
     /// Where the origins stood after each of these rounds. The first is safe to use.
     history: VecDeque<(u64, Standings)>,
-    /// By node.
-    reached: Vec<Time>,
-    acked: BTreeMap<usize, Time>,
+    steps: Steps,
+    /// By the rank of a state.
+    inputs: Vec<Input>,
+    /// The partitions that are far ahead, and those that the last barrier has told to wait.
+    ahead: BTreeSet<PartitionId>,
+    waiting: BTreeSet<PartitionId>,
+    /// Whether the last barrier left work for the next.
+    fell_short: bool,
+    /// When the last round that has reported ended.
+    clock: Time,
 }
 
 impl Watermarks {
-    pub fn new(nodes: usize, origins: Vec<Origin>, followers: Vec<Follower>) -> Self {
+    pub fn new(origins: Vec<Origin>, followers: Vec<Follower>) -> Self {
         let unknown = |it: &Origin| Standing {
             newest: it.newest.clone(),
             slowest: Some(Time::MIN),
             ..Standing::default()
         };
-        let start = origins.iter().map(|it| (it.node, unknown(it)));
-        let (history, reached) = ([(0, start.collect())].into(), vec![Time::MIN; nodes]);
-        Self { origins, followers, history, reached, acked: BTreeMap::new() }
+        let history = [(0, origins.iter().map(|it| (it.node, unknown(it))).collect())].into();
+        let inputs = vec![Input { watermark: Time::MIN, newest: [Time::MIN; 2] }; followers.len()];
+        let (ahead, waiting, fell_short) = Default::default();
+        let (steps, clock) = (Steps::new(followers), Time::MIN);
+        Self { origins, history, steps, inputs, ahead, waiting, fell_short, clock }
     }
 
     /// Takes in the round `txid`, which ended at `now`. Gives, by origin, what is safe to store.
@@ -142,8 +154,8 @@ impl Watermarks {
         now: Time,
         round: &RoundTimes,
     ) -> BTreeMap<usize, (Newest, Heard)> {
-        let standings =
-            self.origins.iter_mut().map(|origin| (origin.node, origin.advance(now, round)));
+        let standings = self.origins.iter_mut();
+        let standings = standings.map(|it| (it.node, it.advance(now, round, &self.waiting)));
         let standings: Standings = standings.collect();
         if self.history.back().is_none_or(|(_, last)| *last != standings) {
             self.history.push_back((txid, standings));
@@ -152,51 +164,105 @@ impl Watermarks {
         while self.history.get(1).is_some_and(|(txid, _)| *txid < oldest.unwrap_or(u64::MAX)) {
             self.history.pop_front();
         }
-        let safe = &self.history[0].1;
-        for Follower { node, origins, behind, .. } in &self.followers {
-            let reached =
-                watermark(origins.iter().map(|origin| &safe[origin])).unwrap_or(Time::MIN);
+        let (safe, Steps { followers, acked, .. }) = (&self.history[0].1, &mut self.steps);
+        self.ahead.clear();
+        self.clock = now;
+        // A leap may have turned out to be a stray.
+        self.inputs.iter_mut().for_each(|input| input.newest = [Time::MIN; 2]);
+        for (follower, acked) in followers.iter_mut().zip(acked) {
+            let standings = follower.origins.iter().map(|origin| &safe[origin]);
+            let fronts = standings.clone().flat_map(|it| it.newest.values());
+            let sound = fronts.clone().map(|it| it.leaps.last().map_or(it.newest, |leap| *leap));
+            let sound = sound.max().unwrap_or(Time::MIN);
+            let newest = [sound, fronts.filter_map(|it| it.stray).fold(sound, Time::max)];
+            let reached = watermark(standings).unwrap_or(Time::MIN);
             // A state whose own input has ended or is idle is taken along, or its output would be late.
-            for &state in behind.iter().chain([node]) {
-                self.reached[state] = self.reached[state].max(reached);
+            for &rank in &follower.tied {
+                let input = &mut self.inputs[rank];
+                input.watermark = input.watermark.max(reached);
+                input.newest = [0, 1].map(|nth| input.newest[nth].max(newest[nth]));
+            }
+            if let Some(times) = round.0.get(&follower.node) {
+                follower.delay = follower.delay.max(times.delay);
+                follower.reach.clone_from(&times.reach);
+                *acked = times.acked.unwrap_or(*acked);
+            }
+            let origins = self.origins.iter().filter(|it| follower.origins.contains(&it.node));
+            let busy = origins.flat_map(|origin| origin.busy(round));
+            if let Some((slowest, pace, _)) = busy.clone().min() {
+                let far = slowest + pace.saturating_mul(ROUNDS_AHEAD);
+                self.ahead.extend(busy.filter(|it| it.0 > far).map(|it| it.2));
             }
         }
-        self.acked.extend(round.0.iter().filter_map(|(&node, times)| Some((node, times.acked?))));
         self.origins
             .iter()
             .map(|it| (it.node, (safe[&it.node].newest.clone(), it.heard.clone())))
             .collect()
     }
 
-    /// By node: how far its watermark is behind `now`, if it has one.
-    pub fn lags(&self, now: Time) -> impl Iterator<Item = Option<Duration>> {
-        self.reached.iter().map(move |&time| (time > Time::MIN).then(|| now.since(time)))
+    /// For each state that has a watermark: its node, and how far that is behind `now`.
+    pub fn lags(&self, now: Time) -> impl Iterator<Item = (usize, Duration)> {
+        let states = self.steps.followers.iter().zip(&self.inputs);
+        let known = states.filter(|(_, input)| input.watermark > Time::MIN);
+        known.map(move |(state, input)| (state.node, now.since(input.watermark)))
     }
 
-    /// By node: how far the input has got. When it is finished, that is all the way.
-    pub fn goals(&self, is_finished: bool) -> Vec<Time> {
-        if is_finished { vec![Time::MAX; self.reached.len()] } else { self.reached.clone() }
+    /// For the next barrier: the steps by rank, and the partitions that are to wait.
+    pub fn next(&mut self, phase: Phase, now: Time) -> (Vec<Option<Step>>, BTreeSet<PartitionId>) {
+        self.fell_short = self.steps.is_behind(phase, now, &self.inputs);
+        self.waiting.clone_from(&self.ahead);
+        (self.steps.next(phase, now, &self.inputs), self.waiting.clone())
     }
 
-    /// By node, for the next barrier.
-    pub fn current(&self, is_finished: bool) -> Vec<Time> {
-        let mut watermarks = self.goals(is_finished);
-        for Follower { node, behind, .. } in self.followers.iter().filter(|it| it.awaits_acks) {
-            let acked = behind.iter().map(|state| *self.acked.get(state).unwrap_or(&Time::MIN));
-            watermarks[*node] = acked.fold(watermarks[*node], Time::min);
-        }
-        watermarks
+    /// Whether a state has more to do than fits into the next round.
+    pub fn is_behind(&self) -> bool {
+        self.steps.is_behind(Phase::Reading, self.clock, &self.inputs)
+    }
+
+    /// Whether a state or a partition waits for the next barrier.
+    pub fn is_urgent(&self) -> bool {
+        self.fell_short || self.is_behind() || !self.waiting.is_subset(&self.ahead)
+    }
+
+    /// Whether all states have been told to go as far as they will in this phase.
+    pub fn is_through(&self, phase: Phase, now: Time) -> bool {
+        self.steps.is_through(phase, now, &self.inputs)
     }
 }
 
 impl Origin {
-    fn advance(&mut self, now: Time, RoundTimes(round): &RoundTimes) -> Standing {
+    /// The watermark and the pace of each partition that has more to read.
+    fn busy<'a>(
+        &'a self,
+        RoundTimes(round): &'a RoundTimes,
+    ) -> impl Iterator<Item = (Time, Duration, PartitionId)> + Clone {
+        let spouts = self.spouts.iter().filter(|_| !self.behind_state);
+        spouts.filter_map(|spout| round.get(spout)).flat_map(|it| &it.busy).map(|partition| {
+            let newest = self.newest.get(partition).map_or(Time::MIN, |front| front.newest);
+            (newest - self.lag, self.paces.get(partition).copied().unwrap_or_default(), *partition)
+        })
+    }
+
+    fn advance(
+        &mut self,
+        now: Time,
+        RoundTimes(round): &RoundTimes,
+        waiting: &BTreeSet<PartitionId>,
+    ) -> Standing {
         self.listening_since.take_if(|_| round.values().any(|node| node.held_up));
         let listening_since = *self.listening_since.get_or_insert(now);
         if let Some(own) = round.get(&self.node) {
+            for (partition, front) in &own.newest {
+                if let Some(before) = self.newest.get(partition).filter(|it| it.newest > Time::MIN)
+                {
+                    let pace = self.paces.entry(*partition).or_default();
+                    *pace = front.newest.since(before.newest).max(*pace / 2);
+                }
+            }
             raise(&mut self.newest, &own.newest);
-            self.heard
-                .extend(own.newest.keys().filter(|_| self.idle.is_some()).map(|&it| (it, now)));
+            let heard =
+                own.newest.keys().chain(waiting.iter().filter(|it| self.newest.contains_key(it)));
+            self.heard.extend(heard.filter(|_| self.idle.is_some()).map(|&it| (it, now)));
         }
         let (mut slowest, mut silence) = (None::<Time>, None::<Duration>);
         let spouts = self.spouts.iter().filter_map(|spout| round.get(spout));

@@ -2,11 +2,24 @@
 
 use std::{fmt, time::Duration};
 
+use super::steps::INSTANT;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WindowSpec {
     Time { length: Duration, every: Duration },
     Count { tuples: u32, every: u32 },
     Session { gap: Duration },
+}
+
+impl WindowSpec {
+    /// How long after a tuple its last window closes, at most.
+    pub fn delay(&self) -> Duration {
+        match *self {
+            Self::Time { length, .. } => length,
+            Self::Count { .. } => INSTANT,
+            Self::Session { gap } => gap,
+        }
+    }
 }
 
 impl fmt::Display for WindowSpec {

@@ -12,7 +12,7 @@ use stormglass_core::internal::{
     WindowSpec,
     api::{Lend, decode, encode, from_sort_key, from_text, to_text},
     logic::{Machine, Takes},
-    operators::state::EmitCodec,
+    operators::state::{Codecs, EmitCodec},
 };
 
 use self::panes::{Pane, Slicer};
@@ -65,22 +65,37 @@ impl<T, V> Arrival<T, V> {
     }
 }
 
+type WindowCodecs<K, V, T> = Codecs<Arrival<T, V>, Windowed<K, V, T>>;
+
 /// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
 #[doc(hidden)]
 pub struct Windows<K, A, T> {
     slicer: Slicer<A>,
+    is_ordered: bool,
     types: PhantomData<fn(K, T)>,
 }
 
 impl<K, A: Aggregate, T> Windows<K, A, T> {
-    pub fn new(aggregate: A, spec: WindowSpec) -> Self {
-        Self { slicer: Slicer::new(aggregate, spec), types: PhantomData }
+    pub fn new(aggregate: A, spec: WindowSpec, is_ordered: bool) -> Self {
+        Self { slicer: Slicer::new(aggregate, spec), is_ordered, types: PhantomData }
     }
 }
 
 impl<K: OwnedKey, A: Aggregate, T> Windows<K, A, T> {
+    /// A tuple waits for its turn as a pane, so its own type need not be serializable.
+    pub fn codecs(tracks: bool) -> WindowCodecs<K, A::Value, T> {
+        let waiting = EmitCodec {
+            encode: |arrival| match arrival {
+                Arrival::Pane(pane) => encode(pane).map(Some),
+                _ => Ok(None),
+            },
+            decode: |json| decode(json).map(Arrival::Pane),
+        };
+        (Some(waiting), tracks.then(Self::closed_codec))
+    }
+
     /// Keeps closed windows until they are acked. A late tuple changes nothing, so its replay is late too.
-    pub fn codec() -> EmitCodec<Windowed<K, A::Value, T>> {
+    fn closed_codec() -> EmitCodec<Windowed<K, A::Value, T>> {
         EmitCodec {
             encode: |output| {
                 let Windowed::Closed(Window { key, start, end, value }) = output else {
@@ -113,6 +128,7 @@ where
     type Combiner = Self;
 
     const WINDOWED: bool = true;
+    const NEEDS_ORDER: bool = A::NEEDS_ORDER;
 
     fn name() -> String {
         A::name()
@@ -124,7 +140,8 @@ where
 
     #[inline]
     fn combines(windows: &Self, time: Time, watermark: Time) -> bool {
-        !windows.slicer.counts_tuples()
+        !windows.is_ordered
+            && !windows.slicer.counts_tuples()
             && watermark < Time::MAX
             && !windows.slicer.is_late(time, watermark)
     }
@@ -135,6 +152,23 @@ where
         match item {
             Arrival::Pane(pane) if pane.is_same(&new) => slicer.absorb(pane, new),
             _ => slicer.add(item.panes(), new),
+        }
+    }
+
+    #[inline]
+    fn admit(
+        &self,
+        arrival: Self::Item,
+        (time, watermark): (Time, Time),
+        out: &mut impl Emit<Self::Out>,
+    ) -> Option<Self::Item> {
+        match arrival {
+            Arrival::Tuple(tuple) if self.slicer.is_late(time, watermark) => {
+                out.emit(Windowed::Late(tuple));
+                None
+            }
+            Arrival::Tuple(tuple) => Some(Arrival::Pane(self.slicer.pane(tuple.lend(), time))),
+            panes => Some(panes),
         }
     }
 

@@ -46,6 +46,10 @@ counters! {
     dead_letters,
     /// For a windowed state, the tuples that were late.
     late,
+    /// For a state, once the run has ended: the tuples that wait in the store for their turn.
+    waiting,
+    /// For a state, once a run without a store has ended: the keys whose timers have not fired.
+    timers_left,
 }
 
 impl Counters {

@@ -5,19 +5,17 @@ mod retry;
 mod schedule;
 mod summary;
 
-use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary};
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
-    Committed, Ending, Item, Job, Mail, Message, NodeStart, Notice, Phase, Read, Start, Step,
-    TaskId, ToCoordinator, ToTask, Unit,
+    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId,
+    ToCoordinator, ToTask, Unit,
 };
 use crate::engine::status::Status;
-
-/// Further ahead of the clock than the end of any usual window.
-const FAR_AHEAD: Duration = Duration::from_secs(366 * 86_400);
+use crate::time::warn_of_the_future;
 
 pub struct Coordinator {
     post: Post,
@@ -118,11 +116,11 @@ impl Coordinator {
     fn start_attempt(&mut self, now: Time) -> Result<()> {
         let ((txid, mut nodes), job) = (self.ledger.lock().start()?, &self.status.job);
         if self.retry.attempt() == 1 {
-            warn_of_the_future(&nodes, now);
+            let newest = nodes.iter().flat_map(|it| it.newest.values().map(|front| front.newest));
+            warn_of_the_future(newest.chain(nodes.iter().filter_map(|node| node.closed)), now);
         }
         let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
-        let watermarks =
-            job.plan.watermarks(|node| (nodes[node].newest.clone(), nodes[node].heard.clone()));
+        let watermarks = job.plan.watermarks(&nodes);
         let first_commit = if stopping { now } else { now + job.interval };
         self.schedule = Some(Schedule::new(txid, first_commit, watermarks, self.last_clock));
         (self.post.attempt, self.paused) = (self.retry.attempt(), false);
@@ -131,13 +129,17 @@ impl Coordinator {
         Ok(())
     }
 
-    /// Sends the next barrier if it is due. Returns whether sources must wait for room.
+    /// Sends the next barrier if it is due. Returns whether sources must wait, for room or for a state.
     fn start_round(&mut self, now: Time) -> bool {
         let (Some(schedule), job) = (&mut self.schedule, &self.status.job) else { return true };
         let (in_flight, is_reading) =
             (self.commits.in_flight.len(), schedule.phase == Phase::Reading);
+        if in_flight == 0 && is_reading && schedule.watermarks.is_urgent() {
+            schedule.hurry(Ending::Defer);
+        }
+        let is_behind = is_reading && schedule.watermarks.is_behind();
         if !schedule.is_due(now) {
-            return false;
+            return is_behind;
         }
         if in_flight >= if is_reading { job.rounds_in_flight } else { 1 }
             || self.retry.failed.is_some()
@@ -155,7 +157,7 @@ impl Coordinator {
             self.commits.waiting_since = now;
         }
         self.commits.in_flight.push_back(Summary::new(round, job));
-        false
+        is_behind
     }
 
     /// Does one thing that needs the store. Any of it may fail, and be tried again. Returns whether
@@ -194,7 +196,11 @@ impl Coordinator {
         let (txid, mut shown) = (summary.round.txid, self.status.committing());
         shown.commits.duration.record(self.status.elapsed().saturating_sub(began), 1);
         (shown.commits.txid, shown.commits.at) = (txid, Some(now));
-        shown.watermark_lags = schedule.watermarks.lags(now).collect();
+        shown.watermark_lags = vec![None; job.plan.nodes.len()];
+        schedule
+            .watermarks
+            .lags(now)
+            .for_each(|(node, lag)| shown.watermark_lags[node] = Some(lag));
         for batch in batches {
             let to = job.layout.stages[batch.key.node].tasks.start + batch.key.index as u32;
             self.post.tell(to, ToTask::Notice(Notice::Publish(batch)));
@@ -271,17 +277,6 @@ impl Coordinator {
         let times = [timeout, next_commit, Some(self.retry.resumes_at)].into_iter().flatten();
         let deadline = times.filter(|time| *time > now).min().unwrap_or(Time::MAX);
         Ok(if self.post.mail.is_empty() { Step::Idle(deadline) } else { Step::Busy })
-    }
-}
-
-fn warn_of_the_future(nodes: &[NodeStart], now: Time) {
-    let newest = nodes.iter().flat_map(|node| node.newest.values().map(|front| front.newest));
-    let furthest = newest.chain(nodes.iter().filter_map(|node| node.closed)).max();
-    if let Some(time) = furthest.filter(|time| time.since(now) > FAR_AHEAD) {
-        tracing::warn!(
-            "event time in the store has got to {time}, so earlier tuples may be late; if a wrong \
-             time has carried it off, take it back with `--rewind-time`"
-        );
     }
 }
 

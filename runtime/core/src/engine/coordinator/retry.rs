@@ -7,6 +7,7 @@ use crate::acker::{History, backoff};
 use crate::api::{Error, Failure, Result, Time};
 use crate::engine::protocol::{NodeStart, Span};
 use crate::engine::status::Warnings;
+use crate::time::Step;
 
 /// This many commits without a failure forgive the earlier ones, even if no input came.
 const FORGIVING_COMMITS: u32 = 16;
@@ -20,8 +21,8 @@ pub struct Retry {
     /// Rounds up to this one commit singly, since a failure may lie among them.
     pub cautious_until: u64,
     history: History,
-    /// The watermarks of the round that failed last. Its timers fire again only once those are back.
-    failed_at: Vec<Time>,
+    /// The steps of the round that failed last. Its timers fire again only once the states are back there.
+    failed_at: Vec<Option<Step>>,
     clean_commits: u32,
     /// By spout: the ranges of the batches that were aborted.
     replays: BTreeMap<usize, BTreeMap<u64, Vec<Span>>>,
@@ -55,7 +56,7 @@ impl Retry {
         }
         for summary in uncommitted {
             if self.failed.as_ref().is_some_and(|(txid, _)| *txid == summary.round.txid) {
-                self.failed_at.clone_from(&summary.round.watermarks);
+                self.failed_at.clone_from(&summary.round.steps);
             }
             for (node, spans) in summary.delta.spans {
                 self.replays.entry(node).or_default().insert(summary.round.txid, spans);
@@ -81,8 +82,9 @@ impl Retry {
         let txid = summary.round.txid;
         self.replays.values_mut().for_each(|replays| replays.retain(|&later, _| later > txid));
         self.clean_commits += 1;
-        let is_past =
-            summary.round.watermarks.iter().zip(&self.failed_at).all(|(now, then)| now >= then);
+        let until = |step: &Option<Step>| step.as_ref().map(|it| it.until.clone());
+        let mut steps = summary.round.steps.iter().zip(&self.failed_at);
+        let is_past = steps.all(|(now, then)| until(now) >= until(then));
         if is_past && (summary.all.advanced || summary.all.fired)
             || self.clean_commits >= FORGIVING_COMMITS
         {

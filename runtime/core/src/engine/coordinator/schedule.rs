@@ -88,6 +88,7 @@ impl Schedule {
             self.next_commit = now + job.interval;
         }
         self.next_txid += 1;
+        let (steps, waiting) = self.watermarks.next(phase, now);
         Round {
             txid,
             clock: now,
@@ -95,8 +96,8 @@ impl Schedule {
             phase,
             ending,
             ticks: phase == Phase::Reading || !self.quiet,
-            watermarks: self.watermarks.current(phase == Phase::Closing),
-            held_back: Time::MAX,
+            steps,
+            waiting,
         }
     }
 
@@ -110,7 +111,7 @@ impl Schedule {
         let cycles_rest = before == all.fed_back && before.0 == before.1;
         let calm = self.quiet && cycles_rest && !round.ticks && !all.advanced;
         let closes = !stopping && job.plan.nodes.iter().any(|node| node.has_timers());
-        let closed = !all.fired && round.watermarks == self.watermarks.goals(job.finishes);
+        let closed = !all.fired && self.watermarks.is_through(round.phase, now);
         let phase = match self.phase {
             Phase::Reading if !all.unfinished => Phase::Flushing,
             Phase::Flushing if calm && closes && job.finishes => Phase::Closing,
@@ -120,7 +121,8 @@ impl Schedule {
             Phase::Last => Phase::Publishing,
             phase => phase,
         };
-        let moved = mem::replace(&mut self.phase, phase) != phase || all.fired;
+        let has_steps_left = calm && !self.watermarks.is_through(phase, now);
+        let moved = mem::replace(&mut self.phase, phase) != phase || all.fired || has_steps_left;
         self.rest =
             if moved { Duration::ZERO } else { LONGEST_REST.min(self.rest * 2 + FIRST_REST) };
         if phase != Phase::Reading {

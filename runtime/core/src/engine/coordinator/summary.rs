@@ -57,6 +57,10 @@ impl Summary {
         if let Some(time) = report.closed {
             delta.closed.entry(node).and_modify(|it| *it = time.max(*it)).or_insert(time);
         }
+        if !report.times.delay.is_zero() {
+            let delay = delta.delays.entry(node).or_default();
+            *delay = report.times.delay.max(*delay);
+        }
         delta.spans.extend(report.spans.map(|spans| (node, spans)));
         if !report.positions.is_empty() {
             delta.positions.insert(node, report.positions);

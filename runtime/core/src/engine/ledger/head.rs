@@ -27,6 +27,9 @@ pub struct Head {
     /// The same, for times far ahead that are not confirmed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     leaps: BTreeMap<String, BTreeMap<u64, Vec<i64>>>,
+    /// The same, for the greatest stray time.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    strays: BTreeMap<String, BTreeMap<u64, i64>>,
     /// The same, with `idle`, for the clock at each partition's last tuple.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     heard: BTreeMap<String, BTreeMap<u64, i64>>,
@@ -51,9 +54,12 @@ pub struct StateEntry {
     pub version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     window: Option<String>,
-    /// Windows that end by this time, in microseconds, have closed.
+    /// Windows that end by this time, in microseconds, have closed, and earlier turns are over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed: Option<i64>,
+    /// The longest that a tuple has asked of a timer, in microseconds.
+    #[serde(default)]
+    pub delay: Option<i64>,
     #[serde(default)]
     logic: Option<String>,
     /// The fields of each edge's key.
@@ -161,11 +167,14 @@ impl Head {
     pub fn times(&self, node: &str) -> (Newest, Heard) {
         let front = |(&id, &newest): (&u64, &i64)| {
             let leaps = self.leaps.get(node).and_then(|it| it.get(&id)).into_iter().flatten();
+            let leaps = leaps.map(|&it| Time::from_micros(it)).collect();
+            let stray = self.strays.get(node).and_then(|it| it.get(&id)).copied();
             (
                 id,
                 Front {
                     newest: Time::from_micros(newest),
-                    leaps: leaps.map(|&it| Time::from_micros(it)).collect(),
+                    leaps,
+                    stray: stray.map(Time::from_micros),
                 },
             )
         };
@@ -180,6 +189,9 @@ impl Head {
             leaps.map(|(&id, front)| (id, front.leaps.iter().map(|it| it.as_micros()).collect()));
         self.leaps.insert(node.into(), leaps.collect());
         self.leaps.retain(|_, leaps| !leaps.is_empty());
+        let strays = newest.iter().filter_map(|(&id, it)| Some((id, it.stray?.as_micros())));
+        self.strays.insert(node.into(), strays.collect());
+        self.strays.retain(|_, strays| !strays.is_empty());
         self.newest.insert(
             node.into(),
             newest.iter().map(|(&id, it)| (id, it.newest.as_micros())).collect(),
@@ -187,6 +199,11 @@ impl Head {
         self.heard
             .insert(node.into(), heard.iter().map(|(&id, it)| (id, it.as_micros())).collect());
         self.heard.retain(|_, heard| !heard.is_empty());
+    }
+
+    /// The newest time of the node with event time that is furthest behind, in microseconds.
+    pub fn least_newest(&self) -> Option<i64> {
+        self.newest.values().filter_map(|node| node.values().max().copied()).min()
     }
 
     /// Takes event time back to `time`, wherever it has gone further.
@@ -221,6 +238,7 @@ impl StateEntry {
             version: node.version(),
             window: node.spec.window.map(|window| window.to_string()),
             closed: None,
+            delay: Some(0),
             logic: Some(state.logic.clone()),
             groupings: plan.inputs(index).map(|edge| grouping(edge.grouping)).collect(),
             read_by: None,

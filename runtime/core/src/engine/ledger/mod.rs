@@ -11,6 +11,7 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 pub use self::recovery::Terms;
@@ -20,9 +21,9 @@ use self::{
     tables::{OUTBOX, entries_of, shown},
     torn::{Atomic, Intent, Writes},
 };
-use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, Time};
+use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, Time, micros};
 use crate::engine::protocol::{
-    NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span,
+    NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span, waiting_table,
 };
 use crate::time::{Heard, Newest};
 
@@ -111,6 +112,7 @@ pub struct Delta {
     pub spans: BTreeMap<usize, Vec<Span>>,
     pub newest: BTreeMap<usize, (Newest, Heard)>,
     pub closed: BTreeMap<usize, Time>,
+    pub delays: BTreeMap<usize, Duration>,
     pub prepared: Vec<Prepared>,
     /// `None` for a sink with several tasks, which may have written anything.
     pub marks: BTreeMap<usize, Option<String>>,
@@ -217,6 +219,7 @@ impl Ledger {
             spans,
             newest,
             closed,
+            delays,
             prepared,
             marks,
             finals,
@@ -254,6 +257,11 @@ impl Ledger {
                 state.closed = state.closed.max(Some(time.as_micros()));
             }
         }
+        for (node, delay) in delays {
+            if let Some(state) = head.states.get_mut(nodes[node].stored_name()) {
+                state.delay = state.delay.max(Some(micros(delay)));
+            }
+        }
         head.txid = txid;
 
         let before = || {
@@ -267,7 +275,10 @@ impl Ledger {
                 Intent { txid, exact, spans, keys: BTreeMap::new(), overwritten: Vec::new() },
             ))
         };
-        let writes = (!is_empty).then(|| self.store.plan(changes, head.to_json()?, before));
+        let ordered = nodes.iter().filter(|node| node.is_ordered());
+        let whole = ordered.flat_map(|node| [waiting_table(&node.table()), node.table()]).collect();
+        let writes =
+            (!is_empty).then(|| self.store.plan((changes, whole), head.to_json()?, before));
         Ok(Commit { writes: writes.transpose()?, head, prepared })
     }
 

@@ -1,6 +1,6 @@
 //! From what a store holds to the start of an attempt. Every step may be cut short and made again.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     head::{Head, ways_on},
@@ -10,7 +10,7 @@ use super::{
 use crate::api::{Entry, Error, Kind, Record, Result, Semantics, Time, Timers, loss::lost};
 use crate::engine::protocol::{
     EMITS, ENTRIES, Expected, FIRINGS, Node, NodeStart, OutboxKey, Plan, Prepared, StateRole,
-    side_table, table_name,
+    side_table, table_name, waiting_table,
 };
 
 /// Sinks' batches that are committed and not yet published.
@@ -53,8 +53,8 @@ impl Recovery<'_> {
             let outbox = self.outbox.iter().filter(|(key, _)| key.node == index);
             let replayed = intent.filter(|it| it.txid == txid).and_then(|it| it.spans.get(name));
             let state = node.state().and(self.head.states.get(name));
-            let mut side = |side| match node.has_timers() && self.written {
-                true => values(store, &side_table(&node.table(), side)),
+            let mut side = |table: String| match node.has_timers() && self.written {
+                true => values(store, &table),
                 false => Ok(Vec::new()),
             };
             let expected = |mark: &Option<String>| Expected {
@@ -67,9 +67,13 @@ impl Recovery<'_> {
                 newest,
                 heard,
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
+                delay: Duration::from_micros(
+                    state.and_then(|it| it.delay).unwrap_or(0).unsigned_abs(),
+                ),
                 has_records: self.written,
-                emits: side(EMITS)?,
-                firings: side(FIRINGS)?,
+                waiting: side(waiting_table(&node.table()))?,
+                emits: side(side_table(&node.table(), EMITS))?,
+                firings: side(side_table(&node.table(), FIRINGS))?,
                 outbox: outbox.map(|(&key, json)| Prepared { key, json: json.clone() }).collect(),
                 expected: self.head.sinks.get(name).map(expected),
             });
@@ -92,7 +96,24 @@ impl Recovery<'_> {
         self.head.litter.clear();
         self.read_outbox()?;
         states.clone().try_for_each(|(node, state)| self.check_type(node, state))?;
-        states.clone().try_for_each(|(node, state)| self.migrate(node, state))
+        states.clone().try_for_each(|(node, state)| self.migrate(node, state))?;
+        states.clone().try_for_each(|(node, _)| self.find_delay(node))
+    }
+
+    /// Format 1 does not say what its tuples have asked for, so it is taken to be enough for all its timers.
+    fn find_delay(&mut self, node: &Node) -> Result<()> {
+        let newest = self.head.least_newest().unwrap_or(i64::MAX);
+        let state = self.head.states.get_mut(node.stored_name());
+        let Some(state) = state.filter(|it| it.delay.is_none() && node.has_timers()) else {
+            return Ok(());
+        };
+        let mut last = newest;
+        scan(self.store.store.as_mut(), &node.table(), &mut |_, page| {
+            last = page.iter().filter_map(|(_, it)| it.value.as_ref()?.due).fold(last, i64::max);
+            Ok(())
+        })?;
+        state.delay = Some(last.saturating_sub(newest));
+        Ok(())
     }
 
     fn note_reader(&mut self, node: &Node, state: &StateRole) {

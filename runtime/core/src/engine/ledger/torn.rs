@@ -23,8 +23,8 @@ pub struct Intent {
     pub spans: BTreeMap<String, Vec<Span>>,
     /// By table: the keys that it writes.
     pub keys: BTreeMap<String, Vec<String>>,
-    /// What it overwrites in the states whose entries it changes. No kind of state could repair a
-    /// value of which only some records are written.
+    /// What it overwrites in the states whose entries it changes, or whose tuples wait. No kind of
+    /// state could repair a value of which only some records are written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overwritten: Vec<Changes>,
 }
@@ -43,6 +43,7 @@ pub struct Writes {
     done: usize,
     /// On a store that tears, until it is written: the head that stands, and the intent to add to it.
     intent: Option<(Value, Intent)>,
+    whole: Vec<String>,
 }
 
 pub struct Atomic {
@@ -78,11 +79,12 @@ impl Atomic {
         }
     }
 
-    /// Plans a commit. A record without a value marks a removal. `before` gives the head that
+    /// Plans a commit. A record without a value marks a removal. The `whole` tables are taken back as
+    /// they were, whatever their kind. `before` gives the head that
     /// stands, and the intent without its keys.
     pub fn plan(
         &self,
-        mut changes: Vec<Changes>,
+        (mut changes, whole): (Vec<Changes>, Vec<String>),
         head: Value,
         before: impl FnOnce() -> Result<(Value, Intent)>,
     ) -> Result<Writes> {
@@ -105,12 +107,12 @@ impl Atomic {
             changes.into_iter().partition(|it| it.table.ends_with(&side_table("", EMITS)));
         let mut all = vec![(output, None), (states, head), (sweep, None)];
         all.retain(|(changes, head)| !changes.is_empty() || head.is_some());
-        Ok(Writes { all, done: 0, intent: Some((before, intent)) })
+        Ok(Writes { all, done: 0, intent: Some((before, intent)), whole })
     }
 
     pub fn write(&mut self, writes: &mut Writes) -> Result<()> {
         if let Some((head, intent)) = &writes.intent {
-            let intent = self.with_overwritten(intent.clone())?;
+            let intent = self.with_overwritten(intent.clone(), &writes.whole)?;
             self.torn = true;
             self.store.write(&[], with_intent(head.clone(), Some(&intent))?.as_deref())?;
             writes.intent = None;
@@ -123,12 +125,13 @@ impl Atomic {
         Ok(())
     }
 
-    fn with_overwritten(&mut self, mut intent: Intent) -> Result<Intent> {
+    fn with_overwritten(&mut self, mut intent: Intent, whole: &[String]) -> Result<Intent> {
         for table in Vec::from_iter(intent.keys.keys().cloned()) {
-            let Some(entries) = intent.keys.remove_entry(&side_table(&table, ENTRIES)) else {
+            let entries = intent.keys.remove_entry(&side_table(&table, ENTRIES));
+            if entries.is_none() && !whole.contains(&table) {
                 continue;
-            };
-            for (table, keys) in intent.keys.remove_entry(&table).into_iter().chain([entries]) {
+            }
+            for (table, keys) in intent.keys.remove_entry(&table).into_iter().chain(entries) {
                 for keys in keys.chunks(KEYS_PER_READ) {
                     let records = keys.iter().cloned().zip(self.store.get(&table, keys)?).collect();
                     intent.overwritten.push(Changes { table: table.clone(), records });

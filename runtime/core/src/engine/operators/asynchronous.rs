@@ -136,6 +136,7 @@ where
             worked = true;
             cx.anchors.set(input.claims.iter().map(|claim| claim.0));
             cx.stamp = input.stamp;
+            cx.set_maker(input.maker.clone());
             match outcome {
                 Ok(tuples) => cx.send_guarded(|cx| {
                     let mut out = Emitter::<M, O>::new(&mut self.outlet, cx);

@@ -1,29 +1,46 @@
 //! The task of a sink. Its inputs are acked once their batch is published.
 //!
 //! An instance takes no tuple while a committed batch is unpublished, nor a new instance while its
-//! predecessor's are.
+//! predecessor's are. Tuples that states have emitted in their turns wait for the barrier, and are
+//! then written in that order.
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
 
 use super::pacing::Backoff;
 use crate::acker::Acks;
-use crate::api::{Anchor, Cause, Error, Result, Resuming, Sink, decode, encode, guard};
+use crate::api::{Anchor, Cause, Error, Held, Result, Resuming, Sink, Task, decode, encode, guard};
 use crate::engine::protocol::{
     Batch, Expected, Make, Mode, Notice, OutboxKey, Parcel, Prepared, Report, Round, ToCoordinator,
 };
 use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
 
 pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
-    erased(Arc::new(move |task| Ok(Box::new(Typed(make(task)?, PhantomData::<M>)))))
+    erased(Arc::new(move |task| {
+        Ok(Box::new(Typed {
+            sink: make(task)?,
+            make: make.clone(),
+            held: Vec::new(),
+            mode: PhantomData::<M>,
+        }))
+    }))
 }
 
 fn erased(make: Make<Box<dyn AnySink>>) -> Build {
-    Box::new(move |building| Ok(Box::new(SinkTask::new(make.clone(), building)?)))
+    Box::new(move |building| Ok(Box::new(SinkTask::new(&make, building)?)))
 }
 
 /// A sink whose batches are JSON.
 trait AnySink {
-    fn write(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Fed>;
+    /// With a list, it holds the tuples that are in turn, and lists each with its number.
+    fn write(
+        &mut self,
+        parcel: &mut dyn Parcel,
+        held: Option<&mut Vec<(Held, usize)>>,
+        cx: &mut Context,
+    ) -> Result<Fed>;
+    fn write_held(&mut self, number: usize) -> Result<()>;
+    /// Builds the sink anew, and keeps what it holds.
+    fn rebuild(&mut self, task: Task) -> Result<()>;
     /// Gives the batch and its mark.
     fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>>;
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>>;
@@ -31,30 +48,58 @@ trait AnySink {
     fn publish(&mut self, batch: &str) -> Result<Result<()>>;
 }
 
-struct Typed<M, S>(S, PhantomData<M>);
+struct Typed<M, S: Sink> {
+    sink: S,
+    make: Make<S>,
+    held: Vec<Option<S::In>>,
+    mode: PhantomData<M>,
+}
 
 impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
-    fn write(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Fed> {
-        Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, _| self.0.write(tuple))
+    fn write(
+        &mut self,
+        parcel: &mut dyn Parcel,
+        mut held: Option<&mut Vec<(Held, usize)>>,
+        cx: &mut Context,
+    ) -> Result<Fed> {
+        Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, cx| match &mut held {
+            Some(held) if M::TIMED && cx.maker().is_in_turn => {
+                self.held.truncate(held.len());
+                held.push((cx.hold(), self.held.len()));
+                self.held.push(Some(tuple));
+                Ok(())
+            }
+            _ => self.sink.write(tuple),
+        })
+    }
+
+    fn write_held(&mut self, number: usize) -> Result<()> {
+        self.held[number].take().map_or(Ok(()), |tuple| self.sink.write(tuple))
+    }
+
+    fn rebuild(&mut self, task: Task) -> Result<()> {
+        self.sink = (self.make)(task)?;
+        Ok(())
     }
 
     fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>> {
-        let Some(batch) = self.0.prepare(txid)? else { return Ok(None) };
-        Ok(Some((encode(&batch)?, self.0.mark(&batch))))
+        let Some(batch) = self.sink.prepare(txid)? else { return Ok(None) };
+        Ok(Some((encode(&batch)?, self.sink.mark(&batch))))
     }
 
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
-        self.0.disagreement(store)
+        self.sink.disagreement(store)
     }
 
     fn publish(&mut self, batch: &str) -> Result<Result<()>> {
-        Ok(self.0.publish(decode(batch)?))
+        Ok(self.sink.publish(decode(batch)?))
     }
 }
 
 struct SinkTask {
     sink: Box<dyn AnySink>,
-    make: Make<Box<dyn AnySink>>,
+    /// If it sorts: the tuples that wait for the barrier.
+    held: Option<Vec<(Held, usize)>>,
     to_publish: VecDeque<Prepared>,
     last_published: Option<OutboxKey>,
     /// Whether this instance has yet to compare its destination with the store.
@@ -70,14 +115,14 @@ struct SinkTask {
 }
 
 impl SinkTask {
-    fn new(make: Make<Box<dyn AnySink>>, building: &mut Building<'_>) -> Result<Self> {
+    fn new(make: &Make<Box<dyn AnySink>>, building: &mut Building<'_>) -> Result<Self> {
         let task = building.cx.task();
         let outbox = building.committed().outbox.iter();
         let own = outbox.filter(|prepared| prepared.key.index % task.count == task.index);
         building.cx.withheld = Some(Acks::default());
         Ok(Self {
             sink: make(task)?,
-            make,
+            held: (!building.cx.job.plan.sorted_by(building.cx.node).is_empty()).then(Vec::new),
             to_publish: own.cloned().collect(),
             last_published: building.salvaged(),
             must_compare: building.cx.job.durable && task.count == 1,
@@ -128,8 +173,38 @@ impl SinkTask {
         cx.release(written);
         self.inherited = self.last_prepared;
         self.must_compare = cx.job.durable && cx.task().count == 1;
-        self.sink = (self.make)(cx.task())?;
-        Ok(())
+        self.sink.rebuild(cx.task())
+    }
+
+    fn replace_after_panic(&mut self, cx: &mut Context) -> Result<()> {
+        self.replace(Cause::Panic, Error::new("a panic lost the batch that it had gathered"), cx)
+    }
+
+    /// Writes the tuples that it holds. Returns whether the instance has survived that.
+    fn write_in_turn(&mut self, cx: &mut Context) -> Result<bool> {
+        let Some(held) = &mut self.held else { return Ok(true) };
+        held.sort_by(|(a, first), (b, second)| {
+            let turns =
+                b.stamp.turn().cmp(&a.stamp.turn()).then_with(|| b.maker.order.cmp(&a.maker.order));
+            turns.then((b.stamp.position, b.stamp.emits, second).cmp(&(
+                a.stamp.position,
+                a.stamp.emits,
+                first,
+            )))
+        });
+        let mut panicked = false;
+        while !panicked && let Some((tuple, number)) = held.pop() {
+            match guard(|| self.sink.write_held(number))? {
+                Ok(()) => tuple.ack(),
+                Err((cause, error)) => {
+                    cx.fail_anchors(tuple.claims.iter().map(|it| it.0).collect(), cause, error);
+                    panicked = cause == Cause::Panic;
+                    tuple.ack();
+                }
+            }
+            cx.settle_handles();
+        }
+        if panicked { self.replace_after_panic(cx).map(|()| false) } else { Ok(true) }
     }
 
     fn publish(&mut self, prepared: &Prepared) -> Result<()> {
@@ -152,12 +227,8 @@ impl Operator for SinkTask {
         if !self.is_ready(cx)? {
             return Ok(Flow::Waiting);
         }
-        if self.sink.write(parcel, cx)? == Fed::Panicked {
-            self.replace(
-                Cause::Panic,
-                Error::new("a panic lost the batch that it had gathered"),
-                cx,
-            )?;
+        if self.sink.write(parcel, self.held.as_mut(), cx)? == Fed::Panicked {
+            self.replace_after_panic(cx)?;
         }
         Ok(Flow::Done)
     }
@@ -188,6 +259,9 @@ impl Operator for SinkTask {
             return Ok(Flow::Waiting);
         }
         cx.unanchor();
+        if !self.write_in_turn(cx)? {
+            return Ok(Flow::Yielded);
+        }
         match guard(|| self.sink.prepare(round.txid))? {
             Ok(prepared) => report.prepared = prepared,
             Err((cause, error)) if error.is_permanent() => {

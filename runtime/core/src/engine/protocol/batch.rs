@@ -5,7 +5,7 @@ use std::{any::Any, collections::VecDeque, mem, vec};
 use serde::{Deserialize, Serialize};
 
 use crate::acker::{NOWHERE, Place};
-use crate::api::{Anchor, Root, Stamp};
+use crate::api::{Anchor, Maker, Root, Stamp};
 
 pub trait Parcel: Any + Send {
     fn count(&self) -> usize;
@@ -34,6 +34,11 @@ pub struct Tags {
     pub parts: Vec<u32>,
     /// With event time: one for each tuple. A combined batch has none.
     pub stamps: Vec<Stamp>,
+    /// Their makers, each with the index of its first tuple.
+    pub makers: Vec<(u32, Maker)>,
+    /// The sender's number for the last of those, or 0.
+    #[serde(skip)]
+    pub last_maker: u64,
     #[serde(skip)]
     pub filling: Filling,
     #[serde(skip)]
@@ -123,6 +128,7 @@ impl Tags {
         self.extras.clear();
         self.parts.clear();
         self.stamps.clear();
-        (self.filling, self.taking) = Default::default();
+        self.makers.clear();
+        (self.last_maker, self.filling, self.taking) = Default::default();
     }
 }

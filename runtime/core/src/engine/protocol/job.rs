@@ -47,6 +47,8 @@ pub struct Job {
     pub anchored: Vec<bool>,
     /// As [`Plan::stamping`].
     pub stamping: Vec<bool>,
+    /// As [`Plan::ranked`].
+    pub ranked: Vec<usize>,
     /// Set in a simulation, where nothing may run beside the units.
     pub chaos: Option<Arc<Chaos>>,
 }
@@ -113,7 +115,11 @@ impl Job {
             interval = interval.min(timeout / 4);
         }
         let mut rounds_per_commit = 1;
-        if plan.nodes.iter().any(|node| node.is_sink() || node.spec.window.is_some()) {
+        if plan
+            .nodes
+            .iter()
+            .any(|node| node.is_sink() || node.spec.window.is_some() || node.is_ordered())
+        {
             sizes.ranges = sizes.ranges.min(SHORT_ROUND);
             // At least once, the watermark waits for acks, and those for the commit.
             if exactly_once {
@@ -127,6 +133,7 @@ impl Job {
             layout,
             anchored: plan.anchored(),
             stamping: plan.stamping(),
+            ranked: plan.ranked(),
             retries: settings
                 .retries
                 .unwrap_or(5)
@@ -144,6 +151,11 @@ impl Job {
             timeout,
             chaos,
         })
+    }
+
+    /// The rank of a state with timers.
+    pub fn rank(&self, node: usize) -> Option<usize> {
+        self.ranked.iter().position(|&it| it == node)
     }
 
     /// How the tuples of a link cross between processes, if they may.

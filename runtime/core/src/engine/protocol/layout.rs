@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     message::{TaskId, UnitId},
-    plan::{Plan, Role},
+    plan::Plan,
 };
 use crate::api::Task;
 
@@ -158,13 +158,10 @@ impl Layout {
 
 fn task_count(plan: &Plan, index: usize, workers: usize, processes: usize) -> usize {
     let node = &plan.nodes[index];
-    let usual = match &node.role {
-        Role::Spout(spout) if spout.partitioned => workers,
-        Role::Sink(sink) if sink.single => 1,
-        // A plain spout has no input, and so is one of these.
-        _ if plan.inputs(index).all(|edge| edge.grouping == "global") => 1,
-        _ if node.spec.concurrency.is_some() => processes,
-        _ => workers,
+    let usual = match node.spec.concurrency {
+        _ if plan.is_single(index) => 1,
+        Some(_) => processes,
+        None => workers,
     };
     node.spec.parallelism.map_or(usual, |tasks| tasks as usize)
 }

@@ -1,6 +1,11 @@
 //! Everything that passes between units. They share nothing else that changes.
 
-use std::{any::Any, collections::BTreeMap, sync::Arc};
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +13,8 @@ use serde_json::Value;
 use super::batch::Parcel;
 use crate::acker::Acks;
 use crate::api::{Changes, Error, Failure, Record, Time};
-use crate::time::{Heard, Newest, PartitionId, TaskTimes};
+pub use crate::time::Phase;
+use crate::time::{self, Heard, Newest, PartitionId, TaskTimes};
 
 pub type TaskId = u32;
 pub type UnitId = usize;
@@ -114,22 +120,6 @@ pub enum Ending {
     Flush,
 }
 
-/// How far a run has got.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Phase {
-    Reading,
-    /// The sources have ended. Bolts flush, and replays go on.
-    Flushing,
-    /// The input has ended for this run, so what is due by its watermarks closes.
-    Pausing,
-    /// The input is finished, so all windows close.
-    Closing,
-    /// Nothing moves any more. One round remains, for the states that live in their tasks.
-    Last,
-    /// Sinks publish what is left.
-    Publishing,
-}
-
 /// The barrier that ends a round.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Round {
@@ -141,21 +131,10 @@ pub struct Round {
     pub ending: Ending,
     /// Ticks end with the input, so that a drain can come to rest.
     pub ticks: bool,
-    /// By node, for the states that have event time.
-    pub watermarks: Vec<Time>,
-    /// A state upstream has timers left to fire, whose output is no earlier than this.
-    pub held_back: Time,
-}
-
-impl Round {
-    /// No window of this state that ends later closes at this barrier.
-    pub fn watermark(&self, node: usize, has_event_time: bool) -> Time {
-        self.held_back.min(match self.phase {
-            _ if has_event_time => self.watermarks[node],
-            Phase::Closing => Time::MAX,
-            _ => self.clock,
-        })
-    }
+    /// By the rank of each state with timers, if it is to move.
+    pub steps: Vec<Option<time::Step>>,
+    /// The partitions that are so far ahead of others that they are not to be read.
+    pub waiting: BTreeSet<PartitionId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -176,7 +155,7 @@ pub struct Report {
     pub unfinished: bool,
     /// For a source: it emitted new input in this round.
     pub advanced: bool,
-    /// For a state: a timer fired in this round.
+    /// For a state: a timer or a tuple had its turn at the barrier.
     pub fired: bool,
     pub wants_flush: bool,
     pub holds: bool,
@@ -191,10 +170,8 @@ pub struct Report {
     /// In the last round, for an aggregate that lived in its tasks: the task's `Finals`.
     #[serde(skip)]
     pub finals: Option<Box<dyn Any + Send>>,
-    /// For a windowed state: windows that end by this time have closed.
+    /// For a state: windows that end by this time have closed, and earlier turns are over.
     pub closed: Option<Time>,
-    /// For a state that has timers left to fire: see [`Round::held_back`].
-    pub held_back: Option<Time>,
     /// For a sink: its batch, and that batch's mark.
     pub prepared: Option<(String, Option<String>)>,
 }
@@ -261,7 +238,11 @@ pub struct NodeStart {
     pub newest: Newest,
     pub heard: Heard,
     pub closed: Option<Time>,
+    /// The longest that a tuple has asked of a timer.
+    pub delay: Duration,
     pub has_records: bool,
+    /// The keys and the JSON of the groups of tuples that wait for their turn.
+    pub waiting: Vec<(String, String)>,
     /// The keys and the JSON of a state's output that was not acked.
     pub emits: Vec<(String, String)>,
     pub firings: Vec<(String, String)>,

@@ -6,6 +6,7 @@ mod job;
 mod layout;
 mod message;
 mod plan;
+mod timeline;
 pub mod wire;
 
 pub use self::{batch::*, chaos::*, job::*, message::*, plan::*, wire::Codec};

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::wire::Codec;
 use crate::api::{Kind, Result, Semantics, Task, decode, encode};
-use crate::time::{Follower, Heard, Newest, Origin, Watermarks, WindowSpec};
+use crate::time::WindowSpec;
 
 /// The semantics as a type, so that what a topology does not use costs nothing.
 pub trait Mode: 'static {
@@ -105,6 +105,7 @@ pub struct NodeSpec {
     pub concurrency: Option<Concurrency>,
     pub event_time: Option<EventTime>,
     pub window: Option<WindowSpec>,
+    pub unordered: bool,
     pub stored: Option<Stored>,
     pub takes_dead_letters: bool,
     /// The attributes whose values are expressions.
@@ -165,6 +166,9 @@ pub struct StateRole {
     pub key: String,
     /// False for an aggregate without windows.
     pub has_timers: bool,
+    /// Whether its result depends on the order of its tuples, and whether they wait for their turn.
+    pub needs_order: bool,
+    pub is_ordered: bool,
     pub logic: String,
     pub value: ValueType,
 }
@@ -228,6 +232,10 @@ impl Node {
         self.state().is_some_and(|state| state.has_timers)
     }
 
+    pub fn is_ordered(&self) -> bool {
+        self.state().is_some_and(|state| state.is_ordered)
+    }
+
     /// Its name in the store.
     pub fn stored_name(&self) -> &'static str {
         self.spec.stored.map_or(self.spec.name, |stored| stored.name)
@@ -256,8 +264,14 @@ pub fn side_table(table: &str, side: &str) -> String {
     format!("{table}${side}")
 }
 
+/// Where the tuples of a state's table wait for their turn. All versions of the state share it.
+pub fn waiting_table(table: &str) -> String {
+    side_table(table.split('@').next().unwrap_or(table), "waiting")
+}
+
 pub fn state_tables(table: &str) -> impl Iterator<Item = String> + use<> {
-    [ENTRIES, EMITS, FIRINGS].map(|side| side_table(table, side)).into_iter().chain([table.into()])
+    let sides = [ENTRIES, EMITS, FIRINGS].map(|side| side_table(table, side));
+    sides.into_iter().chain([waiting_table(table), table.into()])
 }
 
 impl Plan {
@@ -293,39 +307,14 @@ impl Plan {
         found.split_off(1)
     }
 
-    /// The watermarks of an attempt, in which each node starts from what is `stored`.
-    pub fn watermarks(&self, stored: impl Fn(usize) -> (Newest, Heard)) -> Watermarks {
-        let origins = self.nodes.iter().enumerate().filter_map(|(node, declared)| {
-            let EventTime { lag, idle, .. } = declared.spec.event_time?;
-            let mut spouts = [self.upstream(node, |_| true), vec![node]].concat();
-            let behind_state = spouts.iter().any(|&it| self.nodes[it].state().is_some());
-            spouts.retain(|&it| self.nodes[it].spout().is_some());
-            let (lag, (newest, heard)) = (lag.unwrap_or_default(), stored(node));
-            Some(Origin {
-                node,
-                spouts,
-                behind_state,
-                lag,
-                idle,
-                newest,
-                heard,
-                listening_since: None,
-            })
-        });
-        let follows = |&node: &usize| self.nodes[node].has_timers() && self.has_event_time(node);
-        let followers = (0..self.nodes.len()).filter(follows).map(|node| {
-            let mut origins = self.upstream(node, |edge| edge.carries_event_time);
-            origins.retain(|&it| self.nodes[it].spec.event_time.is_some());
-            let mut behind = self.upstream(node, |edge| edge.carries_event_time && !edge.feedback);
-            behind.retain(follows);
-            Follower {
-                node,
-                origins,
-                behind,
-                awaits_acks: self.semantics == Semantics::AtLeastOnce,
-            }
-        });
-        Watermarks::new(self.nodes.len(), origins.collect(), followers.collect())
+    /// Whether it has one task, however many workers there are.
+    pub fn is_single(&self, node: usize) -> bool {
+        match (&self.nodes[node].role, self.nodes[node].spec.parallelism) {
+            (_, Some(tasks)) => tasks == 1,
+            (Role::Spout(spout), _) => !spout.partitioned,
+            (Role::Sink(sink), _) if sink.single => true,
+            _ => self.inputs(node).all(|edge| edge.grouping == "global"),
+        }
     }
 
     /// Per node: whether it, or a node downstream, judges tuples by the order in which they come.

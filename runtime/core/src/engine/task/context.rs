@@ -5,8 +5,8 @@ use std::{mem, rc::Rc, sync::Arc};
 use super::ports::Ports;
 use crate::acker::{Acks, Anchors, Event};
 use crate::api::{
-    Anchor, Cause, Claims, Counters, Error, Failure, Held, Holdings, RecentFailure, Release, Root,
-    Semantics, Stamp, Time, guard, remember, rethrow,
+    Anchor, Cause, Claims, Counters, Error, Failure, Held, Holdings, Maker, RecentFailure, Release,
+    Root, Semantics, Stamp, Time, guard, remember, rethrow,
 };
 use crate::engine::protocol::{
     Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask,
@@ -26,6 +26,9 @@ pub struct Context {
     pub rng: fastrand::Rng,
     pub anchors: Anchors,
     pub stamp: Stamp,
+    maker: Maker,
+    /// How many it has had.
+    pub makers: u64,
     pub stamper: Stamper,
     pub ports: Ports,
     pub acks: Acks,
@@ -62,6 +65,8 @@ impl Context {
             rng: fastrand::Rng::with_seed(seed),
             anchors: Anchors::none(),
             stamp: Stamp::at(now),
+            maker: Maker::default(),
+            makers: 1,
             stamper: Stamper::new(lag.unwrap_or_default(), start.nodes[node].newest.clone()),
             ports: Ports::new(&job, id, start.attempt),
             acks: Acks::default(),
@@ -120,6 +125,24 @@ impl Context {
     pub fn unanchor(&mut self) {
         self.anchors.set([]);
         self.stamp.watermark = Time::MIN;
+        self.leave_turn();
+    }
+
+    /// The maker of the current input, and so of what is emitted.
+    pub fn maker(&self) -> &Maker {
+        &self.maker
+    }
+
+    /// Gives the one before.
+    pub fn set_maker(&mut self, maker: Maker) -> Maker {
+        self.makers += 1;
+        mem::replace(&mut self.maker, maker)
+    }
+
+    /// What is emitted from now on is in an order of this task's own, which a sink must keep.
+    #[inline]
+    pub fn leave_turn(&mut self) {
+        self.makers += u64::from(mem::take(&mut self.maker.is_in_turn));
     }
 
     pub fn hold(&mut self) -> Held {
@@ -127,7 +150,7 @@ impl Context {
         for (anchor, id) in &mut claims {
             *id = self.mint(anchor.root);
         }
-        Held::new(claims, self.stamp, self.holdings.clone())
+        Held::new(claims, (self.stamp, self.maker.clone()), self.holdings.clone())
     }
 
     pub fn failure(&self, cause: Cause, error: Error) -> Failure {
@@ -212,7 +235,8 @@ impl Context {
 
     /// Acts on what the task's handles have done.
     pub fn settle_handles(&mut self) {
-        for (claims, release) in self.holdings.released.take() {
+        let mut released = self.holdings.released.take();
+        for (claims, release) in released.drain(..) {
             let anchors = || claims.iter().map(|claim| claim.0);
             match release {
                 Release::Ack => {}
@@ -228,6 +252,7 @@ impl Context {
             }
             claims.iter().for_each(|&(anchor, id)| self.done_with(anchor.root, id));
         }
+        self.holdings.released.replace(released);
     }
 
     /// Takes the acks that were withheld in this round.

@@ -21,6 +21,9 @@ impl<T> Batch<T> {
             }
         }
         if M::TIMED {
+            if tags.last_maker != cx.makers {
+                tags.note_maker(index, cx);
+            }
             tags.stamps.push(cx.stamp);
         }
         self.tuples.push(tuple);
@@ -33,6 +36,12 @@ fn offset(index: usize, cx: &Context) -> u64 {
 }
 
 impl Tags {
+    #[inline(never)]
+    fn note_maker(&mut self, index: usize, cx: &Context) {
+        self.last_maker = cx.makers;
+        self.makers.push((index as u32, cx.maker().clone()));
+    }
+
     #[inline(never)]
     fn note_anchors(&mut self, index: usize, cx: &mut Context) {
         let (Anchor { root, part }, is_alone) =
@@ -76,6 +85,12 @@ impl Tags {
         tail.parts.extend(self.parts.drain(at.min(self.parts.len())..));
         tail.stamps.extend(self.stamps.drain(at.min(self.stamps.len())..));
         let (at, whole) = (at as u32, self.runs.partition_point(|run| run.start < at as u32));
+        let makers = self.makers.partition_point(|(start, _)| *start < at);
+        if self.makers.get(makers).is_none_or(|(start, _)| *start > at) {
+            tail.makers.extend(self.makers[..makers].last().map(|(_, maker)| (0, maker.clone())));
+        }
+        tail.makers.extend(self.makers.drain(makers..).map(|(start, maker)| (start - at, maker)));
+        self.last_maker = 0;
         // A run with extras has one tuple, and so is never cut.
         if self.runs.get(whole).is_none_or(|next| next.start > at)
             && let Some(cut) = self.runs[..whole].last_mut()

@@ -191,7 +191,7 @@ impl Runner {
             Some(Item::Barrier(round)) => Some(round),
             _ => None,
         });
-        let Some(round) = rounds.min_by_key(|round| round.held_back) else { return Ok(()) };
+        let Some(round) = rounds.reduce(|first, _| first) else { return Ok(()) };
         let tick = self.cx.node().spec.tick.filter(|_| round.ticks);
         if self.cx.semantics != Semantics::ExactlyOnce {
             self.next_tick = tick.map(|tick| self.next_tick.unwrap_or(self.cx.now + tick));
@@ -219,10 +219,7 @@ impl Runner {
         }
         let cx = &mut self.cx;
         cx.send_acks();
-        let lowered = report
-            .held_back
-            .map(|time| Round { held_back: time.min(round.held_back), ..Round::clone(&round) });
-        cx.ports.forward(&lowered.map_or_else(|| round.clone(), Arc::new));
+        cx.ports.forward(&round);
         report.holds = cx.holdings.live.get() > 0;
         report.fed_back = (cx.ports.fed_back, self.taken_back);
         report.times.held_up = mem::take(&mut cx.held_up) || cx.paused;

@@ -110,7 +110,8 @@ impl Tags {
             }
             while !cx.ports.blocked && total - taker.left() < last {
                 self.enter_run(total - taker.left(), cx);
-                taker.take(total - taker.left()..self.run_end().min(last), self, cx);
+                let end = self.enter_maker(total - taker.left(), cx).min(self.run_end()).min(last);
+                taker.take(total - taker.left()..end, self, cx);
                 self.finish_run(total - taker.left(), cx);
             }
             Ok(())
@@ -124,6 +125,15 @@ impl Tags {
 
     fn run_end(&self) -> usize {
         self.runs.get(self.taking.run + 1).map_or(self.taking.total, |next| next.start as usize)
+    }
+
+    /// Takes on the maker of the tuple at `index`, and gives where its tuples end.
+    fn enter_maker(&self, index: usize, cx: &mut Context) -> usize {
+        let next = self.makers.partition_point(|(start, _)| *start as usize <= index);
+        if let Some((_, maker)) = self.makers[..next].last() {
+            cx.set_maker(maker.clone());
+        }
+        self.makers.get(next).map_or(usize::MAX, |(start, _)| *start as usize)
     }
 
     /// Takes on the anchors of the tuple at `index`.

@@ -74,6 +74,8 @@ pub struct Table {
     hasher: FixedState,
     pub keys: KeyCodec,
     pub queue: Queue,
+    /// The latest time that a slot has set a timer for, since this was last reset.
+    pub asked: Time,
     kind: Kind,
     backing: Backing,
     visit: Option<Visit>,
@@ -137,6 +139,7 @@ impl Table {
             hasher: FixedState::with_seed(seed),
             keys,
             queue: Queue { unread: has_records.then_some((Time::MIN, None)), ..Queue::default() },
+            asked: Time::MIN,
             kind,
             backing,
             visit: None,
@@ -255,15 +258,15 @@ impl Table {
         self.dirty.len() > self.cache() / 2
     }
 
-    /// Drops every other key that the store has, if the cache is full.
-    pub fn make_room(&mut self) -> Result<()> {
+    /// Drops every other key that the store has, if the cache is full. Timers are soon due up to `goal`.
+    pub fn make_room(&mut self, goal: Time) -> Result<()> {
         if self.index.len() > self.evicts_at.max(self.cache()) {
             let used = Vec::from_iter(self.index.iter().step_by(2).map(|entry| entry.0 as usize));
             used.into_iter()
                 .try_for_each(|at| if self.is_pinned(at) { Ok(()) } else { self.forget(at) })?;
             (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
             let mut queue = mem::take(&mut self.queue);
-            queue.trim(self.cache(), |key| self.find(key).is_ok());
+            queue.trim(self.cache(), goal, |key| self.find(key).is_ok());
             self.queue = queue;
         }
         Ok(())
@@ -316,7 +319,17 @@ impl Table {
         let values: &mut dyn Any = self.values.as_mut();
         let values: &mut Vec<_> = values.downcast_mut().expect("a table holds its logic's values");
         let Cell { key, timers, .. } = &mut self.cells[*at];
-        (key, Slot { value: &mut values[*at], timers, changed, time, watermark })
+        (
+            key,
+            Slot {
+                value: &mut values[*at],
+                timers,
+                changed,
+                asked: &mut self.asked,
+                time,
+                watermark,
+            },
+        )
     }
 
     fn at(&self) -> usize {

@@ -16,21 +16,23 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Those that are due by `watermark`, as far as no earlier one can be unread.
-    pub fn due(&self, watermark: Time) -> impl Iterator<Item = &(Time, SortKey)> {
-        let until = self.unread.as_ref().map_or(watermark, |(from, _)| watermark.min(*from));
-        self.known.iter().take_while(move |(due, _)| *due <= until)
+    /// Those before which none can be unread, not even one of the same time.
+    pub fn certain(&self) -> impl Iterator<Item = &(Time, SortKey)> {
+        self.known.iter().take_while(|(due, _)| self.unread.as_ref().is_none_or(|it| *due < it.0))
     }
 
-    /// Beyond the first `kept`, forgets those that the store has.
-    pub fn trim(&mut self, kept: usize, is_cached: impl Fn(&SortKey) -> bool) {
-        let (mut nth, mut earliest) = (0, None);
-        self.known.retain(|(due, key)| {
-            nth += 1;
-            let stays = nth <= kept || is_cached(key);
-            earliest = earliest.or((!stays).then_some(*due));
-            stays
-        });
+    /// Beyond the first `kept`, forgets those that the store has. A time that is due by `goal` stays
+    /// whole, since all its keys must be known to fire them in order.
+    pub fn trim(&mut self, kept: usize, goal: Time, is_cached: impl Fn(&SortKey) -> bool) {
+        let Some(mut first) = self.known.iter().nth(kept).cloned() else { return };
+        if first.0 <= goal {
+            let Some(later) = first.0.as_micros().checked_add(1) else { return };
+            first = (Time::from_micros(later), SortKey::new());
+        }
+        let mut earliest = None;
+        for (due, _) in self.known.extract_if(first.., |(_, key)| !is_cached(key)) {
+            earliest.get_or_insert(due);
+        }
         if let Some(due) = earliest.filter(|due| self.unread.as_ref().is_none_or(|it| *due <= it.0))
         {
             self.unread = Some((due, None));

@@ -9,13 +9,13 @@ mod verdict;
 
 use std::{
     any::Any,
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     mem,
     time::Duration,
 };
 
 use self::{
-    partitions::Partitions,
+    partitions::{Partition, Partitions},
     verdict::{Range, judge},
 };
 use super::{
@@ -29,11 +29,14 @@ use crate::engine::protocol::{
     Span,
 };
 use crate::engine::task::{Buffers, Building, Context, Flow, Operator, Ranges, Source};
+use crate::time::PartitionId;
 
 const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);
 /// At most once with a store: the most ranges that a crash can lose before they are read.
 const GATED_RANGES: usize = 256;
+/// A partition with fewer ranges than this never waits: a round for each small file would cost more.
+const SHORT_STREAK: u32 = 3;
 
 pub struct Cutter {
     source: Box<dyn Ranges>,
@@ -42,6 +45,8 @@ pub struct Cutter {
     pinned: bool,
     gates: bool,
     partitions: Partitions,
+    /// Those of all spouts that are to let others catch up.
+    waiting: BTreeSet<PartitionId>,
     readers: Buffers<Slice>,
     roots: Roots<Range, Range>,
     /// The batches to repeat, by txid.
@@ -109,6 +114,7 @@ impl Cutter {
             pinned: spout.pinned || job.plan.is_timed(),
             gates: semantics == Semantics::AtMostOnce && durable,
             partitions: Partitions::new(node.spec.name, committed.positions.clone()),
+            waiting: BTreeSet::new(),
             readers: Buffers::new(job.layout.stage_of(cx.id).outputs[0], cx),
             roots: Roots::new(Acker::of_ranges()),
             replays: replays.collect(),
@@ -265,7 +271,10 @@ impl Cutter {
                 break;
             }
             let Some(&index) = self.partitions.ready.front().filter(|_| !cx.paused) else { break };
-            let Some(reader) = self.reader_for(index, cx) else {
+            let Partition { id, streak, .. } = self.partitions.all[index];
+            let waits =
+                self.stop == Stop::No && streak >= SHORT_STREAK && self.waiting.contains(&id);
+            let Some(reader) = self.reader_for(index, cx).filter(|_| !waits) else {
                 if !self.pinned {
                     break;
                 }
@@ -277,6 +286,10 @@ impl Cutter {
             self.partitions.ready.pop_front();
             worked |= matches!(cut, Cut::Until(_) | Cut::Exhausted);
             self.full |= cut == Cut::Full;
+            partition.streak = if let Cut::Until(_) = cut { streak.saturating_add(1) } else { 0 };
+            if streak > 0 && partition.streak == 0 && !self.waiting.is_empty() {
+                self.hurry.ask(Ending::Defer, cx);
+            }
             match cut {
                 Cut::Until(to) => {
                     self.partitions.ready.push_back(index);
@@ -322,7 +335,7 @@ impl Operator for Cutter {
         }
     }
 
-    fn barrier(&mut self, _: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
+    fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         // Nothing commits before the spout has had its chance to refuse the input.
         let unopened = self.opening.is_some();
         let repeating = self.replays.get(&cx.txid).is_some_and(|spans| !spans.is_empty());
@@ -330,6 +343,7 @@ impl Operator for Cutter {
             return Ok(Flow::Waiting);
         }
         self.replays.remove(&cx.txid);
+        self.waiting.clone_from(&round.waiting);
         report.pending = self.roots.pending() + self.gated.len();
         report.times.oldest_root = self.roots.oldest();
         report.unfinished = !unopened && self.stop != Stop::Ended || !self.replays.is_empty();
@@ -339,6 +353,7 @@ impl Operator for Cutter {
         report.positions = mem::take(&mut self.moved);
         let pauses = !cx.job.finishes && !self.source.is_endless();
         self.partitions.report(pauses, self.is_exhausted, &mut report.times);
+        report.times.busy.retain(|_| self.stop == Stop::No);
         report.times.open.extend(self.gated.iter().map(|(_, _, slice)| slice.partition_id));
         if !self.read.is_empty() {
             self.unsettled.push_back((cx.txid, mem::take(&mut self.read)));

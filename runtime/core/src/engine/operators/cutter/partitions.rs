@@ -18,6 +18,8 @@ pub struct Partition {
     /// The end of the last range that was cut.
     pub at: Position,
     pub exhausted: bool,
+    /// One more than the ranges that it has given in a row, or 0 if it had none when last asked.
+    pub streak: u32,
     listed: bool,
     /// Its progress when it was exhausted.
     last_progress: Option<Progress>,
@@ -53,6 +55,7 @@ impl Partitions {
             id: partition_id(self.spout, name),
             at: self.saved.remove(name).unwrap_or_default(),
             exhausted: false,
+            streak: 1,
             listed: false,
             last_progress: None,
             unacked: VecDeque::new(),
@@ -95,6 +98,7 @@ impl Partitions {
     pub fn report(&self, pauses: bool, is_exhausted: bool, times: &mut TaskTimes) {
         let listed = self.all.iter().filter(|it| it.listed);
         times.open.extend(listed.clone().filter(|it| !it.exhausted).map(|it| it.id));
+        times.busy.extend(listed.clone().filter(|it| it.streak > 0).map(|it| it.id));
         times.paused.extend(listed.filter(|it| it.exhausted && pauses).map(|it| it.id));
         let unknown = partition_id(self.spout, "\0");
         if times.open.is_empty() && times.paused.is_empty() {

@@ -36,6 +36,7 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Feed for Queue
     fn send(&mut self, count: usize, cx: &mut Context) {
         for _ in 0..count {
             let Some(tuple) = self.tuples.pop_front() else { break };
+            cx.stamp.position += u64::from(M::TIMED);
             self.outlet.send::<M>(tuple, cx);
             if M::TRACKED {
                 cx.anchors.place = cx.anchors.place.wrapping_add(1);

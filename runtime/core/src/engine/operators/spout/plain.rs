@@ -4,7 +4,7 @@ use std::{any::Any, collections::VecDeque, mem};
 
 use super::feed::Feed;
 use crate::acker::{Acker, History, Tree};
-use crate::api::{Cause, Error, Failure, Next, Result, Semantics, Stamp, Time};
+use crate::api::{Cause, Error, Failure, Maker, Next, Result, Semantics, Time};
 use crate::engine::operators::{
     pacing::{Backoff, Hurry},
     roots::Roots,
@@ -25,6 +25,10 @@ pub struct PlainTask {
     partition: PartitionId,
     in_round: usize,
     stopping: bool,
+    /// Whether its last call had more, and whether it must let other partitions catch up.
+    is_busy: bool,
+    waits: bool,
+    others_wait: bool,
     rests_until: Time,
     backoff: Backoff,
     hurry: Hurry,
@@ -61,6 +65,7 @@ impl PlainTask {
                 roots.replay_at(cx.now, replay, History::new(cx.txid));
             }
         }
+        cx.set_maker(Maker::partition(cx.node, &format!("{:04}", cx.task().index)));
         Ok(Self {
             kept,
             feed,
@@ -69,6 +74,9 @@ impl PlainTask {
             partition: partition_id(cx.node().spec.name, &cx.task().index.to_string()),
             in_round: 0,
             stopping: building.start.stopping,
+            is_busy: true,
+            waits: false,
+            others_wait: false,
             rests_until: Time::MIN,
             backoff: Backoff::default(),
             hurry: Hurry::default(),
@@ -79,7 +87,7 @@ impl PlainTask {
         while let Some(ticket) = self.tickets.pop_front() {
             self.in_round += 1;
             cx.counters.emitted += 1;
-            cx.stamp = Stamp::read(cx.now, self.partition, history.is_replay());
+            cx.stamp = cx.stamp.read(cx.now, self.partition, history.is_replay());
             let feed = &mut self.feed;
             let mut send = |cx: &mut Context| {
                 cx.send_guarded(|cx| match letter {
@@ -146,7 +154,7 @@ impl PlainTask {
     }
 
     fn read(&mut self, cx: &mut Context) -> Result<bool> {
-        if self.has_ended() || cx.paused || self.backoff.is_waiting(cx) {
+        if self.has_ended() || cx.paused || self.waits || self.backoff.is_waiting(cx) {
             return Ok(false);
         }
         let limit = self.room(cx).min(cx.job.sizes.batch);
@@ -167,6 +175,10 @@ impl PlainTask {
         }
         if cx.node().spec.blocking {
             self.flush(None, cx);
+        }
+        self.is_busy = next == Ok(Next::More);
+        if !self.is_busy && mem::take(&mut self.others_wait) {
+            Hurry::default().ask(Ending::Defer, cx);
         }
         match next {
             Ok(Next::More) => self.rests_until = Time::MIN,
@@ -213,7 +225,7 @@ impl Operator for PlainTask {
         Ok(worked)
     }
 
-    fn barrier(&mut self, _: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
+    fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         report.pending = self.roots.pending();
         report.times.oldest_root = self.roots.oldest();
         report.unfinished = !self.has_ended();
@@ -224,6 +236,9 @@ impl Operator for PlainTask {
             .times
             .paused
             .extend((self.kept.exhausted && !cx.job.finishes).then_some(self.partition));
+        report.times.busy.extend((self.is_busy && !self.has_ended()).then_some(self.partition));
+        self.waits = self.is_busy && round.waiting.contains(&self.partition);
+        self.others_wait = self.is_busy && !round.waiting.is_empty();
         self.hurry.end_round();
         Ok(Flow::Done)
     }

@@ -2,7 +2,7 @@
 
 use super::feed::Feed;
 use crate::acker::Event;
-use crate::api::{Anchor, Cause, Result, Semantics, Stamp, guard};
+use crate::api::{Anchor, Cause, Maker, Result, Semantics, guard};
 use crate::engine::operators::pacing::Backoff;
 use crate::engine::protocol::{AtLeastOnce, Batch, Make, Parcel, Replay, Round, Slice};
 use crate::engine::task::{Context, Flow, Operator, Ranges};
@@ -24,7 +24,8 @@ impl ReaderTask {
         if cx.semantics == Semantics::AtLeastOnce {
             cx.acks.events.push((cx.anchors.first(), Event::Counted(count as u32)));
         }
-        cx.stamp = Stamp::read(cx.now, slice.partition_id, slice.replay.is_some());
+        cx.stamp = cx.stamp.read(cx.now, slice.partition_id, slice.replay.is_some());
+        cx.set_maker(Maker::partition(cx.node, &slice.partition));
         cx.stamper.reading = Some(slice.partition.clone());
         cx.counters.emitted += if slice.replay.is_none() { count as u64 } else { 0 };
         while let left @ 1.. = self.feed.count() {

@@ -1,9 +1,9 @@
-//! The task of a state. Its inputs are acked once their effect is in the store, and its timers fire
-//! at barriers.
+//! The task of a state. Its inputs are acked once their effect is in the store, and its timers and
+//! its waiting tuples have their turns at barriers.
 
 mod emits;
 mod format_1;
-mod timers;
+mod turns;
 mod typed;
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, mem};
@@ -11,38 +11,52 @@ use std::{any::Any, collections::VecDeque, marker::PhantomData, mem};
 pub use self::emits::EmitCodec;
 use self::{
     emits::{Durable, Emits},
-    timers::{Firing, Parts},
-    typed::{AnyMachine, Times, Typed},
+    turns::{Parts, Turns},
+    typed::{AnyMachine, Seats, Times, Typed},
 };
 use super::pacing::Hurry;
 use crate::acker::Acks;
-use crate::api::{Anchor, Changes, KeyCodec, Result, Semantics, Shape, SortKey, Time};
+use crate::api::{
+    Anchor, Changes, Error, KeyCodec, Result, Semantics, Shape, SortKey, Time, loss::lost,
+};
 use crate::engine::protocol::{
     EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, Notice, Parcel, Phase, Read, Report, Round,
-    ToCoordinator, side_table,
+    ToCoordinator, side_table, waiting_table,
 };
 use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
 use crate::state::{
     logic::Machine,
+    room::Room,
     table::{Backing, Table, Values},
 };
+use crate::time::{INSTANT, Step};
 
-/// With a `codec`, what the state emits is durable.
+/// How a state's tuples are stored: those that wait for their turn, and those that it has emitted.
+pub type Codecs<In, Out> = (Option<EmitCodec<In>>, Option<EmitCodec<Out>>);
+
 pub fn build<M: Mode, S: Shape, X: Machine<S>>(
     make: Make<X>,
-    (outlet, codec): (impl Outlet<X::Out>, Option<EmitCodec<X::Out>>),
+    (outlet, (waiting, codec)): (impl Outlet<X::Out>, Codecs<X::Item, X::Out>),
     building: &mut Building<'_>,
 ) -> Result<Box<dyn Operator>> {
     let machine = make(building.cx.task())?;
     let outlet = Durable { outlet, emits: Emits::new(codec.is_some(), building)?, codec };
-    let logic = Box::new(Typed::<M, S, X, _> { machine, make, outlet, types: PhantomData });
+    let logic = Box::new(Typed::<M, S, X, _> {
+        machine,
+        make,
+        outlet,
+        seats: Seats::new(waiting),
+        types: PhantomData,
+    });
     let values = || -> Box<dyn Values> { Box::new(Vec::<Option<X::Value>>::new()) };
     StateTask::build(logic, (KeyCodec::of::<S>(), values), building)
 }
 
 struct StateTask {
     parts: Parts,
-    firing: Firing,
+    turns: Turns,
+    /// Where its last step led.
+    goal: Time,
     /// The keys of the records of format 1 that it has replaced.
     converted: Vec<String>,
     /// Whether the store was asked for timers.
@@ -84,15 +98,20 @@ impl StateTask {
         let times = Times {
             has_event_time: job.plan.has_event_time(building.cx.node),
             windowed: node.spec.window.is_some(),
+            is_ordered: node.is_ordered(),
             closed: committed.closed.unwrap_or(Time::MIN),
             newest: Time::MIN,
+            delay: committed.delay,
         };
-        let (firing, awaits_timers, loading, just_loaded, withheld, hurry, pending) =
-            Default::default();
-        let parts = Parts { logic, table, times };
+        let room = Room::load(&committed.waiting, (task, keys), &mut |json| {
+            seat_stored(json, &mut *logic, &times)
+        })?;
+        let (awaits_timers, loading, just_loaded, withheld, hurry, pending) = Default::default();
+        let parts = Parts { logic, table, times, room };
         Ok(Box::new(Self {
             parts,
-            firing,
+            turns: Turns::new(building.cx),
+            goal: Time::MIN,
             converted,
             awaits_timers,
             loading,
@@ -106,18 +125,18 @@ impl StateTask {
     /// Whether the table has all the keys that `list` gives. If not, the store has been asked for them.
     fn has_keys(
         &mut self,
-        list: impl FnOnce(&dyn AnyMachine, &mut dyn FnMut(&SortKey)),
+        list: impl FnOnce(&Self, &mut dyn FnMut(&SortKey)),
         cx: &mut Context,
     ) -> Result<bool> {
-        let (Parts { logic, table, .. }, mut missing) = (&mut self.parts, Vec::new());
         if self.loading.is_some() {
             return Ok(false);
         }
         if !mem::take(&mut self.just_loaded) {
-            table.make_room()?;
+            self.parts.table.make_room(self.goal + INSTANT)?;
         }
+        let (table, mut missing) = (&self.parts.table, Vec::new());
         if !table.is_complete() {
-            list(&**logic, &mut |key| missing.extend(table.lacks(key).then(|| key.clone())));
+            list(self, &mut |key| missing.extend(table.lacks(key).then(|| key.clone())));
         }
         if missing.is_empty() {
             return Ok(true);
@@ -130,63 +149,73 @@ impl StateTask {
         Ok(false)
     }
 
-    /// Timers that are due by this time fire in `round`. A drain fires only those that the end of
-    /// the input is to close, so that it comes to rest.
-    fn watermark(&self, round: &Round, cx: &Context) -> Option<Time> {
-        let Times { has_event_time, windowed, .. } = self.parts.times;
-        let fires = match round.phase {
-            Phase::Closing => has_event_time || windowed,
-            Phase::Pausing => has_event_time,
-            phase => phase == Phase::Reading,
-        };
-        fires.then(|| round.watermark(cx.node, has_event_time))
-    }
-
-    /// Fires some of the timers that are due by `watermark`. A changed key stays in memory until its
-    /// commit, so with a store one barrier fires half a cache at most.
-    fn fire_due(&mut self, watermark: Time, report: &mut Report, cx: &mut Context) -> Result<Flow> {
-        let (queue, sizes) = (&self.parts.table.queue, cx.job.sizes);
-        let due = Vec::from_iter(queue.due(watermark).take(sizes.batch).cloned());
-        let unread = queue.unread.as_ref().filter(|(from, _)| *from <= watermark);
-        if due.is_empty() && unread.is_none() {
+    /// Takes some of the turns of a step.
+    fn take_turns(&mut self, step: &Step, cx: &mut Context) -> Result<Flow> {
+        if self.loading.is_some() {
+            return Ok(Flow::Waiting);
+        }
+        let (Self { parts, turns, .. }, sizes) = (&mut *self, cx.job.sizes);
+        if turns.is_stalled() {
             return Ok(Flow::Done);
         }
-        if cx.job.has_store && self.firing.fired >= (sizes.cache / 2).max(sizes.batch) {
-            let next = due.first().map(|(due, _)| *due).or(unread.map(|(from, _)| *from));
-            report.held_back = next.map(|next| self.firing.hold_back(next));
-            return Ok(Flow::Done);
-        }
-        if let Some((from, after)) = unread.filter(|_| due.is_empty()).cloned() {
+        if let Some((from, after)) =
+            parts.table.queue.unread.clone().filter(|_| parts.lacks_timers(step))
+        {
             if !mem::replace(&mut self.awaits_timers, true) {
-                cx.tell(ToCoordinator::Read(Read::Timers {
-                    from: from.as_micros(),
-                    after,
-                    limit: sizes.cache,
-                }));
+                let (from, limit) = (from.as_micros(), sizes.cache);
+                cx.tell(ToCoordinator::Read(Read::Timers { from, after, limit }));
             }
             return Ok(Flow::Waiting);
         }
-        if !self.has_keys(|_, each| due.iter().for_each(|(_, key)| each(key)), cx)? {
+        while turns.ready.len() < sizes.batch
+            && let Some(tuple) = parts.room.pop_if(|it| step.until.is_after(it.turn, &it.key))
+        {
+            turns.ready.push_back(tuple);
+        }
+        if turns.ready.is_empty() && parts.due_timers(step).next().is_none() {
+            return Ok(Flow::Done);
+        }
+        let list = |this: &Self, each: &mut dyn FnMut(&SortKey)| {
+            this.parts.due_timers(step).take(sizes.batch).for_each(|(_, key)| each(key));
+            this.turns.ready.iter().for_each(|tuple| each(&tuple.key));
+        };
+        if !self.has_keys(list, cx)? {
             return Ok(Flow::Waiting);
         }
-        for timer in due {
-            if !cx.ports.blocked {
-                self.firing.fire(timer, watermark, &mut self.parts, cx)?;
-            }
-        }
-        Ok(Flow::Yielded)
+        self.turns.take_some(step, &mut self.parts, cx).map(|()| Flow::Yielded)
     }
+}
+
+/// Seats a tuple that has waited in the store, unless its type would now lose some of it.
+fn seat_stored(json: &str, logic: &mut dyn AnyMachine, times: &Times) -> Result<usize> {
+    let mut seat = || {
+        let seat = logic.seat_json(json)?;
+        match lost(json, &logic.json_of(seat)?)? {
+            _ if !times.is_ordered => Err(Error::new("it no longer takes its tuples in order")),
+            Some((field, _)) => Err(Error::new(format_args!("it would lose the field `{field}`"))),
+            None => Ok(seat),
+        }
+    };
+    seat().map_err(|error| {
+        Error::permanent(format_args!(
+            "the store holds tuples that wait for their turn, but {error}; keep it as it was, run \
+             the earlier program once more with `--finish`, or drop the state with `--reset-state`"
+        ))
+    })
 }
 
 impl Operator for StateTask {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
-        if !self.has_keys(|logic, each| logic.keys(parcel, each), cx)? {
+        let is_ordered = self.parts.times.is_ordered;
+        if !is_ordered && !self.has_keys(|this, each| this.parts.logic.keys(parcel, each), cx)? {
             return Ok(Flow::Waiting);
         }
-        let (Parts { logic, table, times }, emitted) = (&mut self.parts, cx.counters.emitted);
-        if logic.apply(parcel, (table, times), cx).map_err(|error| table.blame(error))?
-            == Fed::Panicked
-        {
+        let (Parts { logic, table, times, room }, emitted) = (&mut self.parts, cx.counters.emitted);
+        let fed = match is_ordered {
+            true => logic.seat(parcel, (room, times), cx),
+            false => logic.apply(parcel, (table, times), cx),
+        };
+        if fed.map_err(|error| table.blame(error))? == Fed::Panicked {
             drop(table.leave());
             logic.rebuild(cx.task())?;
         }
@@ -216,30 +245,43 @@ impl Operator for StateTask {
     }
 
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
-        if cx.node().has_timers() {
-            let watermark = self.watermark(round, cx);
-            self.firing.is_pausing = round.phase == Phase::Pausing;
-            let flow = watermark
-                .map_or(Ok(Flow::Done), |watermark| self.fire_due(watermark, report, cx))?;
-            if flow != Flow::Done {
-                return Ok(flow);
+        if let Some(rank) = cx.job.rank(cx.node) {
+            let step = round.steps[rank].as_ref();
+            if let Some(step) = step {
+                self.goal = step.goal;
+                let flow = self.take_turns(step, cx)?;
+                if flow != Flow::Done {
+                    return Ok(flow);
+                }
             }
-            self.firing.report(watermark, &mut self.parts, report);
+            self.turns.report(step, &mut self.parts, report);
+        }
+        let Parts { logic, table, room, .. } = &mut self.parts;
+        if round.phase == Phase::Last {
+            cx.counters.waiting += room.count() as u64;
+            let in_memory = if cx.job.has_store { 0 } else { table.queue.known.len() as u64 };
+            cx.counters.timers_left += in_memory + self.turns.dropped;
         }
         if round.ending != Ending::Defer {
-            let (Parts { logic, table, .. }, name) = (&mut self.parts, cx.node().table());
+            let (name, prefix) =
+                (cx.node().table(), format!("{:020}.{}", cx.txid, cx.task().index));
+            // Without a store that lasts, only the next attempt could need them.
+            let waiting = match cx.job.durable || cx.semantics == Semantics::ExactlyOnce {
+                true => room.take_changes((&prefix, table.keys), &|seat| logic.json_of(seat))?,
+                false => Vec::new(),
+            };
             let [keys, entries] = table.take_changes(round.txid, round.phase == Phase::Last)?;
             let converted = self.converted.drain(..).map(|key| (key, None)).collect();
             let sides =
                 [(EMITS, logic.emits().take_changes(cx)), (ENTRIES, entries), (FIRINGS, converted)];
             let sides = sides.map(|(side, records)| (side_table(&name, side), records));
-            let changes = sides.into_iter().chain([(name, keys)]);
+            let changes = sides.into_iter().chain([(waiting_table(&name), waiting), (name, keys)]);
             let changes = changes.filter(|(_, records)| !records.is_empty());
             report.changes = changes.map(|(table, records)| Changes { table, records }).collect();
         }
         self.withheld.push_back((round.txid, cx.take_withheld()));
         self.hurry.end_round();
-        if report.held_back.is_some() || self.parts.table.is_crowded() {
+        if self.parts.table.is_crowded() {
             self.hurry.progress();
             self.hurry.ask(Ending::Commit, cx);
         }

@@ -1,21 +1,28 @@
 //! The typed half of a state's task: its logic and its outlet.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, rc::Rc, time::Duration};
 
-use super::emits::{Durable, Emits};
-use crate::api::{Result, Shape, SortKey, Task, Time};
+use super::emits::{Durable, EmitCodec, Emits};
+use crate::api::{Error, Result, Shape, SortKey, Task, Time};
 use crate::engine::protocol::{Batch, Make, Mode, Parcel, Round};
 use crate::engine::task::{Context, Emitter, Fed, Flush, Outlet};
-use crate::state::{logic::Machine, table::Table};
+use crate::state::{
+    logic::Machine,
+    room::{Room, Waiting},
+    table::Table,
+};
 
 /// How far time has got in a state's task.
 pub struct Times {
     pub has_event_time: bool,
     pub windowed: bool,
-    /// Windows that end by this time have closed.
+    pub is_ordered: bool,
+    /// Windows that end by this time have closed, and earlier turns are over.
     pub closed: Time,
     /// The latest time of any tuple.
     pub newest: Time,
+    /// The longest that a tuple has asked of a timer.
+    pub delay: Duration,
 }
 
 impl Times {
@@ -31,6 +38,14 @@ impl Times {
         self.newest = self.newest.max(time);
         (time, watermark)
     }
+
+    /// Call it after a tuple of this time.
+    pub fn note_delay(&mut self, table: &mut Table, time: Time) {
+        let asked = std::mem::replace(&mut table.asked, Time::MIN);
+        if self.has_event_time && !self.windowed {
+            self.delay = self.delay.max(asked.since(time));
+        }
+    }
 }
 
 pub trait AnyMachine {
@@ -42,6 +57,23 @@ pub trait AnyMachine {
         at: (&mut Table, &mut Times),
         cx: &mut Context,
     ) -> Result<Fed>;
+    /// Lets the tuples wait for their turn.
+    fn seat(
+        &mut self,
+        parcel: &mut dyn Parcel,
+        at: (&mut Room, &mut Times),
+        cx: &mut Context,
+    ) -> Result<Fed>;
+    fn json_of(&self, seat: usize) -> Result<String>;
+    fn seat_json(&mut self, json: &str) -> Result<usize>;
+    /// Applies a tuple that has waited to the key that the table is at. It has this time and this turn.
+    fn apply_seated(
+        &mut self,
+        seat: usize,
+        table: &mut Table,
+        at: (Time, Time),
+        cx: &mut Context,
+    ) -> Result<()>;
     /// Fires the timer of the key that the table is at.
     fn fire(&mut self, table: &mut Table, due: Time, cx: &mut Context) -> Result<()>;
     fn emits(&mut self) -> &mut Emits;
@@ -55,7 +87,36 @@ pub struct Typed<M, S: Shape, X: Machine<S>, O> {
     pub machine: X,
     pub make: Make<X>,
     pub outlet: Durable<O, X::Out>,
+    pub seats: Seats<X::Item>,
     pub types: PhantomData<fn(M, S)>,
+}
+
+/// The tuples that wait.
+pub struct Seats<T> {
+    tuples: Vec<Option<T>>,
+    free: Vec<usize>,
+    codec: Option<EmitCodec<T>>,
+}
+
+impl<T> Seats<T> {
+    pub fn new(codec: Option<EmitCodec<T>>) -> Self {
+        Self { tuples: Vec::new(), free: Vec::new(), codec }
+    }
+
+    fn add(&mut self, tuple: T) -> usize {
+        let seat = self.free.pop().unwrap_or(self.tuples.len());
+        match self.tuples.get_mut(seat) {
+            Some(place) => *place = Some(tuple),
+            None => self.tuples.push(Some(tuple)),
+        }
+        seat
+    }
+
+    fn codec(&self) -> Result<&EmitCodec<T>> {
+        self.codec
+            .as_ref()
+            .ok_or_else(|| Error::permanent("it no longer takes its tuples in order"))
+    }
 }
 
 #[inline]
@@ -85,10 +146,73 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
             if !table.enter(sorted::<S>(&key, bytes), cx.txid)? {
                 return Ok(());
             }
+            let asks = M::TIMED && X::TIMERS && !X::WINDOWED;
+            if asks {
+                table.asked = Time::MIN;
+                cx.leave_turn();
+            }
             let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
             let applied = self.machine.apply(item, &mut table.slot(time, watermark).1, out);
+            if asks {
+                times.note_delay(table, time);
+            }
             applied.and(table.leave())
         })
+    }
+
+    fn seat(
+        &mut self,
+        parcel: &mut dyn Parcel,
+        (room, times): (&mut Room, &mut Times),
+        cx: &mut Context,
+    ) -> Result<Fed> {
+        if !(M::TIMED && X::TIMERS) {
+            return Ok(Fed::Calmly);
+        }
+        let mut maker: (u64, Rc<[u8]>) = Default::default();
+        Batch::<(S::Owned, X::Item)>::of(parcel).each::<M>(usize::MAX, cx, |(owned, item), cx| {
+            let (time, watermark) = times.of_tuple(cx);
+            let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
+            let Some(item) = self.machine.admit(item, (time, watermark), out) else {
+                return Ok(());
+            };
+            if maker.0 != cx.makers {
+                maker = (cx.makers, Rc::from(&*cx.maker().order));
+            }
+            let mut key = SortKey::new();
+            sorted::<S>(&owned, &mut key);
+            let (turn, maker, seat) = (time.max(watermark), maker.1.clone(), self.seats.add(item));
+            let (round, position, emits) = (cx.txid, cx.stamp.position, cx.stamp.emits);
+            room.add(Waiting { turn, key, maker, round, position, emits, time, seat });
+            Ok(())
+        })
+    }
+
+    fn json_of(&self, seat: usize) -> Result<String> {
+        let tuple = self.seats.tuples[seat].as_ref().expect("a tuple is in its seat");
+        Ok((self.seats.codec()?.encode)(tuple)?.expect("what waits can be stored"))
+    }
+
+    fn seat_json(&mut self, json: &str) -> Result<usize> {
+        Ok(self.seats.add((self.seats.codec()?.decode)(json)?))
+    }
+
+    fn apply_seated(
+        &mut self,
+        seat: usize,
+        table: &mut Table,
+        (time, turn): (Time, Time),
+        cx: &mut Context,
+    ) -> Result<()> {
+        let Some(item) = self.seats.tuples[seat].take().filter(|_| M::TIMED && X::TIMERS) else {
+            return Ok(());
+        };
+        self.seats.free.push(seat);
+        self.machine.apply(
+            item,
+            &mut table.slot(time, turn).1,
+            &mut Emitter::<M, _>::new(&mut self.outlet, cx),
+        )
     }
 
     fn fire(&mut self, table: &mut Table, due: Time, cx: &mut Context) -> Result<()> {

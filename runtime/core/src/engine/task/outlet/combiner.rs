@@ -48,6 +48,7 @@ struct Tally {
     /// How many more tuples go uncombined.
     resting: usize,
     state: usize,
+    rank: Option<usize>,
     name: &'static str,
     has_event_time: bool,
     /// The state has closed no window that ends later, by the time that it gets what is sent now.
@@ -67,6 +68,7 @@ impl Tally {
             taken: 0,
             resting: 0,
             state: spec.to,
+            rank: cx.job.rank(spec.to),
             name: cx.job.plan.nodes[spec.to].spec.name,
             has_event_time: cx.job.plan.has_event_time(spec.to),
             // No barrier orders the tuples of a feedback edge.
@@ -180,9 +182,10 @@ impl<K: 'static, F: 'static, S: Shape, X: Machine<S, Item: Send>> Flush for ToSt
         let Combiner { buffers, totals, tally, .. } = &mut self.combiner;
         buffers.flush(cx);
         if X::COMBINES {
-            if let Some(round) = barrier {
-                let watermark = round.watermark(tally.state, tally.has_event_time);
-                tally.watermark = tally.watermark.max(watermark);
+            if let Some(step) =
+                barrier.zip(tally.rank).and_then(|(it, rank)| it.steps[rank].as_ref())
+            {
+                tally.watermark = tally.watermark.max(step.until.watermark());
             }
             // Before the commit, only an ack gains from haste.
             let hastens_acks = cx.semantics == Semantics::AtLeastOnce && totals.len() <= FEW_KEYS;

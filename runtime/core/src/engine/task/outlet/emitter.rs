@@ -6,20 +6,21 @@ use std::{
 };
 
 use super::traits::Outlet;
-use crate::api::{Emit, Held, Sealed, Stamp, Time};
+use crate::api::{Emit, Held, Maker, Sealed, Time};
 use crate::engine::protocol::Mode;
 use crate::engine::task::context::Context;
 
 pub struct Emitter<'a, M, O> {
     outlet: &'a mut O,
     cx: &'a mut Context,
+    emitted: u32,
     mode: PhantomData<M>,
 }
 
 impl<'a, M, O> Emitter<'a, M, O> {
     #[inline]
     pub fn new(outlet: &'a mut O, cx: &'a mut Context) -> Self {
-        Self { outlet, cx, mode: PhantomData }
+        Self { outlet, cx, emitted: 0, mode: PhantomData }
     }
 }
 
@@ -29,7 +30,14 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
     #[inline(always)]
     fn emit(&mut self, tuple: T) {
         self.cx.counters.emitted += 1;
+        if !M::TIMED {
+            return self.outlet.send::<M>(tuple, self.cx);
+        }
+        let inputs = self.cx.stamp.emits;
+        self.cx.stamp.emits = inputs.then(self.emitted);
+        self.emitted = self.emitted.saturating_add(1);
         self.outlet.send::<M>(tuple, self.cx);
+        self.cx.stamp.emits = inputs;
     }
 
     fn hold(&mut self) -> Held {
@@ -41,17 +49,21 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
         cx.anchored_by_hand = true;
         let mut newest = None;
         let claims = anchors.into_iter().flat_map(|held| {
-            if newest.is_none_or(|stamp: Stamp| stamp.time < held.stamp.time) {
-                newest = Some(held.stamp);
+            if M::TIMED && newest.is_none_or(|it: &Held| it.stamp.time < held.stamp.time) {
+                newest = Some(held);
             }
             held.claims.iter().map(|claim| claim.0)
         });
         let (inputs, stamp) = (cx.anchors.replace(claims), cx.stamp);
-        cx.stamp = newest.unwrap_or(cx.stamp);
+        let maker = newest.map(|held| {
+            cx.stamp = held.stamp;
+            cx.set_maker(Maker { is_in_turn: false, ..held.maker.clone() })
+        });
         // A panic is to fail the current input, so its anchors come back first.
         let emitted = catch_unwind(AssertUnwindSafe(|| self.emit(tuple)));
         self.cx.anchors.restore(inputs);
         self.cx.stamp = stamp;
+        maker.into_iter().for_each(|maker| drop(self.cx.set_maker(maker)));
         emitted.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
