@@ -119,8 +119,11 @@ type Members = Vec<(usize, Timed)>;
 /// Each with its time and its bounds.
 type Windows = Vec<(i64, [i64; 2], Members)>;
 
-fn sliding(stage: &Stage, tuples: Members, late: &mut Vec<Tuple>) -> Windows {
+fn sliding(stage: &Stage, mut tuples: Members, late: &mut Vec<Tuple>) -> Windows {
     let (length, mut windows) = (stage.length * MINUTE, BTreeMap::<i64, Members>::new());
+    // Between two places where windows start or end, tuples are in the order of their turns.
+    let pane = (1..=stage.every).rfind(|it| stage.length % it == 0 && stage.every % it == 0).unwrap();
+    tuples.sort_by_key(|(_, it)| it.time.div_euclid(pane * MINUTE));
     for (side, it) in tuples {
         let minute = it.time.div_euclid(MINUTE);
         let starts = (minute - stage.length + 1..=minute).filter(|start| start % stage.every == 0);
