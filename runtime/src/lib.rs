@@ -51,19 +51,21 @@ pub use library::{
     channel::{Channel, Feeder, channel},
     closures::{Filter, FlatMap, Map},
     join::{Join, Joined, Side},
-    window::Window,
+    window::{Period, Window},
 };
 pub use run::{Done, Options, Running, StateView};
 #[cfg(feature = "async")]
 #[doc(inline)]
 pub use stormglass_core::AsyncBolt;
+#[doc(no_inline)]
+pub use stormglass_core::Decimal;
 #[doc(inline)]
 pub use stormglass_core::{
-    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
-    Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
-    Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink, Slot, SlotList,
-    SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional, TransactionalSpout,
-    UnroutedStream, View, beside_progress, metrics, type_name,
+    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
+    Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
+    OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
+    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional,
+    TransactionalSpout, UnroutedStream, View, beside_progress, metrics, type_name,
 };
 #[cfg(feature = "files")]
 #[doc(inline)]
@@ -103,10 +105,10 @@ pub mod prelude {
     pub use crate::SqliteSink;
     #[doc(no_inline)]
     pub use crate::{
-        Aggregate, AnyTuple, Bolt, Channel, CompactString, Count, Cut, DeadLetter, Direct, Done,
-        Emit, Error, Failure, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max, Mean,
-        Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
-        PartitionedSpout, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout,
+        Aggregate, AnyTuple, Bolt, Channel, CompactString, Count, Cut, DeadLetter, Decimal, Direct,
+        Done, Emit, Error, Failure, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max,
+        Mean, Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
+        PartitionedSpout, Period, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout,
         SpoutOutput, Sum, Time, TopK, Transactional, TransactionalSpout, Window, channel, topology,
     };
     #[cfg(feature = "files")]

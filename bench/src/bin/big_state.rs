@@ -26,6 +26,7 @@ enum Case {
 const CACHE: usize = 100_000;
 const DAY: u64 = 86_400;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Event {
     time: Time,
     key: u64,

@@ -11,9 +11,12 @@ struct Args {
     /// CSV files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The length of a window, such as 60s
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
-    window: Duration,
+    /// The length of a window, such as 60s, or day, week or month
+    #[arg(long, value_name = "PERIOD")]
+    window: Period,
+    /// The time zone of a day, a week or a month, such as Europe/Berlin
+    #[arg(long, default_value = "UTC")]
+    zone: String,
     /// The time from one window's start to the next [default: the length]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     every: Option<Duration>,
@@ -39,62 +42,32 @@ struct Args {
 struct Reading {
     time: Time,
     key: CompactString,
-    value: f64,
+    value: Decimal,
 }
 
-/// A sum with its rounding error. The last digits of a plain `Sum` of floats would depend on the
-/// order of the rows, and so on the workers.
-#[derive(Default)]
-struct CompensatedSum;
+impl Measure for Reading {
+    type Number = Decimal;
 
-impl Aggregate for CompensatedSum {
-    type In = Placed<Reading>;
-    type Value = (f64, f64);
-
-    fn init(&self, row: &Placed<Reading>) -> (f64, f64) {
-        (row.value, 0.0)
-    }
-
-    fn combine(&self, (sum, error): &mut (f64, f64), (other, other_error): (f64, f64)) {
-        let (large, small) = if sum.abs() >= other.abs() { (*sum, other) } else { (other, *sum) };
-        *sum = large + small;
-        *error += other_error + (large - *sum + small);
+    fn measure(&self) -> Decimal {
+        self.value
     }
 }
 
-type Stats = (Time, String, u64, String);
+/// Version 1 of the stored windows: a count, and a sum with its rounding error.
+#[derive(Deserialize)]
+struct FloatTotals(u64, (f64, f64));
 
-/// Sorts the windows of a batch. Exactly once, that sorts the whole output.
-#[derive(Default)]
-struct InOrder(Vec<(Stats, Held)>);
-
-impl Bolt for InOrder {
-    type In = Window<String, (u64, (f64, f64))>;
-    type Out = Stats;
-
-    fn execute(&mut self, window: Self::In, out: &mut impl Emit<Stats>) -> Result<()> {
-        let Window { start, key, value: (count, (sum, error)), .. } = window;
-        let mut sum = if sum.is_finite() { sum + error } else { sum };
-        if sum.fract() != 0.0 {
-            // 15 digits, as in a spreadsheet, so that 0.1 and 0.2 make 0.3.
-            sum = format!("{sum:.14e}").parse()?;
-        }
-        self.0.push(((start, key, count, sum.to_string()), out.hold()));
-        Ok(())
+impl From<FloatTotals> for (u64, Decimal) {
+    fn from(FloatTotals(count, (sum, error)): FloatTotals) -> Self {
+        let beyond = if sum < 0.0 { Decimal::MIN } else { Decimal::MAX };
+        (count, Decimal::try_from(sum + error).unwrap_or(beyond))
     }
+}
 
-    fn flush(&mut self, out: &mut impl Emit<Stats>) -> Result<()> {
-        self.0.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        for (stats, window) in self.0.drain(..) {
-            out.emit_anchored([&window], stats);
-            window.ack();
-        }
-        Ok(())
-    }
+type Stats = (Time, String, u64, Decimal);
 
-    fn tick(&mut self, out: &mut impl Emit<Stats>) -> Result<()> {
-        self.flush(out)
-    }
+fn stats(Window { start, key, value: (count, sum), .. }: Window<String, (u64, Decimal)>) -> Stats {
+    (start, key, count, sum.normalize())
 }
 
 fn late(row: Placed<Reading>) -> BadRow {
@@ -113,17 +86,17 @@ macro_rules! window_stats {
                 #[event_time(time, lag = args.lag)]
                 spout rows: Csv<Reading, Placed<Reading>> =
                     Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
-                #[window(args.window, every = args.every.unwrap_or(args.window))]
-                state windows: Opaque<String, (Count, CompensatedSum)>;
-                #[tick("1s")]
-                bolt stats: InOrder;
+                #[window(args.window, every = args.every, zone = &args.zone)]
+                #[stored("windows", version = 2, from = FloatTotals)]
+                state windows: Opaque<String, (Count, Sum<Placed<Reading>>)>;
+                bolt stats: Map<Window<String, (u64, Decimal)>, Stats> = Map::new(stats);
                 sink output: CsvSink<Stats> =
                     CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
                 bolt late: Map<Placed<Reading>, BadRow> = Map::new(late);
                 sink report: LineSink<BadRow> = LineSink::stderr();
 
                 rows.Good -> windows by fields(key);
-                windows -> stats by global;
+                windows -> stats;
                 stats -> output;
                 windows.Late -> late;
                 late -> report;

@@ -10,6 +10,7 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod limits;
 mod moving;
+mod orders;
 mod resuming;
 mod samples;
 mod signals;

@@ -43,16 +43,21 @@ fn a_second_signal_exits_at_once() {
 }
 
 /// Kills `line` until 20 kills have come after a commit of their run and before its last. Further
-/// kills come during start-up. `more` gives input, which is appended to the file `input` as needed.
-fn kill_20_times(scratch: &Scratch, line: &str, mut more: impl FnMut() -> String) {
+/// kills come during start-up. `more` gives input, which is appended to the files that it names.
+pub fn kill_20_times<const N: usize>(
+    scratch: &Scratch,
+    line: &str,
+    mut more: impl FnMut() -> [(&'static str, String); N],
+) {
     let (mut rng, mut length, mut mid_run) = (Rng::with_seed(8), 0, 0);
     let mut ahead = 1 << 20;
     while mid_run < 20 {
         let before = scratch.position();
         while length < before + ahead {
-            let text = more();
-            scratch.append("input", &text);
-            length += text.len();
+            for (file, text) in more() {
+                scratch.append(file, &text);
+                length += text.len();
+            }
         }
         // A followed file has no end, so no run can finish and close the last windows.
         let line = format!("{line} --follow --batch 2ms --workers {}", rng.u8(1..=4));
@@ -77,7 +82,7 @@ fn count_through_kills(semantics: &str) -> (String, String) {
     let (scratch, rng) = (Scratch::new(), &mut Rng::with_seed(9));
     let line = format!("word_count --state state.db --semantics {semantics} input");
     let blocks = [(); 7].map(|()| words(rng, 1000, 500));
-    kill_20_times(&scratch, &line, || blocks[rng.usize(..7)].clone());
+    kill_20_times(&scratch, &line, || [("input", blocks[rng.usize(..7)].clone())]);
     (scratch.run(&line).quiet(), counted(&scratch.read("input")))
 }
 
@@ -111,7 +116,7 @@ fn window_stats_writes_each_window_once_after_20_kills() {
         let more = readings(rng, all.len()..all.len() + 1000);
         let text = header.to_owned() + &as_csv(&more);
         all.extend(more);
-        text
+        [("input", text)]
     });
     assert_eq!(scratch.run(&durable).ok().0, "");
     let clean = scratch.run(line).ok().0;

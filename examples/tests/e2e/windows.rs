@@ -20,7 +20,9 @@ fn windows_and_late_rows_do_not_depend_on_the_workers() {
         assert!(late.len() > 50);
         let late = late.iter().map(|(file, line)| format!("f{file}, line {line}\n"));
         let late = String::from_iter(late);
-        for (workers, batch) in [(1, "1s"), (2, "1ms"), (7, "20ms")] {
+        for (workers, batch) in
+            [1, 2, 7].map(|workers| [(workers, "10ms"), (workers, "10s")]).concat()
+        {
             let line = format!(
                 "window_stats --window 60s --every {every}s --lag 5s --workers {workers} \
                  --batch {batch} f0 f1 f2"
@@ -75,17 +77,38 @@ fn a_spreadsheet_s_export_reads_as_the_clean_file() {
 }
 
 #[test]
-fn a_sum_beyond_the_floats_costs_no_other_window() {
+fn sums_are_exact_and_a_value_out_of_range_costs_no_window() {
     let scratch = Scratch::new();
-    scratch.write("rows", "time,key,value\n0,a,1e308\n0,a,1e308\n0,b,1\n");
+    let rows = "0,a,0.1\n0,a,0.2\n0,a,1e308\n0,a,-0.3\n0,b,9007199254740993\n0,c,1e20\n0,c,1e-20\n";
+    scratch.write("rows", READINGS.to_owned() + rows);
+    let sums = ["a,3,0", "b,1,9007199254740993", "c,2,100000000000000000000"];
+    let sums = sums.map(|sum| format!("1970-01-01T00:00:00Z,{sum}\n")).concat();
     for options in ["", "--state state.db", "--semantics at-least-once --state other.db"] {
-        let found =
-            scratch.run(&format!("window_stats --window 1m {options} --finish rows")).quiet();
-        assert_eq!(
-            found,
-            format!("{STATS}1970-01-01T00:00:00Z,a,2,inf\n1970-01-01T00:00:00Z,b,1,1\n")
+        let (found, report) =
+            scratch.run(&format!("window_stats --window 1m {options} --finish rows")).ok();
+        assert_eq!(found, format!("{STATS}{sums}"));
+        assert!(
+            report.starts_with("rows, line 4: column `value`") && report.lines().count() == 1,
+            "{report}"
         );
     }
+}
+
+#[test]
+fn a_local_day_has_23_24_or_25_hours() {
+    let scratch = Scratch::new();
+    // Each hour, from the midnight in Berlin that begins 28 March to the one that ends 25 October.
+    let hours = (0..212 * 24).map(|hour| format!("{},a,1\n", 1_774_652_400 + hour * 3600));
+    scratch.write("rows", READINGS.to_owned() + &String::from_iter(hours));
+    let days = scratch.run("window_stats --window day --zone Europe/Berlin rows").quiet();
+    let odd = Vec::from_iter(days.lines().skip(1).filter(|day| !day.ends_with(",24,24")));
+    assert_eq!(odd, ["2026-03-28T23:00:00Z,a,23,23", "2026-10-24T22:00:00Z,a,25,25"]);
+    assert_eq!(days.lines().count(), 1 + 212);
+    scratch
+        .run("window_stats --window day --zone Berlin rows")
+        .refused(&["\"Berlin\" is no time zone"]);
+    scratch.run("window_stats --window 1h --zone Asia/Kolkata rows").refused(&["aligned to UTC"]);
+    scratch.run("window_stats --window week --every 1h rows").refused(&["do not slide"]);
 }
 
 #[test]

@@ -163,7 +163,7 @@ fn alike_gate(graph: &Graph, edge: &Edge) -> Gate {
 fn merge_gate(graph: &Graph, edge: &Edge) -> Gate {
     let state = &graph.nodes[edge.to].name;
     Gate {
-        bound: quote!(::stormglass::Aggregate),
+        bound: quote!(::stormglass::Fold),
         place: edge.grouping_place(),
         message: format!(
             "`partial_key` splits a key's tuples, but the logic `{{Type}}` of `{state}` cannot merge partial results"

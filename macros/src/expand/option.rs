@@ -3,14 +3,21 @@
 use std::time::Duration;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use super::{
     api::args_pattern,
     gate::{Gate, after},
     names::{Local, rt},
 };
-use crate::{errors::Range, graph::Graph, syntax::Value};
+use crate::{
+    errors::Range,
+    graph::Graph,
+    syntax::{
+        Value,
+        calendar::{Period, Step, Zone},
+    },
+};
 
 /// The type of an option.
 pub trait Unit {
@@ -50,6 +57,51 @@ impl Unit for Duration {
     fn literal(&self) -> TokenStream {
         let (seconds, nanos) = (self.as_secs(), self.subsec_nanos());
         quote!(::core::time::Duration::new(#seconds, #nanos))
+    }
+}
+
+impl Unit for Period {
+    const WANTED: &str = "a `Period`, since it has a zone";
+    const FIX: &str =
+        "write `day`, `week` or `month`, parse a `Period` from the arguments, or remove `zone`";
+
+    fn bound() -> TokenStream {
+        let rt = rt();
+        quote!(#rt::Amount<::stormglass::Period>)
+    }
+
+    fn literal(&self) -> TokenStream {
+        let variant = format_ident!("{}", self.0);
+        quote!(::stormglass::Period::#variant)
+    }
+}
+
+impl Unit for Step {
+    const WANTED: &str = "a `Duration`, or an `Option` of one";
+    const FIX: &str = Duration::FIX;
+
+    fn bound() -> TokenStream {
+        let rt = rt();
+        quote!(#rt::Amount<::core::option::Option<::core::time::Duration>>)
+    }
+
+    fn literal(&self) -> TokenStream {
+        option(Some(self.0.literal()))
+    }
+}
+
+impl Unit for Zone {
+    const WANTED: &str = "text";
+    const FIX: &str = "give it a name such as \"Europe/Berlin\"";
+
+    fn bound() -> TokenStream {
+        let rt = rt();
+        quote!(#rt::Amount<::std::string::String>)
+    }
+
+    fn literal(&self) -> TokenStream {
+        let name = self.0;
+        quote!(::core::convert::From::from(#name))
     }
 }
 

@@ -174,7 +174,7 @@ fn logic_gate(node: &Node) -> Gate {
 
 fn window_gate(node: &Node) -> Gate {
     Gate {
-        bound: quote!(::stormglass::Aggregate),
+        bound: quote!(::stormglass::Fold),
         place: parameter(node, 1),
         message: format!("`{}` has a window, but `{{Type}}` is no aggregate", node.name),
         label: "a window combines its tuples in any order".into(),

@@ -1,7 +1,7 @@
 //! The static description of the graph, and the values of its options.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
 use super::{
     gate::find,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     graph::{Edge, Graph, NodeId},
-    syntax::{FieldPath, Grouping, Value, Window, plain},
+    syntax::{FieldPath, Grouping, Value, Window, calendar::Calendar, plain},
 };
 
 pub fn settings(graph: &Graph) -> TokenStream {
@@ -109,6 +109,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
 fn window(graph: &Graph, window: &Window) -> TokenStream {
     let (rt, value) = (rt(), Local::Value.named());
     let (sizes, variant) = match window {
+        Window::Calendar(windows) => return calendar(graph, windows),
         Window::Session { gap } => {
             (option::value(graph, "gap", Some(gap)), quote!(Session { gap: #value }))
         }
@@ -122,6 +123,20 @@ fn window(graph: &Graph, window: &Window) -> TokenStream {
         ),
     };
     quote!(#sizes.map(|#value| #rt::WindowSpec::#variant))
+}
+
+fn calendar(graph: &Graph, Calendar { period, every, zone }: &Calendar) -> TokenStream {
+    let (rt, plan) = (rt(), Local::Plan.named());
+    if let (Value::Literal(unit, _), Value::Literal(zone, _)) = (period, zone) {
+        let (unit, zone) = (format_ident!("{}", unit.0), zone.literal());
+        return option(Some(
+            quote!(#rt::WindowSpec::Calendar { unit: #rt::CalendarUnit::#unit, zone: #zone }),
+        ));
+    }
+    let (period, zone) =
+        (option::value(graph, "window", Some(period)), option::value(graph, "zone", Some(zone)));
+    let every = option::value(graph, "every", every.as_ref());
+    quote!(#plan.calendar(#period, #every, #zone))
 }
 
 fn size_and_step<T: Unit>(

@@ -4,6 +4,7 @@
 //! what follows from its absence.
 
 mod attribute;
+pub mod calendar;
 mod cursor;
 mod edge;
 mod event_time;

@@ -1,4 +1,5 @@
-//! `#[window("1m", every = "10s")]`, `#[window(tuples = 5, every = 2)]`, `#[window(gap = "5m")]`.
+//! `#[window("1m", every = "10s")]`, `#[window(tuples = 5, every = 2)]`, `#[window(gap = "5m")]`,
+//! `#[window(day, zone = "Europe/Berlin")]`.
 
 use std::time::Duration;
 
@@ -6,6 +7,7 @@ use syn::Result;
 
 use super::{
     attribute::Attribute,
+    calendar::Calendar,
     options::Options,
     value::{self, Value},
 };
@@ -16,14 +18,27 @@ pub enum Window {
     Time { length: Value<Duration>, every: Option<Value<Duration>> },
     Count { tuples: Value<u32>, every: Option<Value<u32>> },
     Session { gap: Value<Duration> },
+    Calendar(Calendar),
 }
 
 impl Window {
     pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
-        const KINDS: &str = "a length such as \"1m\", `tuples = 100` or `gap = \"5m\"`";
-        let mut options = Options::parse(attribute, "\"1m\"", &["every", "tuples", "gap"], errors);
+        const KINDS: &str = "a length such as \"1m\", `day`, `tuples = 100` or `gap = \"5m\"`";
+        let mut options =
+            Options::parse(attribute, "\"1m\"", &["every", "tuples", "gap", "zone"], errors);
         let every = options.take("every");
-        Some(match (options.first.take(), options.take("tuples"), options.take("gap")) {
+        let (zone, sizes) = (
+            options.take("zone"),
+            (options.first.take(), options.take("tuples"), options.take("gap")),
+        );
+        if let (Some(zone), (None, Some(_), None) | (None, None, Some(_))) = (&zone, &sizes) {
+            errors.at(&zone.name, "only days, weeks and months have a zone; remove `zone`");
+        }
+        Some(match sizes {
+            (Some(period), None, None) if zone.is_some() || Calendar::is_unit(&period) => {
+                let is_known = zone.is_some() || !options.damaged;
+                Self::Calendar(errors.ok(is_known.then(|| Calendar::parse(period, every, zone))?)?)
+            }
             (Some(length), None, None) => {
                 let every = every.map(|every| value::duration(every.value, every.name));
                 let (length, every) = sliding(value::duration(length, "window"), every, errors)?;

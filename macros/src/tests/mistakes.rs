@@ -179,6 +179,15 @@ fn windows_and_guarantees() {
         "1m" | tuples = 0 | 0 | from 1 to
         "1m" | gap = "1m", every = "1s" | every | does not slide
         "1m" | ~, gap = "1m" | gap | two sizes
+        "1m" | day | day | a day begins at another time in each zone
+        "1m" | week, zone = "Europe/Berln" | "Europe/Berln" | did you mean "Europe/Berlin"?
+        "1m" | week, zone = "new york" | "new york" | did you mean "America/New_York"?
+        "1m" | month, zone = "+01:00" | "+01:00" | is no time zone; use a name
+        "1m" | day, zon = "UTC" | zon | did you mean `zone`?
+        "1m" | day, zone = "UTC", every = "1h" | every | do not slide
+        "1m" | "day", zone = "UTC" | "day" | without quotes
+        "1m" | gap = "1m", zone = "UTC" | zone | only days, weeks and months
+        sink | #[unordered] ~ | unordered | belongs on a state
         "1m" | every = "1m" | window | has no size
         "1m" | gaps = "1m" | gaps | did you mean `gap`?
         "1m" | tuples = 5 | Late | none is ever late

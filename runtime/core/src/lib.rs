@@ -24,12 +24,15 @@ mod drivers;
 #[cfg(feature = "async")]
 pub use api::AsyncBolt;
 pub use api::{
-    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Held, Key,
-    Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque, OpaqueSpout,
-    Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink, Slot, SlotList,
-    SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional, TransactionalSpout,
-    UnroutedStream, View, beside_progress, type_name,
+    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
+    Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
+    OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
+    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional,
+    TransactionalSpout, UnroutedStream, View, beside_progress, type_name,
 };
+
+#[doc(no_inline)]
+pub use rust_decimal::Decimal;
 
 /// What a running topology is doing. `Running::metrics` gives the same figures as the dashboard.
 pub mod metrics {
@@ -61,7 +64,7 @@ pub mod internal {
     pub mod api {
         pub use crate::api::{
             GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, SUSPEND, StateKind, decode,
-            encode, from_sort_key, from_text, guard, limit_expansion, micros, to_text,
+            encode, from_sort_key, from_text, guard, halt, limit_expansion, micros, to_text,
         };
     }
     pub use crate::{
@@ -69,6 +72,6 @@ pub mod internal {
         engine::*,
         grouping::{fields, routes},
         state::{logic, totals},
-        time::WindowSpec,
+        time::{CalendarUnit, WindowSpec},
     };
 }

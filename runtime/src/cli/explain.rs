@@ -98,7 +98,7 @@ fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
         spec.event_time.map(|e| {
             format!("event time: {}{}{}", e.field, with("lag", e.lag), with("idle", e.idle))
         }),
-        spec.window.map(|window| format!("window: {window}, in {clock}")),
+        spec.window.as_ref().map(|window| format!("window: {window}, in {clock}")),
         order(node, has_event_time).map(|order| format!("order: {order}")),
         spec.stored
             .map(|stored| format!("stored: as \"{}\", version {}", stored.name, stored.version)),

@@ -4,7 +4,8 @@ use std::{cmp::Ordering, fmt, marker::PhantomData};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Aggregate, AnyTuple, Measure, Number};
+use super::sums::{Summand, Total};
+use crate::{Aggregate, AnyTuple, Fold, Measure, Number, Result};
 
 /// Counts tuples of any type.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,8 +50,9 @@ macro_rules! measuring {
 }
 
 measuring! {
-    /// Adds up the [`Measure`] of each tuple. An integer that overflows stops the run. The last
-    /// digits of a sum of floats depend on the order in which the tuples come.
+    /// Adds up the [`Measure`] of each tuple. The sum is exact, so the order of its terms does not
+    /// matter. Floats, and decimals of over 28 digits, are rounded once, at the end. A sum of
+/// integers or decimals that is too great for its type is an error.
     Sum;
     /// The least [`Measure`] of any tuple.
     Min;
@@ -85,16 +87,39 @@ macro_rules! folding {
 }
 
 folding! {
-    Sum, |a, b| a.plus(b);
     Min, |a, b| std::cmp::min_by(a, b, |a, b| a.order(*b));
     Max, |a, b| std::cmp::max_by(a, b, |a, b| a.order(*b));
 }
 
+impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Sum<T, Which> {
+    type In = T;
+    type Partial = <T::Number as Summand>::Sum;
+    type Value = T::Number;
+
+    #[inline]
+    fn start(&self, tuple: &T) -> Self::Partial {
+        tuple.measure().for_sum()
+    }
+
+    #[inline]
+    fn merge(&self, sum: &mut Self::Partial, other: Self::Partial) {
+        sum.add(other);
+    }
+
+    fn finish(sum: Self::Partial) -> Result<T::Number> {
+        Summand::of_sum(sum)
+    }
+
+    fn stored_name() -> String {
+        "Sum".into()
+    }
+}
+
 /// The value of [`Mean`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Average {
+pub struct Average<Sum = f64> {
     count: u64,
-    sum: f64,
+    sum: Sum,
 }
 
 impl Average {
@@ -109,20 +134,25 @@ impl Average {
     }
 }
 
-impl<T: Measure<Which>, Which: 'static> Aggregate for Mean<T, Which> {
+impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Mean<T, Which> {
     type In = T;
+    type Partial = Average<<T::Number as Summand>::Mean>;
     type Value = Average;
 
-    fn init(&self, tuple: &T) -> Average {
-        Average { count: 1, sum: tuple.measure().to_f64() }
+    fn start(&self, tuple: &T) -> Self::Partial {
+        Average { count: 1, sum: tuple.measure().for_mean() }
     }
 
-    fn combine(&self, average: &mut Average, other: Average) {
+    fn merge(&self, average: &mut Self::Partial, other: Self::Partial) {
         average.count += other.count;
-        average.sum += other.sum;
+        average.sum.add(other.sum);
     }
 
-    fn name() -> String {
+    fn finish(Average { count, sum }: Self::Partial) -> Result<Average> {
+        Ok(Average { count, sum: T::Number::float_of(sum) })
+    }
+
+    fn stored_name() -> String {
         "Mean".into()
     }
 }

@@ -4,4 +4,5 @@ pub mod aggregates;
 pub mod channel;
 pub mod closures;
 pub mod join;
+mod sums;
 pub mod window;

@@ -38,6 +38,7 @@ pub struct StateView<S> {
 type OwnedShape<S> = <KeyShape<S> as Shape>::Owned;
 type Entries<K, V> = Vec<Result<(K, V)>>;
 type Value<S, How> = <<S as StateKind>::Logic as AnyLogic<How>>::Value;
+type Stored<S, How> = <<S as StateKind>::Logic as AnyLogic<How>>::Stored;
 
 impl<S: StateKind> StateView<S> {
     /// The value of a key, given as its [view](crate::Key::view): a `&str` for text, a number, a tuple.
@@ -51,7 +52,7 @@ impl<S: StateKind> StateView<S> {
     where
         S::Logic: AnyLogic<How>,
     {
-        value(self.json::<Value<S, How>>(&KeyShape::<S>::own(key))?)
+        value::<S::Logic, How>(self.json::<Stored<S, How>>(&KeyShape::<S>::own(key))?)
     }
 
     /// As [`get`](Self::get), for async code.
@@ -68,9 +69,11 @@ impl<S: StateKind> StateView<S> {
         S::Logic: AnyLogic<How>,
     {
         let (view, key) = (self.clone(), KeyShape::<S>::own(key));
-        let read = Self::json::<Value<S, How>> as fn(&Self, &_) -> _;
+        let read = Self::json::<Stored<S, How>> as fn(&Self, &_) -> _;
         async move {
-            value(stormglass_core::internal::reactor::unblock(move || read(&view, &key)).await?)
+            value::<S::Logic, How>(
+                stormglass_core::internal::reactor::unblock(move || read(&view, &key)).await?,
+            )
         }
     }
 
@@ -136,7 +139,9 @@ impl<S: StateKind> StateView<S> {
             (page, cursor) = view.page(cursor.take()?);
             Some(page)
         });
-        pages.flatten()
+        pages
+            .flatten()
+            .map(|entry| entry.and_then(|(key, stored)| Ok((key, S::Logic::finish(stored)?))))
     }
 }
 
@@ -146,8 +151,8 @@ enum Cursor {
     Store(Option<String>),
 }
 
-fn value<V: DeserializeOwned>(json: Option<String>) -> Result<Option<V>> {
-    json.as_deref().map(decode).transpose()
+fn value<L: AnyLogic<How>, How>(json: Option<String>) -> Result<Option<L::Value>> {
+    json.map(|json| L::finish(decode(&json)?)).transpose()
 }
 
 impl<S> Clone for StateView<S> {

@@ -2,9 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use stormglass_core::internal::{ledger::SharedLedger, protocol::Plan};
+use stormglass_core::internal::{
+    protocol::{Plan, Trace},
+    sim::Process,
+};
 
-use super::collector::Output;
+use super::{
+    collector::Output,
+    parting::{self, SUSPECTS},
+};
 use crate::{Result, Semantics, store::Entry};
 
 /// What a run left, by node.
@@ -13,15 +19,18 @@ pub(super) struct Results {
     states: BTreeMap<usize, BTreeMap<String, String>>,
     /// How often each tuple was published.
     sinks: BTreeMap<usize, BTreeMap<String, usize>>,
+    /// The same tuples, in their order.
+    published: BTreeMap<usize, Vec<String>>,
+    /// Sorted.
+    traces: BTreeMap<usize, Trace>,
 }
 
 impl Results {
     pub fn of(
-        plan: &Plan,
-        ledger: &SharedLedger,
+        Process { ledger, status, .. }: &Process,
         outputs: &[(usize, Box<dyn Output>)],
     ) -> Result<Self> {
-        let mut states = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let (mut states, plan) = (BTreeMap::<_, BTreeMap<_, _>>::new(), &status.job.plan);
         for (index, node) in plan.nodes.iter().enumerate() {
             let Some(state) = node.state() else { continue };
             let (values, mut cursor) = (states.entry(index).or_default(), Some(None));
@@ -36,12 +45,22 @@ impl Results {
                 cursor = next.map(Some);
             }
         }
-        let sinks = outputs.iter().map(|(index, output)| {
+        let published =
+            BTreeMap::from_iter(outputs.iter().map(|(index, it)| (*index, it.printed())));
+        let sinks = published.iter().map(|(index, tuples)| {
             let mut counts = BTreeMap::new();
-            output.printed().into_iter().for_each(|tuple| *counts.entry(tuple).or_default() += 1);
+            tuples.iter().cloned().for_each(|tuple| *counts.entry(tuple).or_default() += 1);
             (*index, counts)
         });
-        Ok(Self { states, sinks: sinks.collect() })
+        let mut traces = BTreeMap::<_, Trace>::new();
+        for (_, node, trace) in status.job.traces().map(|it| it.clone()).unwrap_or_default() {
+            traces
+                .entry(node)
+                .or_default()
+                .extend(trace.into_iter().filter(|_| plan.emits_in_turn(node)));
+        }
+        traces.values_mut().for_each(|trace| trace.sort());
+        Ok(Self { states, sinks: sinks.collect(), published, traces })
     }
 
     /// At least once: what this run lacks of `owed`, a run in which `state` has emitted what it did in
@@ -82,7 +101,8 @@ impl Results {
             let judged = anchored[node] && !edges.any(|edge| edge.unanchored || edge.dead_letters);
             Some(plan.semantics).filter(|_| judged && (exact || !behind_state))
         };
-        let states = clean.states.iter().find_map(|(&node, expected)| {
+        let in_state = |node: usize| {
+            let expected = clean.states.get(&node)?;
             let (found, guarantee) = (&self.states[&node], guarantee(node)?);
             let folds = !plan.nodes[node].has_timers();
             let key = expected.keys().chain(found.keys()).find(|&key| match guarantee {
@@ -96,8 +116,9 @@ impl Results {
                 [found, expected].map(|values| values.get(key).map_or("no value", |json| json));
             let name = plan.nodes[node].spec.name;
             Some(format!("`{name}` has {found} for the key {key}, but {expected} without faults"))
-        });
-        let sinks = clean.sinks.iter().find_map(|(&node, expected)| {
+        };
+        let in_sink = |node: usize| {
+            let expected = clean.sinks.get(&node)?;
             let (found, guarantee) = (&self.sinks[&node], guarantee(node)?);
             expected.keys().chain(found.keys()).find_map(|tuple| {
                 let [found, expected] =
@@ -114,7 +135,23 @@ impl Results {
                     )
                 })
             })
-        });
-        states.or(sinks)
+        };
+        let in_order = |node: usize| {
+            let is_exact =
+                guarantee(node)? == Semantics::ExactlyOnce && parting::keeps_order(plan, node);
+            let mut pairs = self.published.get(&node)?.iter().zip(&clean.published[&node]);
+            let (found, expected) =
+                pairs.find(|(found, expected)| is_exact && found != expected)?;
+            let name = plan.nodes[node].spec.name;
+            Some(format!("`{name}` published {found} where it had {expected} without faults"))
+        };
+        let nodes = parting::from_upstream(plan);
+        let (last, breach) = nodes.iter().find_map(|&node| {
+            Some((node, in_state(node).or_else(|| in_sink(node)).or_else(|| in_order(node))?))
+        })?;
+        if plan.semantics != Semantics::ExactlyOnce {
+            return Some(format!("{breach}; {SUSPECTS}"));
+        }
+        Some(format!("{breach}. {}", parting::explain(plan, last, [&self.traces, &clean.traces])))
     }
 }

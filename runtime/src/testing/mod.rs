@@ -3,6 +3,7 @@
 mod collector;
 mod compare;
 mod list;
+mod parting;
 
 use std::{any::TypeId, collections::BTreeSet, fmt, ops::Range, sync::Arc, time::Duration};
 
@@ -13,9 +14,9 @@ use stormglass_core::internal::{
 };
 
 pub use self::collector::Collected;
-use self::{collector::Output, compare::Results, list::List};
+use self::{collector::Output, compare::Results, list::List, parting::SUSPECTS};
 use crate::{
-    Done, Error, Result, SpoutKind, Time, TransactionalSpout,
+    Done, Error, Result, Semantics, SpoutKind, Time, TransactionalSpout,
     metrics::Counters,
     run::{Blueprint, Ended, Views},
     store::Memory,
@@ -223,16 +224,17 @@ impl<S> Test<S> {
     /// Runs once without faults, and then with faults and crashes for each seed, and compares the
     /// states and what the collectors got.
     ///
-    /// Exactly once, they must be equal. At least once no key or tuple may be missing, and at most
+    /// Exactly once, they must be equal, and so must the order in which a sink with one task gets
+    /// the output of windows and of ordered logic. At least once no key or tuple may be missing, and at most
     /// once none may be extra; there, a state may emit other tuples than without faults, but at
     /// least once all that it does emit must reach its end.
     ///
     /// # Errors
     ///
-    /// With the first seed that differs, and how. `check(seed..seed + 1)` runs that one again.
+    /// With the first seed that differs, how, and at which node the runs part. `check(seed..seed + 1)` runs that one again.
     pub fn check(&self, seeds: Range<u64>) -> Result<()> {
         let plan = &self.topology.plan;
-        let results = |run: &TestRun<S>| Results::of(plan, &run.sim.process.ledger, &self.outputs);
+        let results = |run: &TestRun<S>| Results::of(&run.sim.process, &self.outputs);
         let audited = |_: &Done<S>, run: &TestRun<S>| {
             let (found, emitted) = (results(run)?, run.sim.take_witnessed());
             // What a dead letter has taken the place of is owed no more.
@@ -253,7 +255,7 @@ impl<S> Test<S> {
     }
 
     /// As [`check`](Self::check), but what `observe` makes of each run must be equal. Use it where
-    /// results may differ in ways that do not matter, such as the last digit of a sum of floats.
+    /// results may differ in ways that do not matter, such as windows on the clock.
     ///
     /// # Errors
     ///
@@ -264,8 +266,9 @@ impl<S> Test<S> {
         mut observe: impl FnMut(&Done<S>) -> Result<R>,
     ) -> Result<()> {
         let breach = |found: &R, clean: &R| {
-            (found != clean)
-                .then(|| format!("the result is {found:?}, but {clean:?} without faults"))
+            (found != clean).then(|| {
+                format!("the result is {found:?}, but {clean:?} without faults; {SUSPECTS}")
+            })
         };
         self.compare(seeds, |done, _| observe(done), breach)
     }
@@ -277,7 +280,8 @@ impl<S> Test<S> {
         breach: impl Fn(&R, &R) -> Option<String>,
     ) -> Result<()> {
         let mut run = |scenario| {
-            let mut run = self.launch(scenario)?;
+            let traces = self.topology.plan.semantics == Semantics::ExactlyOnce;
+            let mut run = self.launch(Scenario { traces, ..scenario })?;
             let done = run.end()?;
             Ok::<_, Error>((observe(&done, &run)?, run.sim.steps()))
         };
@@ -297,10 +301,7 @@ impl<S> Test<S> {
             let (found, _) =
                 run(scenario).map_err(|error| error.context(format_args!("seed {seed}")))?;
             if let Some(breach) = breach(&found, &clean) {
-                return Err(Error::permanent(format_args!(
-                    "seed {seed}: {breach}; look for a bolt or spout that keeps something in its \
-                     fields, or that does not give the same output for the same input"
-                )));
+                return Err(Error::permanent(format_args!("seed {seed}: {breach}")));
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::{
     witness::{Of, Pair, of},
 };
 use crate::{
-    Aggregate, DeadLetter, Direct, NonTransactional, Opaque, Shape, Transactional,
+    DeadLetter, Direct, Fold, NonTransactional, Opaque, Shape, Transactional,
     library::window::{Windowed, Windows},
 };
 
@@ -66,7 +66,7 @@ pub fn key_shape<S: StateKind>(_: Of<S>) -> Of<KeyShape<S>> {
     of()
 }
 
-pub fn aggregate_input<A: Aggregate>(_: Of<A>) -> Of<A::In> {
+pub fn aggregate_input<A: Fold>(_: Of<A>) -> Of<A::In> {
     of()
 }
 
@@ -86,9 +86,9 @@ pub fn windowed_machine<S: StateKind, T>(
     of()
 }
 
-type WindowValue<S> = <<S as StateKind>::Logic as Aggregate>::Value;
+type WindowValue<S> = <<S as StateKind>::Logic as Fold>::Value;
 
-pub fn windowed_output<S: StateKind<Logic: Aggregate>, T>(
+pub fn windowed_output<S: StateKind<Logic: Fold>, T>(
     _: Of<S>,
     _: Of<T>,
 ) -> Of<Windowed<S::Key, WindowValue<S>, T>> {

@@ -13,7 +13,7 @@ use stormglass_core::internal::{
 };
 
 use crate::{
-    Aggregate, Keyed, NonTransactionalSpout, PartitionedSpout, Result, Shape, Spout, SpoutKind,
+    Fold, Keyed, NonTransactionalSpout, PartitionedSpout, Result, Shape, Spout, SpoutKind,
 };
 
 /// A plain or a partitioned spout.
@@ -64,7 +64,10 @@ pub trait AnyLogic<How: ?Sized>: Sized {
     type Value: Serialize + DeserializeOwned + 'static;
     type Out: 'static;
     type Item: 'static;
-    type Machine<S: Shape>: Machine<S, Item = Self::Item, Value = Self::Value, Out = Self::Out>;
+    type Stored: Serialize + DeserializeOwned + 'static;
+    type Machine<S: Shape>: Machine<S, Item = Self::Item, Value = Self::Stored, Out = Self::Out>;
+
+    fn finish(stored: Self::Stored) -> Result<Self::Value>;
 
     fn into_machine<S: Shape>(self) -> Self::Machine<S>;
 
@@ -78,12 +81,17 @@ pub trait AnyLogic<How: ?Sized>: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
+impl<A: Fold> AnyLogic<Aggregating<()>> for A {
     type In = A::In;
     type Value = A::Value;
     type Out = ();
-    type Item = A::Value;
+    type Item = A::Partial;
+    type Stored = A::Partial;
     type Machine<S: Shape> = Aggregating<A>;
+
+    fn finish(stored: A::Partial) -> Result<A::Value> {
+        <A as Fold>::finish(stored)
+    }
 
     fn into_machine<S: Shape>(self) -> Aggregating<A> {
         Aggregating(self)
@@ -91,7 +99,7 @@ impl<A: Aggregate> AnyLogic<Aggregating<()>> for A {
 
     fn task<M: Mode, S: Shape>(
         make: Make<Aggregating<A>>,
-        outlet: (impl Outlet<()>, Codecs<A::Value, ()>),
+        outlet: (impl Outlet<()>, Codecs<A::Partial, ()>),
         building: &mut Building<'_>,
     ) -> Result<Box<dyn Operator>> {
         match building.cx.job.has_store {
@@ -107,7 +115,12 @@ impl<L: Keyed<In: 'static, Out: 'static>> AnyLogic<Keying<()>> for L {
     type Value = L::Value;
     type Out = L::Out;
     type Item = L::In;
+    type Stored = L::Value;
     type Machine<S: Shape> = Keying<L>;
+
+    fn finish(stored: L::Value) -> Result<L::Value> {
+        Ok(stored)
+    }
 
     fn into_machine<S: Shape>(self) -> Keying<L> {
         Keying(self)

@@ -10,7 +10,7 @@ mod rules;
 mod witness;
 
 pub use stormglass_core::internal::{
-    WindowSpec,
+    CalendarUnit, WindowSpec,
     api::{Lend, StateKind},
     protocol::{
         AtLeastOnce, AtMostOnce, Concurrency, EdgeSpec, EventTime, ExactlyOnce, NodeSpec, Settings,

@@ -5,6 +5,7 @@ use std::{
     cell::OnceCell,
     marker::PhantomData,
     sync::Arc,
+    time::Duration,
 };
 
 use stormglass_core::internal::{
@@ -27,7 +28,7 @@ use super::{
     witness::{Declared, Of},
 };
 use crate::{
-    Aggregate, Bolt, DeadLetter, Error, Result, Shape, Sink, SpoutKind,
+    Bolt, DeadLetter, Error, Fold, Period, Result, Shape, Sink, SpoutKind,
     library::window::Windows,
     run::{Blueprint, Views},
     type_name,
@@ -124,6 +125,16 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     /// The value of an option that is an expression.
     pub fn option<T>(&self, expression: fn(&A) -> Result<T>) -> Option<T> {
         expression(self.args.as_deref()?).map_err(|error| self.draft.misfit.set(error)).ok()
+    }
+
+    /// The windows of a period, a step and a zone that are known only now.
+    pub fn calendar(
+        &self,
+        period: Option<Period>,
+        every: Option<Option<Duration>>,
+        zone: Option<String>,
+    ) -> Option<WindowSpec> {
+        period?.windows(every.flatten(), &zone?).map_err(|error| self.draft.misfit.set(error)).ok()
     }
 
     /// Gives a closure its signature.
@@ -251,21 +262,21 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         (node, _): (Declared<A, D>, Of<T>),
         outputs: impl Outputs<A, O>,
     ) where
-        D: StateKind<Logic: Aggregate>,
-        T: Lend<<D::Logic as Aggregate>::In> + 'static,
+        D: StateKind<Logic: Fold>,
+        T: Lend<<D::Logic as Fold>::In> + 'static,
         O: Outlet<<Windows<D::Key, D::Logic, T> as Machine<KeyShape<D>>>::Out>,
     {
-        let (aggregate, window) = (self.make(node, D::into_logic), spec.window);
-        let (_, is_ordered) = self.draft.order(&spec, <D::Logic as Aggregate>::NEEDS_ORDER);
+        let (aggregate, window) = (self.make(node, D::into_logic), spec.window.clone());
+        let (_, is_ordered) = self.draft.order(&spec, <D::Logic as Fold>::NEEDS_ORDER);
         let make: Make<Windows<D::Key, D::Logic, T>> = Arc::new(move |task| {
-            Ok(Windows::new(aggregate(task)?, window.ok_or_else(no_args)?, is_ordered))
+            Windows::new(aggregate(task)?, window.as_ref().ok_or_else(no_args)?, is_ordered)
         });
-        let output = type_name::<crate::Window<D::Key, <D::Logic as Aggregate>::Value>>;
+        let output = type_name::<crate::Window<D::Key, <D::Logic as Fold>::Value>>;
         self.add_state::<D, _, O>(
             spec,
             make,
             [type_name::<T>, output],
-            (outputs, Windows::<D::Key, D::Logic, T>::codecs(M::TRACKED)),
+            (outputs, Windows::<D::Key, D::Logic, T>::codecs()),
             state::build::<M, KeyShape<D>, _>,
         );
     }

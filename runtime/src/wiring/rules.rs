@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Direct, Error, Opaque, OpaqueSpout, PartitionedSpout, Result, Time, Transactional,
+    Direct, Error, Opaque, OpaqueSpout, PartitionedSpout, Period, Result, Time, Transactional,
     TransactionalSpout,
 };
 
@@ -41,6 +41,24 @@ pub trait Amount<T> {
 impl Amount<Duration> for Duration {
     fn amount(self, _: &str) -> Result<Duration> {
         Ok(self)
+    }
+}
+
+impl<T: Into<Option<Duration>>> Amount<Option<Duration>> for T {
+    fn amount(self, _: &str) -> Result<Option<Duration>> {
+        Ok(self.into())
+    }
+}
+
+impl Amount<Period> for Period {
+    fn amount(self, _: &str) -> Result<Period> {
+        Ok(self)
+    }
+}
+
+impl<T: AsRef<str>> Amount<String> for T {
+    fn amount(self, _: &str) -> Result<String> {
+        Ok(self.as_ref().into())
     }
 }
 

@@ -3,7 +3,10 @@
 use stormglass::prelude::*;
 use stormglass_tests::{Numbers, Shards};
 
-use crate::{assert_says, refusal};
+use crate::{
+    assert_says, refusal, seconds,
+    windows::{Event, Events},
+};
 
 #[derive(Clone, Copy)]
 enum Habit {
@@ -74,4 +77,98 @@ fn a_bad_habit_is_exposed_with_a_seed_that_replays_it() {
 #[should_panic(expected = "the spout `numbers` emits `u64`, but the test feeds it `i32`")]
 fn a_list_of_the_wrong_type_is_named() {
     Highest::test(Habit::Pure).feed("numbers", [1]);
+}
+
+/// Passes each id on. With `counts`, it keeps a count in its own field, and stores that.
+struct Last {
+    counts: bool,
+    count: u64,
+}
+
+impl Keyed for Last {
+    type In = Event;
+    type Value = u64;
+    type Out = Event;
+
+    fn update(
+        &mut self,
+        event: Event,
+        slot: &mut Slot<u64>,
+        out: &mut impl Emit<Event>,
+    ) -> Result<()> {
+        self.count += u64::from(self.counts);
+        out.emit(Event { id: slot.get().copied().unwrap_or(0), ..event });
+        slot.set(event.id + self.count);
+        slot.set_timer_in(seconds(100));
+        Ok(())
+    }
+}
+
+struct Jitter(bool);
+
+impl Bolt for Jitter {
+    type In = Event;
+    type Out = Event;
+
+    fn execute(&mut self, event: Event, out: &mut impl Emit<Event>) -> Result<()> {
+        let id = event.id + u64::from(self.0) * (out.random() % 2);
+        out.emit(Event { id, ..event });
+        Ok(())
+    }
+}
+
+macro_rules! pipeline {
+    ($name:ident $(, #[$unordered:ident])?) => {
+        topology! {
+            #[semantics(exactly_once)]
+            topology $name(flaw: &'static str) {
+                #[event_time(time, lag = "5s")]
+                spout events: Events = Shards::new([]);
+                bolt before: Jitter = Jitter(*flaw == "before");
+                $(#[$unordered])?
+                state last: Opaque<u8, Last> = Last { counts: *flaw == "last", count: 0 };
+                bolt between: Jitter = Jitter(*flaw == "between");
+                #[window("10s")]
+                state sums: Opaque<u8, Sum<Event>>;
+                bolt after: Map<Window<u8, u64>, u64> = Map::new(|window: Window<u8, u64>| window.value);
+                sink out: LineSink<u64>;
+                events -> before by shuffle;
+                before -> last by fields(key);
+                last -> between by shuffle;
+                between -> sums by fields(key);
+                sums -> after by shuffle;
+                sums.Late -> _;
+                after -> out;
+            }
+        }
+    };
+}
+
+pipeline!(Ordered);
+pipeline!(Unordered, #[unordered]);
+
+fn checked<S>(mut test: stormglass::Test<S>) -> Result<()> {
+    let event = |id: u64| Event {
+        time: Time::from_secs(id.cast_signed() ^ 3),
+        key: (id % 3) as u8,
+        id: id * id,
+    };
+    test.feed("events", (0..60).map(event)).collect::<u64>("out");
+    test.check(0..20)
+}
+
+#[test]
+fn the_node_where_two_runs_part_is_named() {
+    checked(Ordered::test("")).unwrap();
+    for (flaw, words) in [
+        ("before", ["part at `last`", "it takes {", "comes from `before`, `events`;"]),
+        ("last", ["part at `last`", "it holds ", "its logic depends on more"]),
+        ("between", ["part at `sums`", "it emits [", "comes from `between`, `last`;"]),
+    ] {
+        let message = refusal(checked(Ordered::test(flaw)));
+        assert_says(&message, &words);
+        assert_says(&message, &["`out` published"]);
+    }
+    let message = refusal(checked(Unordered::test("")));
+    assert_says(&message, &["`last` sees its tuples as they arrive, since it is `#[unordered]`"]);
 }

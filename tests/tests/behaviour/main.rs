@@ -15,6 +15,7 @@ mod holes;
 mod kit;
 mod layout;
 mod limits;
+mod order;
 mod panics;
 #[cfg(target_os = "linux")]
 mod soak;

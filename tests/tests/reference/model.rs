@@ -122,7 +122,8 @@ type Windows = Vec<(i64, [i64; 2], Members)>;
 fn sliding(stage: &Stage, mut tuples: Members, late: &mut Vec<Tuple>) -> Windows {
     let (length, mut windows) = (stage.length * MINUTE, BTreeMap::<i64, Members>::new());
     // Between two places where windows start or end, tuples are in the order of their turns.
-    let pane = (1..=stage.every).rfind(|it| stage.length % it == 0 && stage.every % it == 0).unwrap();
+    let pane =
+        (1..=stage.every).rfind(|it| stage.length % it == 0 && stage.every % it == 0).unwrap();
     tuples.sort_by_key(|(_, it)| it.time.div_euclid(pane * MINUTE));
     for (side, it) in tuples {
         let minute = it.time.div_euclid(MINUTE);

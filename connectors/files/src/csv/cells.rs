@@ -8,7 +8,7 @@ use serde::{
     de::{self, DeserializeOwned, DeserializeSeed, MapAccess, Visitor, value::StrDeserializer},
     forward_to_deserialize_any,
 };
-use stormglass_core::Error;
+use stormglass_core::{Decimal, Error};
 
 use super::Options;
 use crate::row::Excerpt;
@@ -155,15 +155,21 @@ impl Cell<'_> {
 
     #[inline]
     fn float<F: FromStr + Copy + Into<f64>>(&self) -> Result<F, Fault> {
+        // One NaN would turn every sum that it enters into NaN.
+        self.number(|text| text.parse::<F>().ok().filter(|&number| number.into().is_finite()))
+    }
+
+    /// Gives `parse` the text with a decimal point.
+    #[inline]
+    fn number<N>(&self, parse: impl FnOnce(&str) -> Option<N>) -> Result<N, Fault> {
         let text = self.text.trim_ascii();
         let parsed = match self.decimal_comma {
             true if text.contains('.') => None,
-            true => text.replace(',', ".").parse::<F>().ok(),
+            true => parse(&text.replace(',', ".")),
             false if self.among_commas && may_be_thousands(text) => None,
-            false => text.parse().ok(),
+            false => parse(text),
         };
-        // One NaN would turn every sum that it enters into NaN.
-        parsed.filter(|&number| number.into().is_finite()).ok_or_else(|| {
+        parsed.ok_or_else(|| {
             self.is_not(match self.decimal_comma {
                 true => "a number with a decimal comma and no thousands separator",
                 false if text.contains(',') => {
@@ -174,10 +180,24 @@ impl Cell<'_> {
                     "a number: its column has decimal commas, so its point may be a thousands \
                      separator"
                 }
+                false if text.parse::<f64>().is_ok_and(f64::is_finite) => {
+                    "a number that fits its field"
+                }
                 false => "a number",
             })
         })
     }
+}
+
+/// Whether a `Decimal` holds this number as it is. Its own parser would round, and skip `_`.
+#[inline]
+fn fits_decimal(text: &str) -> bool {
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, ""));
+    let is_short = text.len() <= Decimal::MAX_SCALE as usize && exponent.is_empty();
+    !text.contains('_')
+        && (is_short
+            || Decimal::from_str_exact(digits).is_ok()
+                && (exponent.is_empty() || Decimal::from_scientific(text).is_ok()))
 }
 
 /// Whether the text is like `1.250`.
@@ -219,6 +239,12 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     /// For a type that takes whatever comes, such as a flattened field.
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        // A `Decimal` asks for anything, and would lose digits by way of a float.
+        if typeid::of::<V::Value>() == typeid::of::<Decimal>() {
+            return self.number(|text| {
+                fits_decimal(text).then(|| visitor.visit_str::<Fault>(text).ok())?
+            });
+        }
         let digits = self.text.strip_prefix('-').unwrap_or(self.text).as_bytes();
         // A leading zero marks a code, such as 007.
         let is_code = matches!(digits, [b'0', b'0'..=b'9', ..]);

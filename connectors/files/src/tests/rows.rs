@@ -52,6 +52,45 @@ fn by_line<T>(rows: Vec<Row<Placed<T>>>) -> Vec<(u64, Option<T>)> {
     rows.into_iter().map(place).collect()
 }
 
+#[test]
+fn a_decimal_is_read_digit_for_digit_or_not_at_all() {
+    #[derive(Debug, Deserialize)]
+    struct Price {
+        value: Option<stormglass_core::Decimal>,
+    }
+
+    let read = |cell: &str, comma| {
+        let rows =
+            csv_with::<Price>(&format!("id;value\n1;{cell}\n"), |csv| csv.decimal_comma(comma));
+        match rows.unwrap().remove(0) {
+            Row::Good(price) => Ok(price.value.unwrap().to_string()),
+            Row::Bad(row) => Err(row.reason().to_owned()),
+        }
+    };
+    for (cell, comma, value) in [
+        (" 19.90 ", false, "19.90"),
+        ("-19,90", true, "-19.90"),
+        ("+007", false, "7"),
+        ("1.5E3", false, "1500"),
+        ("1e-05", false, "0.00001"),
+        ("9007199254740993.000000000001", false, "9007199254740993.000000000001"),
+    ] {
+        assert_eq!(read(cell, comma).as_deref(), Ok(value));
+    }
+    for (cell, comma, reason) in [
+        ("1,250", false, "decimal comma"),
+        ("1.250,00", true, "thousands separator"),
+        ("1_000", false, "not a number"),
+        ("NaN", false, "not a number"),
+        ("1e308", false, "fits its field"),
+        ("1.5e-28", false, "fits its field"),
+        ("0.12345678901234567890123456789", false, "fits its field"),
+    ] {
+        let found = read(cell, comma);
+        assert!(found.as_ref().is_err_and(|it| it.contains(reason)), "{cell}: {found:?}");
+    }
+}
+
 #[track_caller]
 fn assert_bad<T: std::fmt::Debug>(row: &Row<T>, line: u64, reason: &str) {
     assert!(

@@ -2,10 +2,13 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use crate::Result;
+
 /// A value per key, built by combining one value per tuple.
 ///
 /// `combine` must be associative and commutative: senders combine tuples before they pass them on,
-/// and tuples from different tasks come in any order. A tuple of aggregates is one too.
+/// and tuples from different tasks come in any order. If the result is of another type
+/// than what is combined, implement [`Fold`].
 ///
 /// ```
 /// use stormglass::Aggregate;
@@ -45,6 +48,65 @@ pub trait Aggregate: 'static {
     /// change it when their meaning changes.
     fn name() -> String {
         "an aggregate of your own".into()
+    }
+}
+
+/// An aggregate that finishes what it has combined into a value of another type. `Sum` and `Mean`
+/// are folds, and so is each [`Aggregate`], and a tuple of folds.
+pub trait Fold: 'static {
+    /// As [`Aggregate::In`].
+    type In: ?Sized;
+    /// What is combined, and what a store keeps. `#[stored(from = ..)]` stores a `Value` in its place,
+    /// so there it must also read the JSON of one.
+    type Partial: Clone + Send + Serialize + DeserializeOwned + 'static;
+    /// What a closed window holds, and what a query gives.
+    type Value: Serialize + DeserializeOwned + 'static;
+
+    #[doc(hidden)]
+    const NEEDS_ORDER: bool = false;
+
+    /// The partial result of one tuple alone.
+    fn start(&self, input: &Self::In) -> Self::Partial;
+
+    /// Adds `other` to `partial`. It must be associative and commutative.
+    fn merge(&self, partial: &mut Self::Partial, other: Self::Partial);
+
+    /// The value of all that was merged.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such value. That fails the window, or the query.
+    fn finish(partial: Self::Partial) -> Result<Self::Value>;
+
+    /// As [`Aggregate::name`].
+    fn stored_name() -> String;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Aggregate> Fold for A {
+    type In = A::In;
+    type Partial = A::Value;
+    type Value = A::Value;
+
+    const NEEDS_ORDER: bool = <A as Aggregate>::NEEDS_ORDER;
+
+    #[inline]
+    fn start(&self, input: &A::In) -> A::Value {
+        self.init(input)
+    }
+
+    #[inline]
+    fn merge(&self, value: &mut A::Value, other: A::Value) {
+        self.combine(value, other);
+    }
+
+    #[inline]
+    fn finish(value: A::Value) -> Result<A::Value> {
+        Ok(value)
+    }
+
+    fn stored_name() -> String {
+        A::name()
     }
 }
 
@@ -98,34 +160,42 @@ impl<T: ?Sized> Meet<T> for AnyTuple {
 
 macro_rules! several_aggregates {
     ($(($first:ident $($part:ident $at:tt)*) after $rest:ty;)*) => {$(
-        impl<$first: Aggregate, $($part: Aggregate),*> Aggregate for ($first, $($part),*)
+        impl<$first: Fold, $($part: Fold),*> Fold for ($first, $($part),*)
         where
-            $rest: Aggregate,
-            $first::In: Meet<<$rest as Aggregate>::In>,
+            $rest: Fold,
+            $first::In: Meet<<$rest as Fold>::In>,
             Met<$first, $rest>: Lend<$first::In> $(+ Lend<$part::In>)*,
         {
             type In = Met<$first, $rest>;
+            type Partial = ($first::Partial, $($part::Partial),*);
             type Value = ($first::Value, $($part::Value),*);
 
+            const NEEDS_ORDER: bool = $first::NEEDS_ORDER $(|| $part::NEEDS_ORDER)*;
+
             #[inline]
-            fn init(&self, input: &Self::In) -> Self::Value {
-                (self.0.init(input.lend()), $(self.$at.init(input.lend())),*)
+            fn start(&self, input: &Self::In) -> Self::Partial {
+                (self.0.start(input.lend()), $(self.$at.start(input.lend())),*)
             }
 
             #[inline]
-            fn combine(&self, value: &mut Self::Value, other: Self::Value) {
-                self.0.combine(&mut value.0, other.0);
-                $(self.$at.combine(&mut value.$at, other.$at);)*
+            fn merge(&self, partial: &mut Self::Partial, other: Self::Partial) {
+                self.0.merge(&mut partial.0, other.0);
+                $(self.$at.merge(&mut partial.$at, other.$at);)*
             }
 
-            fn name() -> String {
-                format!("({})", [$first::name(), $($part::name()),*].join(", "))
+            #[inline]
+            fn finish(partial: Self::Partial) -> Result<Self::Value> {
+                Ok(($first::finish(partial.0)?, $($part::finish(partial.$at)?),*))
+            }
+
+            fn stored_name() -> String {
+                format!("({})", [$first::stored_name(), $($part::stored_name()),*].join(", "))
             }
         }
     )*};
 }
 
-type Met<A, B> = <<A as Aggregate>::In as Meet<<B as Aggregate>::In>>::Both;
+type Met<A, B> = <<A as Fold>::In as Meet<<B as Fold>::In>>::Both;
 
 several_aggregates! {
     (A B 1) after B;

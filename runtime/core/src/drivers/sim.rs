@@ -59,6 +59,7 @@ pub struct Scenario {
     pub finishes: bool,
     pub atomic: Option<bool>,
     pub hides_failures: bool,
+    pub traces: bool,
     pub owed: Emissions,
     pub build: String,
 }
@@ -198,6 +199,7 @@ impl Sim {
         let has_store = durable || drawn == 2 || scenario.queried;
         let mut chaos = Chaos::new(scenario.faults.unwrap_or(0), 1 << rng.u32(1..6));
         (chaos.hides_failures, chaos.owed) = (scenario.hides_failures, scenario.owed.clone());
+        chaos.traces = scenario.traces.then(Default::default);
         let crashes = Crashes { left: scenario.crashes.unwrap_or(0).into(), ..Crashes::default() };
         let (chaos, crashes) = (Arc::new(chaos), Arc::new(crashes));
         let store = scenario.store.clone().unwrap_or(fresh);

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::api::{Aggregate, Emit, Keyed, Lend, Result, Shape, Slot, Time};
+use crate::api::{Emit, Fold, Keyed, Lend, Result, Shape, Slot, Time};
 
 /// State logic on keys of shape `S`.
 pub trait Machine<S: Shape>: Sized + 'static {
@@ -83,17 +83,17 @@ pub trait Takes<S: Shape, T>: Machine<S> {
 
 pub struct Aggregating<A>(pub A);
 
-impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
-    type Item = A::Value;
-    type Sent = A::Value;
-    type Value = A::Value;
+impl<S: Shape, A: Fold> Machine<S> for Aggregating<A> {
+    type Item = A::Partial;
+    type Sent = A::Partial;
+    type Value = A::Partial;
     type Out = ();
     type Combiner = A;
 
     const TIMERS: bool = false;
 
     fn name() -> String {
-        A::name()
+        A::stored_name()
     }
 
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<A> {
@@ -106,29 +106,29 @@ impl<S: Shape, A: Aggregate> Machine<S> for Aggregating<A> {
     }
 
     #[inline]
-    fn merge(aggregate: &A, item: &mut A::Value, other: A::Value) {
-        aggregate.combine(item, other);
+    fn merge(aggregate: &A, item: &mut A::Partial, other: A::Partial) {
+        aggregate.merge(item, other);
     }
 
     #[inline]
     fn apply(
         &mut self,
-        item: A::Value,
-        slot: &mut Slot<'_, A::Value>,
+        item: A::Partial,
+        slot: &mut Slot<'_, A::Partial>,
         _: &mut impl Emit<()>,
     ) -> Result<()> {
         match slot.get_mut() {
-            Some(value) => self.0.combine(value, item),
+            Some(value) => self.0.merge(value, item),
             None => slot.set(item),
         }
         Ok(())
     }
 }
 
-impl<S: Shape, A: Aggregate, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
+impl<S: Shape, A: Fold, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
     #[inline]
-    fn item(aggregate: &A, tuple: T) -> A::Value {
-        aggregate.init(tuple.lend())
+    fn item(aggregate: &A, tuple: T) -> A::Partial {
+        aggregate.start(tuple.lend())
     }
 }
 

@@ -21,5 +21,5 @@ pub use self::{
     stamper::{Newest, PartitionId, Stamper, partition_id},
     steps::{Follower, INSTANT, Phase, Step, Turn},
     watermarks::{Heard, Origin, RoundTimes, TaskTimes, Watermarks},
-    window::WindowSpec,
+    window::{CalendarUnit, WindowSpec},
 };

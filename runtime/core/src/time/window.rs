@@ -1,14 +1,23 @@
 //! What `#[window]` says.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use super::steps::INSTANT;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum WindowSpec {
     Time { length: Duration, every: Duration },
     Count { tuples: u32, every: u32 },
     Session { gap: Duration },
+    Calendar { unit: CalendarUnit, zone: Arc<str> },
+}
+
+/// Each has the number of days that it never exceeds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CalendarUnit {
+    Day = 2,
+    Week = 8,
+    Month = 32,
 }
 
 impl WindowSpec {
@@ -18,6 +27,7 @@ impl WindowSpec {
             Self::Time { length, .. } => length,
             Self::Count { .. } => INSTANT,
             Self::Session { gap } => gap,
+            Self::Calendar { unit, .. } => Duration::from_hours(24 * unit as u64),
         }
     }
 }
@@ -31,6 +41,9 @@ impl fmt::Display for WindowSpec {
             Self::Count { tuples, every } if tuples == every => write!(f, "{tuples} tuples"),
             Self::Count { tuples, every } => write!(f, "{tuples} tuples every {every}"),
             Self::Session { gap } => write!(f, "sessions with a gap of {}", human(gap)),
+            Self::Calendar { unit, ref zone } => {
+                write!(f, "a {} in {zone}", format!("{unit:?}").to_lowercase())
+            }
         }
     }
 }

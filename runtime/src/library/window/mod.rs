@@ -3,6 +3,7 @@
 //! A tuple is in all of its windows or, if the first may have closed, in none and on `Late`. A sender
 //! combines the tuples that it knows to be on time, and leaves the others for the state to judge.
 
+mod calendar;
 mod panes;
 
 use std::{marker::PhantomData, mem};
@@ -10,15 +11,15 @@ use std::{marker::PhantomData, mem};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
     WindowSpec,
-    api::{Lend, decode, encode, from_sort_key, from_text, to_text},
+    api::{Lend, decode, encode, from_sort_key, from_text, halt, to_text},
     logic::{Machine, Takes},
     operators::state::{Codecs, EmitCodec},
 };
 
 use self::panes::{Pane, Slicer};
-use crate::{Aggregate, Emit, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to_json};
+use crate::{Emit, Fold, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to_json};
 
-pub use self::panes::Panes;
+pub use self::{calendar::Period, panes::Panes};
 
 /// A closed window: what a windowed state emits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +66,8 @@ impl<T, V> Arrival<T, V> {
     }
 }
 
-type WindowCodecs<K, V, T> = Codecs<Arrival<T, V>, Windowed<K, V, T>>;
+type WindowCodecs<K, A, T> =
+    Codecs<Arrival<T, <A as Fold>::Partial>, Windowed<K, <A as Fold>::Value, T>>;
 
 /// Runs the aggregate `A` in windows, on tuples of type `T` with the key `K`.
 #[doc(hidden)]
@@ -75,15 +77,15 @@ pub struct Windows<K, A, T> {
     types: PhantomData<fn(K, T)>,
 }
 
-impl<K, A: Aggregate, T> Windows<K, A, T> {
-    pub fn new(aggregate: A, spec: WindowSpec, is_ordered: bool) -> Self {
-        Self { slicer: Slicer::new(aggregate, spec), is_ordered, types: PhantomData }
+impl<K, A: Fold, T> Windows<K, A, T> {
+    pub fn new(aggregate: A, spec: &WindowSpec, is_ordered: bool) -> Result<Self> {
+        Ok(Self { slicer: Slicer::new(aggregate, spec)?, is_ordered, types: PhantomData })
     }
 }
 
-impl<K: OwnedKey, A: Aggregate, T> Windows<K, A, T> {
+impl<K: OwnedKey, A: Fold, T> Windows<K, A, T> {
     /// A tuple waits for its turn as a pane, so its own type need not be serializable.
-    pub fn codecs(tracks: bool) -> WindowCodecs<K, A::Value, T> {
+    pub fn codecs() -> WindowCodecs<K, A, T> {
         let waiting = EmitCodec {
             encode: |arrival| match arrival {
                 Arrival::Pane(pane) => encode(pane).map(Some),
@@ -91,7 +93,7 @@ impl<K: OwnedKey, A: Aggregate, T> Windows<K, A, T> {
             },
             decode: |json| decode(json).map(Arrival::Pane),
         };
-        (Some(waiting), tracks.then(Self::closed_codec))
+        (Some(waiting), Some(Self::closed_codec()))
     }
 
     /// Keeps closed windows until they are acked. A late tuple changes nothing, so its replay is late too.
@@ -118,12 +120,12 @@ impl<K: OwnedKey, A: Aggregate, T> Windows<K, A, T> {
 impl<K, A, T> Machine<K::Shape> for Windows<K, A, T>
 where
     K: OwnedKey,
-    A: Aggregate,
+    A: Fold,
     T: Lend<A::In> + 'static,
 {
-    type Item = Arrival<T, A::Value>;
+    type Item = Arrival<T, A::Partial>;
     type Sent = T;
-    type Value = Panes<A::Value>;
+    type Value = Panes<A::Partial>;
     type Out = Windowed<K, A::Value, T>;
     type Combiner = Self;
 
@@ -131,7 +133,7 @@ where
     const NEEDS_ORDER: bool = A::NEEDS_ORDER;
 
     fn name() -> String {
-        A::name()
+        A::stored_name()
     }
 
     fn combiner(make: impl FnOnce() -> Result<Self>) -> Result<Self> {
@@ -209,6 +211,7 @@ where
         let Some(open) = slot.get_mut() else { return Ok(()) };
         if let Some((start, end, value)) = self.slicer.close(open) {
             let key = K::from_view(<K::Shape as Shape>::lend(&from_sort_key::<K::Shape>(key)));
+            let value = A::finish(value).unwrap_or_else(|error| halt(error));
             out.emit(Windowed::Closed(Window { key, start, end, value }));
         }
         if open.is_empty() {
@@ -220,7 +223,7 @@ where
     }
 }
 
-impl<K: OwnedKey, A: Aggregate, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Windows<K, A, T> {
+impl<K: OwnedKey, A: Fold, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Windows<K, A, T> {
     #[inline]
     fn item(_: &Self, tuple: T) -> Self::Item {
         Arrival::Tuple(tuple)

@@ -5,7 +5,8 @@ use std::{cell::Cell, time::Duration};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{WindowSpec, api::micros};
 
-use crate::{Aggregate, SlotList, Time};
+use super::calendar::Calendar;
+use crate::{Fold, Result, SlotList, Time};
 
 /// Windows along an axis: microseconds, or a key's tuples numbered from 0.
 #[derive(Clone, Copy)]
@@ -33,11 +34,11 @@ impl Grid {
     }
 }
 
-#[derive(Clone, Copy)]
 enum Axis {
     Time(Grid),
     Count(Grid),
     Session { gap: Duration },
+    Calendar(Calendar),
 }
 
 /// The open windows of one key.
@@ -98,9 +99,9 @@ pub(super) struct Slicer<A> {
     recent: Cell<i64>,
 }
 
-impl<A: Aggregate> Slicer<A> {
-    pub fn new(aggregate: A, spec: WindowSpec) -> Self {
-        let axis = match spec {
+impl<A: Fold> Slicer<A> {
+    pub fn new(aggregate: A, spec: &WindowSpec) -> Result<Self> {
+        let axis = match *spec {
             WindowSpec::Time { length, every } => {
                 let (length, every) = (micros(length), micros(every));
                 Axis::Time(Grid::new(length, every, length % every))
@@ -109,13 +110,14 @@ impl<A: Aggregate> Slicer<A> {
                 Axis::Count(Grid::new(tuples.into(), every.into(), 0))
             }
             WindowSpec::Session { gap } => Axis::Session { gap },
+            WindowSpec::Calendar { unit, ref zone } => Axis::Calendar(Calendar::new(unit, zone)?),
         };
-        Self { aggregate, axis, recent: Cell::new(0) }
+        Ok(Self { aggregate, axis, recent: Cell::new(0) })
     }
 
     #[inline]
-    pub fn absorb(&self, pane: &mut Pane<A::Value>, other: Pane<A::Value>) {
-        self.aggregate.combine(&mut pane.value, other.value);
+    pub fn absorb(&self, pane: &mut Pane<A::Partial>, other: Pane<A::Partial>) {
+        self.aggregate.merge(&mut pane.value, other.value);
         pane.first = pane.first.min(other.first);
         pane.last = pane.last.max(other.last);
     }
@@ -126,6 +128,9 @@ impl<A: Aggregate> Slicer<A> {
         match self.axis {
             _ if time >= watermark => false,
             Axis::Time(grid) => grid.end_after(time.as_micros()) <= watermark.as_micros(),
+            Axis::Calendar(ref calendar) => {
+                calendar.bounds(time.as_micros())[1] <= watermark.as_micros()
+            }
             Axis::Count(_) => false,
             Axis::Session { .. } => true,
         }
@@ -139,26 +144,27 @@ impl<A: Aggregate> Slicer<A> {
 
     /// The pane of one tuple.
     #[inline(always)]
-    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Value> {
-        let at = match (self.axis, time.as_micros()) {
+    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Partial> {
+        let at = match (&self.axis, time.as_micros()) {
             (Axis::Time(grid), at) => {
                 if !(0..grid.pane).contains(&at.saturating_sub(self.recent.get())) {
                     self.recent.set(at.saturating_sub(at.rem_euclid(grid.pane)));
                 }
                 self.recent.get()
             }
+            (Axis::Calendar(calendar), at) => calendar.bounds(at)[0],
             (_, at) => at,
         };
-        Pane { at, first: time, last: time, value: self.aggregate.init(tuple) }
+        Pane { at, first: time, last: time, value: self.aggregate.start(tuple) }
     }
 
     /// Adds a pane to a key's open windows.
     #[inline]
-    pub fn open(&self, open: &mut Panes<A::Value>, mut new: Pane<A::Value>) {
+    pub fn open(&self, open: &mut Panes<A::Partial>, mut new: Pane<A::Partial>) {
         if let Axis::Count(grid) = self.axis {
             new.at = open.seen - open.seen % grid.pane;
             open.seen += 1;
-        } else if let (Axis::Time(grid), Some(closed)) = (self.axis, &mut open.closed)
+        } else if let (Axis::Time(grid), Some(closed)) = (&self.axis, &mut open.closed)
             && new.at < *closed
         {
             // Its first window has closed only if time was rewound.
@@ -168,9 +174,9 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     #[inline(always)]
-    pub fn add(&self, panes: &mut SlotList<Pane<A::Value>>, new: Pane<A::Value>) {
-        match (self.axis, panes.back()) {
-            (Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
+    pub fn add(&self, panes: &mut SlotList<Pane<A::Partial>>, new: Pane<A::Partial>) {
+        match (&self.axis, panes.back()) {
+            (&Axis::Session { gap }, _) => self.add_to_session(panes, new, gap),
             (_, Some(newest)) if newest.is_same(&new) => {
                 self.absorb_at(panes, panes.len() - 1, new)
             }
@@ -179,7 +185,12 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     #[inline(always)]
-    fn absorb_at(&self, panes: &mut SlotList<Pane<A::Value>>, index: usize, new: Pane<A::Value>) {
+    fn absorb_at(
+        &self,
+        panes: &mut SlotList<Pane<A::Partial>>,
+        index: usize,
+        new: Pane<A::Partial>,
+    ) {
         let pane = panes.get_mut(index).expect("the index is of a pane");
         self.absorb(pane, new);
         if let Axis::Session { .. } = self.axis {
@@ -187,7 +198,7 @@ impl<A: Aggregate> Slicer<A> {
         }
     }
 
-    fn add_in_order(&self, panes: &mut SlotList<Pane<A::Value>>, new: Pane<A::Value>) {
+    fn add_in_order(&self, panes: &mut SlotList<Pane<A::Partial>>, new: Pane<A::Partial>) {
         match panes.binary_search_by_key(&new.at, |pane| pane.at) {
             Ok(index) => self.absorb_at(panes, index, new),
             Err(index) => panes.insert(index, new),
@@ -196,8 +207,8 @@ impl<A: Aggregate> Slicer<A> {
 
     fn add_to_session(
         &self,
-        panes: &mut SlotList<Pane<A::Value>>,
-        new: Pane<A::Value>,
+        panes: &mut SlotList<Pane<A::Partial>>,
+        new: Pane<A::Partial>,
         gap: Duration,
     ) {
         let index = panes.partition_point(|session| session.last + gap <= new.first);
@@ -217,10 +228,13 @@ impl<A: Aggregate> Slicer<A> {
 
     /// When the next window closes. A full count closes at once, and a partial one with the input.
     #[inline]
-    pub fn due(&self, open: &Panes<A::Value>) -> Option<Time> {
+    pub fn due(&self, open: &Panes<A::Partial>) -> Option<Time> {
         match self.axis {
             Axis::Time(grid) => open.next_end(grid).map(Time::from_micros),
             Axis::Session { gap } => open.panes.front().map(|session| session.last + gap),
+            Axis::Calendar(ref calendar) => {
+                open.panes.front().map(|pane| Time::from_micros(calendar.bounds(pane.at)[1]))
+            }
             Axis::Count(_) if open.closed == Some(open.seen) => None,
             Axis::Count(grid) => {
                 open.next_end(grid).map(|end| if end <= open.seen { Time::MIN } else { Time::MAX })
@@ -229,12 +243,17 @@ impl<A: Aggregate> Slicer<A> {
     }
 
     /// Takes the next window out, as its start, end and value.
-    pub fn close(&self, open: &mut Panes<A::Value>) -> Option<(Time, Time, A::Value)> {
+    pub fn close(&self, open: &mut Panes<A::Partial>) -> Option<(Time, Time, A::Partial)> {
         let grid = match self.axis {
             Axis::Time(grid) | Axis::Count(grid) => grid,
             Axis::Session { gap } => {
                 let session = open.panes.pop_front()?;
                 return Some((session.first, session.last + gap, session.value));
+            }
+            Axis::Calendar(ref calendar) => {
+                let pane = open.panes.pop_front()?;
+                let [start, end] = calendar.bounds(pane.at).map(Time::from_micros);
+                return Some((start, end, pane.value));
             }
         };
         let end = open.next_end(grid)?;

@@ -97,7 +97,14 @@ impl Coordinator {
                 self.commits.waiting_since = now;
             }
             _ if attempt != self.retry.attempt() => {}
-            ToCoordinator::Done(txid, report) => {
+            ToCoordinator::Done(txid, mut report) => {
+                if let Some(mut traces) = self.status.job.traces() {
+                    traces.push((
+                        txid,
+                        self.status.job.layout.stage_of(from).node,
+                        mem::take(&mut report.trace),
+                    ));
+                }
                 let summary = self.commits.in_flight.iter_mut().find(|it| it.round.txid == txid);
                 if let Some(summary) = summary {
                     summary.add(from, *report, &self.status.job);
@@ -120,6 +127,7 @@ impl Coordinator {
             warn_of_the_future(newest.chain(nodes.iter().filter_map(|node| node.closed)), now);
         }
         let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
+        job.traces().into_iter().for_each(|mut traces| traces.retain(|it| it.0 < txid));
         let watermarks = job.plan.watermarks(&nodes);
         let first_commit = if stopping { now } else { now + job.interval };
         self.schedule = Some(Schedule::new(txid, first_commit, watermarks, self.last_clock));

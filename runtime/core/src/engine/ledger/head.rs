@@ -236,7 +236,7 @@ impl StateEntry {
             kind: state.kind,
             key: state.key.clone(),
             version: node.version(),
-            window: node.spec.window.map(|window| window.to_string()),
+            window: node.spec.window.as_ref().map(ToString::to_string),
             closed: None,
             delay: Some(0),
             logic: Some(state.logic.clone()),

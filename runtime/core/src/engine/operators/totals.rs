@@ -2,7 +2,7 @@
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, mem, sync::Arc};
 
-use crate::api::{Aggregate, Result, Shape, blaming, to_text};
+use crate::api::{Fold, Result, Shape, blaming, to_text};
 use crate::engine::protocol::{
     Batch, Ending, Mode, Notice, Parcel, Phase, Report, Round, RoundNote,
 };
@@ -12,9 +12,9 @@ use crate::state::totals::{Finals, Shared, Spot, Totals};
 /// How many tuples ahead a key's slot is fetched.
 const AHEAD: usize = 16;
 
-pub struct TotalsTask<M: Mode, S: Shape, A: Aggregate> {
+pub struct TotalsTask<M: Mode, S: Shape, A: Fold> {
     aggregate: A,
-    kept: Kept<S, A::Value, M::Note>,
+    kept: Kept<S, A::Partial, M::Note>,
     /// The first round since the last that commits.
     open: u64,
     hashes: Vec<u32>,
@@ -48,7 +48,7 @@ impl<S: Shape, V, N: RoundNote> Kept<S, V, N> {
     }
 }
 
-impl<M: Mode, S: Shape, A: Aggregate> TotalsTask<M, S, A> {
+impl<M: Mode, S: Shape, A: Fold> TotalsTask<M, S, A> {
     pub fn build(aggregate: A, building: &mut Building<'_>) -> Box<dyn Operator> {
         let totals = Shared(Arc::new(Totals::new(&mut building.cx.rng).into()));
         let (mut kept, open) = (Kept { totals, undo: VecDeque::new() }, building.cx.txid);
@@ -62,10 +62,10 @@ impl<M: Mode, S: Shape, A: Aggregate> TotalsTask<M, S, A> {
     }
 }
 
-impl<M: Mode, S: Shape, A: Aggregate> Operator for TotalsTask<M, S, A> {
+impl<M: Mode, S: Shape, A: Fold> Operator for TotalsTask<M, S, A> {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
         let Self { aggregate, kept: Kept { totals, undo }, hashes, open, .. } = self;
-        let (totals, batch) = (&mut *totals.lock(), Batch::<(S::Owned, A::Value)>::of(parcel));
+        let (totals, batch) = (&mut *totals.lock(), Batch::<(S::Owned, A::Partial)>::of(parcel));
         let packed = batch.rest().iter().filter_map(|(key, _)| S::pack(S::lend(key)));
         hashes.clear();
         hashes.extend(packed.map(|key| totals.short.hash(key)));
@@ -73,12 +73,12 @@ impl<M: Mode, S: Shape, A: Aggregate> Operator for TotalsTask<M, S, A> {
         coming.by_ref().take(AHEAD).for_each(|hash| totals.short.prefetch(hash));
         let name = cx.node().spec.name;
         batch.each::<M>(usize::MAX, cx, |(key, value), _| {
-            let mut combine = |total: &mut (A::Value, M::Note), (value, _)| {
+            let mut combine = |total: &mut (A::Partial, M::Note), (value, _)| {
                 if M::UNDOES && total.1 < note {
                     undo.push_back((*open, key.clone(), total.clone()));
                     total.1 = note;
                 }
-                blaming(name, || to_text::<S>(&key), || aggregate.combine(&mut total.0, value));
+                blaming(name, || to_text::<S>(&key), || aggregate.merge(&mut total.0, value));
             };
             match totals.seek(S::lend(&key)) {
                 Spot::Short(key, hash) => {
@@ -98,7 +98,8 @@ impl<M: Mode, S: Shape, A: Aggregate> Operator for TotalsTask<M, S, A> {
             self.open = round.txid + 1;
         }
         if round.phase == Phase::Last {
-            let finals: Box<dyn Finals<S, A::Value>> = Box::new(Shared(self.kept.totals.0.clone()));
+            let finals: Box<dyn Finals<S, A::Partial>> =
+                Box::new(Shared(self.kept.totals.0.clone()));
             report.finals = Some(Box::new(finals));
         }
         Ok(Flow::Done)

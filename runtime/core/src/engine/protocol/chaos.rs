@@ -5,6 +5,11 @@ use std::sync::{
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
+use crate::api::Time;
+
+/// What a state has taken, held or emitted, each at the time of its turn.
+pub type Trace = Vec<(Time, String)>;
+
 /// States, each with the JSON of tuples that it has emitted.
 pub type Emissions = Vec<(usize, String)>;
 
@@ -19,6 +24,8 @@ pub struct Chaos {
     pub owed: Emissions,
     /// At least once: what they have emitted in rounds that committed.
     pub witnessed: Mutex<Emissions>,
+    /// If a test asks for them: the traces of rounds and nodes.
+    pub traces: Option<Mutex<Vec<(u64, usize, Trace)>>>,
 }
 
 /// What happens to a batch's first tuple.
@@ -41,6 +48,7 @@ impl Chaos {
             hides_failures: false,
             owed: Vec::new(),
             witnessed: Mutex::default(),
+            traces: None,
         }
     }
 

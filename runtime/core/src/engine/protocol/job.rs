@@ -1,9 +1,14 @@
 //! A plan with everything settled that a run needs: the layout, and the limits.
 
-use std::{fmt::Display, ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    ops::RangeInclusive,
+    sync::{Arc, MutexGuard},
+    time::Duration,
+};
 
 use super::{
-    chaos::Chaos,
+    chaos::{Chaos, Trace},
     layout::Layout,
     message::Slice,
     plan::{Node, Plan, Role},
@@ -153,6 +158,11 @@ impl Job {
         })
     }
 
+    /// The traces, if a simulation keeps them.
+    pub fn traces(&self) -> Option<MutexGuard<'_, Vec<(u64, usize, Trace)>>> {
+        self.chaos.as_ref()?.traces.as_ref()?.lock().ok()
+    }
+
     /// The rank of a state with timers.
     pub fn rank(&self, node: usize) -> Option<usize> {
         self.ranked.iter().position(|&it| it == node)
@@ -209,7 +219,7 @@ fn check(node: &Node) -> Result<()> {
             within("every", Some(every), 1..=tuples)
         }
         Some(WindowSpec::Session { gap }) => duration("gap", Some(gap)),
-        None => Ok(()),
+        Some(WindowSpec::Calendar { .. }) | None => Ok(()),
     }
 }
 

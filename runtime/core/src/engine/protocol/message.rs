@@ -157,6 +157,7 @@ pub struct Report {
     pub advanced: bool,
     /// For a state: a timer or a tuple had its turn at the barrier.
     pub fired: bool,
+    pub trace: super::chaos::Trace,
     pub wants_flush: bool,
     pub holds: bool,
     /// Tuples so far that it sent on feedback edges, and that it took from them.

@@ -9,7 +9,7 @@ use crate::api::{
     Root, Semantics, Stamp, Time, guard, remember, rethrow,
 };
 use crate::engine::protocol::{
-    Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask,
+    Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask, Trace,
 };
 use crate::engine::status::{Tally, Warnings};
 use crate::time::Stamper;
@@ -30,6 +30,8 @@ pub struct Context {
     /// How many it has had.
     pub makers: u64,
     pub stamper: Stamper,
+    /// Of this round, if a simulation keeps traces.
+    pub trace: Option<Trace>,
     pub ports: Ports,
     pub acks: Acks,
     /// If set, the acks of inputs gather here until their effect is durable.
@@ -67,6 +69,7 @@ impl Context {
             stamp: Stamp::at(now),
             maker: Maker::default(),
             makers: 1,
+            trace: job.traces().map(|_| Trace::new()),
             stamper: Stamper::new(lag.unwrap_or_default(), start.nodes[node].newest.clone()),
             ports: Ports::new(&job, id, start.attempt),
             acks: Acks::default(),
@@ -126,6 +129,14 @@ impl Context {
         self.anchors.set([]);
         self.stamp.watermark = Time::MIN;
         self.leave_turn();
+    }
+
+    /// Notes what happens in the current turn, if that is traced.
+    #[inline]
+    pub fn trace(&mut self, what: impl FnOnce() -> Option<String>) {
+        if let Some(trace) = &mut self.trace {
+            trace.extend(what().map(|what| (self.stamp.turn(), what)));
+        }
     }
 
     /// The maker of the current input, and so of what is emitted.

@@ -223,6 +223,7 @@ impl Runner {
         report.holds = cx.holdings.live.get() > 0;
         report.fed_back = (cx.ports.fed_back, self.taken_back);
         report.times.held_up = mem::take(&mut cx.held_up) || cx.paused;
+        report.trace = cx.trace.as_mut().map(mem::take).unwrap_or_default();
         report.times.newest = cx.stamper.end_round();
         cx.tell(ToCoordinator::Done(round.txid, Box::new(report)));
         cx.txid = round.txid + 1;

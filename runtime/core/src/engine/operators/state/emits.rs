@@ -48,6 +48,11 @@ impl<O: Outlet<T>, T: 'static> Outlet<T> for Durable<O, T> {
     #[inline]
     fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
         if !M::TRACKED {
+            if M::TIMED
+                && let Some(codec) = &self.codec
+            {
+                cx.trace(|| Some(format!("emits {}", (codec.encode)(&tuple).ok()??)));
+            }
             return self.outlet.send::<M>(tuple, cx);
         }
         let json = self.codec.as_ref().and_then(|codec| (codec.encode)(&tuple).transpose());

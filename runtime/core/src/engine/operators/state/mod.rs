@@ -40,7 +40,8 @@ pub fn build<M: Mode, S: Shape, X: Machine<S>>(
     building: &mut Building<'_>,
 ) -> Result<Box<dyn Operator>> {
     let machine = make(building.cx.task())?;
-    let outlet = Durable { outlet, emits: Emits::new(codec.is_some(), building)?, codec };
+    let outlet =
+        Durable { outlet, emits: Emits::new(M::TRACKED && codec.is_some(), building)?, codec };
     let logic = Box::new(Typed::<M, S, X, _> {
         machine,
         make,

@@ -94,6 +94,18 @@ impl Parts {
     }
 }
 
+fn trace_value(key: &SortKey, (table, times): (&Table, &Times), cx: &mut Context) {
+    if times.is_ordered && !times.windowed {
+        cx.trace(|| {
+            Some(format!(
+                "holds {} for the key {}",
+                table.snapshot()?.json,
+                table.keys.text(key).ok()?
+            ))
+        });
+    }
+}
+
 impl Turns {
     pub fn new(cx: &Context) -> Self {
         let (ready, taken, has_moved, fired, standstill) = Default::default();
@@ -175,10 +187,12 @@ impl Turns {
             (cx.semantics == Semantics::AtLeastOnce).then(|| logic.json_of(seat)).transpose()?;
         table.enter(&tuple.key, cx.txid)?;
         self.begin(&tuple.key, (time, turn), times, cx);
+        cx.trace(|| Some(format!("takes {}", logic.json_of(seat).ok()?)));
         (self.standstill, table.asked) = (0, Time::MIN);
         let outcome = guard(|| logic.apply_seated(seat, table, (time, turn), cx));
         let outcome = outcome.map_err(|error| table.blame(error))?;
         times.note_delay(table, time);
+        trace_value(&tuple.key, (table, times), cx);
         let outcome = outcome.map_err(|(cause, error)| (cause, table.blame(error)));
         let left = table.leave().map_err(|error| (Cause::Error, error));
         self.end(outcome.and(left), "the tuple will have its turn again", logic, cx)?;
@@ -244,6 +258,7 @@ impl Turns {
             self.dropped += u64::from(!new.is_empty());
             new.into_iter().for_each(|due| table.take_timer(due));
         }
+        trace_value(key, (table, times), cx);
         self.end(outcome, "the timer will fire again", logic, cx)?;
         let next = table.timers().first;
         let stands_still = next.is_some_and(|next| next <= due) && !times.windowed;
