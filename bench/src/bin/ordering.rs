@@ -50,7 +50,11 @@ impl PartitionedSpout for Readings {
         out.extend(range.map(|nth| {
             let value = (2 * nth + partition).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 24;
             let micros = (nth + partition * self.offset) * 100 + value % 1_000_000;
-            Reading { time: Time::from_micros(micros.cast_signed()), key: (value >> 20) % 10_000, value }
+            Reading {
+                time: Time::from_micros(micros.cast_signed()),
+                key: (value >> 20) % 10_000,
+                value,
+            }
         }));
         Ok(())
     }
@@ -64,7 +68,12 @@ impl Keyed for Changes {
     type Value = (u64, u64);
     type Out = ();
 
-    fn update(&mut self, reading: Reading, slot: &mut Slot<(u64, u64)>, _: &mut impl Emit<()>) -> Result<()> {
+    fn update(
+        &mut self,
+        reading: Reading,
+        slot: &mut Slot<(u64, u64)>,
+        _: &mut impl Emit<()>,
+    ) -> Result<()> {
         let (latest, changes) = slot.or_default();
         (*latest, *changes) = (reading.value, changes.wrapping_add(latest.abs_diff(reading.value)));
         Ok(())

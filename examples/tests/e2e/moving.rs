@@ -41,7 +41,7 @@ fn a_changed_window_goes_on_after_a_reset() {
     job.run_until("a window closes", |job| job.stdout().contains(",a,"));
     job.stop("INT").ok();
     let open = scratch.run("window_stats --state state.db --print-state windows").quiet();
-    assert!(open.contains(r#""value":[1,[2.0,0.0]]"#) && open.contains("00:02:00Z"), "{open}");
+    assert!(open.contains(r#""value":[1,"2"]"#) && open.contains("00:02:00Z"), "{open}");
 
     scratch.append("rows", "62,a,4\n");
     scratch.run(&line("30s")).refused(&["--reset-state windows"]);

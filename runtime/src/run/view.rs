@@ -10,7 +10,7 @@ use stormglass_core::internal::{
     totals::Finals,
 };
 
-use crate::{__private::AnyLogic, OwnedKey, Result, Shape, View, store::Entry};
+use crate::{__private::AnyLogic, Error, Key, OwnedKey, Result, Shape, View, store::Entry};
 
 /// Hands out the views of one run.
 pub struct Views {
@@ -52,7 +52,8 @@ impl<S: StateKind> StateView<S> {
     where
         S::Logic: AnyLogic<How>,
     {
-        value::<S::Logic, How>(self.json::<Stored<S, How>>(&KeyShape::<S>::own(key))?)
+        let key = KeyShape::<S>::own(key);
+        self.value(self.json::<Stored<S, How>>(&key)?, &key)
     }
 
     /// As [`get`](Self::get), for async code.
@@ -71,10 +72,18 @@ impl<S: StateKind> StateView<S> {
         let (view, key) = (self.clone(), KeyShape::<S>::own(key));
         let read = Self::json::<Stored<S, How>> as fn(&Self, &_) -> _;
         async move {
-            value::<S::Logic, How>(
-                stormglass_core::internal::reactor::unblock(move || read(&view, &key)).await?,
-            )
+            let reading = move || read(&view, &key).map(|json| (view, key, json));
+            let (view, key, json) = stormglass_core::internal::reactor::unblock(reading).await?;
+            view.value(json, &key)
         }
+    }
+
+    fn value<How>(&self, json: Option<String>, key: &OwnedShape<S>) -> Result<Option<Value<S, How>>>
+    where
+        S::Logic: AnyLogic<How>,
+    {
+        let value = json.map(|json| S::Logic::finish(decode(&json)?));
+        value.transpose().map_err(|error| blame::<S>(self.name, KeyShape::<S>::lend(key), error))
     }
 
     fn json<V: Serialize + DeserializeOwned + 'static>(
@@ -139,9 +148,13 @@ impl<S: StateKind> StateView<S> {
             (page, cursor) = view.page(cursor.take()?);
             Some(page)
         });
-        pages
-            .flatten()
-            .map(|entry| entry.and_then(|(key, stored)| Ok((key, S::Logic::finish(stored)?))))
+        let name = self.name;
+        pages.flatten().map(move |entry| {
+            let (key, stored) = entry?;
+            let value =
+                S::Logic::finish(stored).map_err(|error| blame::<S>(name, key.view(), error))?;
+            Ok((key, value))
+        })
     }
 }
 
@@ -151,8 +164,10 @@ enum Cursor {
     Store(Option<String>),
 }
 
-fn value<L: AnyLogic<How>, How>(json: Option<String>) -> Result<Option<L::Value>> {
-    json.map(|json| L::finish(decode(&json)?)).transpose()
+#[cold]
+fn blame<S: StateKind>(state: &str, key: View<'_, KeyShape<S>>, error: Error) -> Error {
+    let key = to_text::<KeyShape<S>>(&KeyShape::<S>::own(key)).unwrap_or_default();
+    error.context(format_args!("`{state}`: the key {key}"))
 }
 
 impl<S> Clone for StateView<S> {

@@ -54,10 +54,21 @@ fn an_overflow_names_the_state_and_the_key() {
             state totals: Opaque<String, Sum<Payment>>;
             payments -> totals by fields(payer);
         }
+
+        #[semantics(exactly_once)]
+        topology Unsigned {
+            spout payments: Shards<u64, OpaqueSpout> = Shards::new([vec![u64::MAX; 2]]);
+            state totals: Opaque<u64, Sum<u64>>;
+            payments -> totals by fields(self);
+        }
     }
     for seed in seeds(10) {
-        let message = refusal(Debts::test().seed(seed).run());
-        assert_says(&message, &["`totals`", "acme", "does not fit"]);
+        let totals = Debts::test().seed(seed).run().unwrap().totals.clone();
+        for message in [refusal(totals.get("acme")), refusal(totals.iter().next().unwrap())] {
+            assert_says(&message, &["`totals`", "acme", "does not fit `i64`"]);
+        }
+        let message = refusal(Unsigned::test().seed(seed).run());
+        assert_says(&message, &["`totals`", "the key 18446744073709551615", "does not fit"]);
         assert!(!message.contains("`payments`"), "{message}");
     }
 }

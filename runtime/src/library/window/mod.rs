@@ -211,6 +211,7 @@ where
         let Some(open) = slot.get_mut() else { return Ok(()) };
         if let Some((start, end, value)) = self.slicer.close(open) {
             let key = K::from_view(<K::Shape as Shape>::lend(&from_sort_key::<K::Shape>(key)));
+            // Another try would fail too.
             let value = A::finish(value).unwrap_or_else(|error| halt(error));
             out.emit(Windowed::Closed(Window { key, start, end, value }));
         }

@@ -24,6 +24,8 @@ const MAX_PAIRS: usize = MAX_WORKERS * MAX_WORKERS;
 const MAX_OVERLAP: u32 = 100_000;
 /// Output and open windows pile up until a round ends, so with those a round has fewer ranges.
 const SHORT_ROUND: usize = 128;
+/// For each worker. The tuples of a few rounds wait for their turn, and a commit must store them.
+const ORDERED_ROUND: usize = 2;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an idle spout rests when its waker is not woken.
 pub const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -125,10 +127,13 @@ impl Job {
             .iter()
             .any(|node| node.is_sink() || node.spec.window.is_some() || node.is_ordered())
         {
-            sizes.ranges = sizes.ranges.min(SHORT_ROUND);
+            let is_ordered = plan.nodes.iter().any(Node::is_ordered);
+            let ranges =
+                if is_ordered { SHORT_ROUND.min(ORDERED_ROUND * workers) } else { SHORT_ROUND };
+            sizes.ranges = sizes.ranges.min(ranges);
             // At least once, the watermark waits for acks, and those for the commit.
             if exactly_once {
-                rounds_per_commit = Sizes::default().ranges / SHORT_ROUND;
+                rounds_per_commit = Sizes::default().ranges / ranges;
             }
         }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
