@@ -9,7 +9,7 @@ use super::{
     BadRow, Paths, Row,
     position::Position,
     row::GoodRow,
-    source::{Source, delegate_to_source},
+    source::{LineNumbers, Source, delegate_to_source},
 };
 
 /// One JSON value a line, read as `T`. It is transactional, and finds, resumes and refuses files as
@@ -51,11 +51,12 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
     }
 
     fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
-        let slice = self.source.read(&range)?;
+        let (slice, mut lines) = (self.source.read(&range)?, Vec::new());
         slice.for_each_line(|line, place| {
             // Files that were joined with `cat` have a byte-order mark at each seam.
             let text = slice.text[place].trim_start_matches('\u{FEFF}');
             if !text.trim_ascii().is_empty() {
+                lines.push(line);
                 out.push(match serde_json::from_str(text) {
                     Ok(row) => Row::Good(Good::at(&slice.file, line, row)),
                     Err(error) => {
@@ -64,6 +65,7 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
                 });
             }
         });
+        self.source.lines = LineNumbers::Some(lines);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use super::{
     Line, Paths,
     catalog::Inputs,
     position::Position,
-    source::{Source, delegate_to_source},
+    source::{LineNumbers, Source, delegate_to_source},
 };
 
 /// The lines of files, read in parallel. It is transactional.
@@ -104,7 +104,10 @@ macro_rules! line_spouts {
             }
 
             fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Line>) -> Result<()> {
+                let before = out.len();
                 Line::split(&self.source.read(&range)?, out);
+                let first = out.get(before).map_or(0, Line::number);
+                self.source.lines = LineNumbers::All(first..first + (out.len() - before) as u64);
                 Ok(())
             }
         }

@@ -29,6 +29,14 @@ pub(super) struct Source {
     pub cutter: Cutter,
     catalog: Catalog,
     buffer: Vec<u8>,
+    /// Of the last range: its file, and the lines of its tuples.
+    pub file: Option<Arc<str>>,
+    pub lines: LineNumbers,
+}
+
+pub(super) enum LineNumbers {
+    All(Range<u64>),
+    Some(Vec<u64>),
 }
 
 /// The text of a range.
@@ -65,7 +73,15 @@ impl Slice<'_> {
 impl Source {
     pub fn new(inputs: Inputs) -> Self {
         let (cutter, catalog) = Default::default();
-        Self { inputs, follow: false, cutter, catalog, buffer: Vec::new() }
+        Self {
+            inputs,
+            follow: false,
+            cutter,
+            catalog,
+            buffer: Vec::new(),
+            file: None,
+            lines: LineNumbers::All(0..0),
+        }
     }
 
     pub fn of_paths(paths: impl Paths) -> Result<Self> {
@@ -151,6 +167,7 @@ impl Source {
     }
 
     pub fn read(&mut self, range: &Range<Position>) -> Result<Slice<'_>> {
+        self.file = Some(range.end.name.clone());
         self.read_slice(range).map_err(|error| unreadable(&range.end.name, error))
     }
 
@@ -254,6 +271,14 @@ macro_rules! delegate_to_source {
 
         fn fingerprint(&mut self) -> stormglass_core::Result<String> {
             self.source.fingerprint()
+        }
+
+        fn lines(&self, lines: &mut Vec<u64>) -> Option<std::sync::Arc<str>> {
+            match &self.source.lines {
+                $crate::source::LineNumbers::All(all) => lines.extend(all.clone()),
+                $crate::source::LineNumbers::Some(some) => lines.extend(some),
+            }
+            self.source.file.clone()
         }
 
         fn is_endless(&self) -> bool {

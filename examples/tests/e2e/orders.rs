@@ -120,3 +120,25 @@ fn a_payment_an_hour_early_pays_nothing() {
         "order,status,customer,method\n1,stray,,card\n1,unpaid,Ada,\n"
     );
 }
+
+#[test]
+fn an_order_that_waits_behind_a_wrong_time_has_its_turn_after_a_rewind() {
+    let scratch = Scratch::new();
+    let (line, header) =
+        ("orders a b --timeout 1m --state state.db", "order,status,customer,method\n");
+    scratch.write(
+        "a",
+        "time,order,customer\n".to_owned() + &"4000000000,1,Ada\n".repeat(3) + "100,2,Grace\n",
+    );
+    scratch.write("b", "");
+    scratch.run(line).ok();
+    scratch.run("orders --state state.db --rewind-time 1970-01-01T00:00:00Z").quiet();
+    scratch.append("a", "1000,3,Zoë\n");
+    scratch.append(
+        "b",
+        &[110, 1000]
+            .map(|time| format!(r#"{{"time":{time},"order":2,"method":"card"}}"#) + "\n")
+            .concat(),
+    );
+    assert_eq!(scratch.run(line).quiet(), format!("{header}2,paid,Grace,card\n"));
+}

@@ -147,7 +147,10 @@ fn a_mistyped_year_is_reported_and_makes_no_row_late() {
     let expected =
         "2026-03-04T10:00:00Z,a,3,3\n2026-03-04T10:01:00Z,a,1,1\n2062-03-04T10:00:00Z,a,1,1\n";
     assert_eq!(windows, format!("{STATS}{expected}"));
-    assert!(log.contains("2062-03-04T10:00:15Z in ") && log.lines().count() == 1, "{log}");
+    assert!(
+        log.contains("2062-03-04T10:00:15Z in rows, line 4 ") && log.lines().count() == 1,
+        "{log}"
+    );
 }
 
 #[test]

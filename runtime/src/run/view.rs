@@ -70,7 +70,7 @@ impl<S: StateKind> StateView<S> {
         S::Logic: AnyLogic<How>,
     {
         let (view, key) = (self.clone(), KeyShape::<S>::own(key));
-        let read = Self::json::<Stored<S, How>> as fn(&Self, &_) -> _;
+        let read = Self::json::<Stored<S, How>> as fn(&Self, &_) -> Result<_>;
         async move {
             let reading = move || read(&view, &key).map(|json| (view, key, json));
             let (view, key, json) = stormglass_core::internal::reactor::unblock(reading).await?;

@@ -133,7 +133,7 @@ impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
     #[inline(always)]
     fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
         let inputs = cx.stamp;
-        cx.stamper.stamp(&mut cx.stamp, (self.time)(&tuple));
+        cx.set_time((self.time)(&tuple));
         self.outlet.send::<M>(tuple, cx);
         cx.stamp = inputs;
     }

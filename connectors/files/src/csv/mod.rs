@@ -14,7 +14,7 @@ use super::{
     catalog::unreadable,
     position::Position,
     row::GoodRow,
-    source::{Slice, Source, delegate_to_source},
+    source::{LineNumbers, Slice, Source, delegate_to_source},
 };
 
 mod cells;
@@ -111,20 +111,23 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for Csv<T
     fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
         let slice = self.source.read(&range)?;
         let header = range.end.header.as_ref();
-        header
+        let lines = header
             .ok_or_else(|| Error::permanent("an earlier run read it as lines, not as CSV"))
             .and_then(|header| read_rows(&slice, header, &self.options, out))
-            .map_err(|error| unreadable(&slice.file, error))
+            .map_err(|error| unreadable(&slice.file, error))?;
+        self.source.lines = LineNumbers::Some(lines);
+        Ok(())
     }
 }
 
+/// Gives the line of each.
 fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
     slice: &Slice,
     header: &Header,
     options: &Options,
     out: &mut Vec<Row<Good>>,
-) -> Result<()> {
-    let columns = header.columns(Wanted::of::<T>()?)?;
+) -> Result<Vec<u64>> {
+    let (columns, mut lines) = (header.columns(Wanted::of::<T>()?)?, Vec::new());
     let mut records = Records::new(&slice.text, header.delimiter, slice.first_line);
     while let Some(record) = records.read() {
         let cells = record.cells;
@@ -133,13 +136,14 @@ fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
         }
         let row = check_shape(&record, header)
             .and_then(|()| RowReader { columns: &columns, cells, options }.read());
+        lines.push(record.line);
         out.push(match row {
             Ok(row) => Row::Good(Good::at(&slice.file, record.line, row)),
             Err(Fault::NoColumn(field)) => return Err(header.lacks(field)),
             Err(fault) => Row::Bad(BadRow::new(&slice.file, record.line, fault, record.text)),
         });
     }
-    Ok(())
+    Ok(lines)
 }
 
 /// Refuses a row whose cells may not stand under their names.

@@ -1,6 +1,6 @@
 //! Partitioned spouts: sources that can be read again from a position.
 
-use std::{collections::BTreeMap, ops::Range, task::Waker};
+use std::{collections::BTreeMap, ops::Range, sync::Arc, task::Waker};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -94,6 +94,12 @@ pub trait PartitionedSpout: 'static {
         range: Range<Self::Position>,
         out: &mut Vec<Self::Out>,
     ) -> Result<()>;
+
+    /// For a spout of files: appends the line of each tuple that the last `read` gave, and returns the
+    /// file's name. Messages then say where a tuple comes from. It is asked only where there is event time.
+    fn lines(&self, _lines: &mut Vec<u64>) -> Option<Arc<str>> {
+        None
+    }
 
     /// Nothing before `position` will be read again. If there is a store, the position is in it.
     fn settled(&mut self, _partition: &str, _position: &Self::Position) -> Result<()> {

@@ -3,10 +3,15 @@
 //! Tuples go by their *turn*, then by their maker, round, position and emits. None of that depends on
 //! when they arrive.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::key::SortKey;
 use crate::Time;
+
+/// In the order of makers, the first state.
+const STATES: u32 = 1 << 23;
 
 /// What each tuple carries, where there is event time.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -15,7 +20,7 @@ pub struct Stamp {
     /// Its partition's when it was read. `Time::MAX` until `#[event_time]` lowers it.
     pub watermark: Time,
     pub partition: u64,
-    /// Grows with each tuple that its maker's task reads or handles.
+    /// Its line in a file. Elsewhere, it grows with each tuple that its maker's task reads or handles.
     pub position: u64,
     pub emits: EmitPath,
 }
@@ -67,15 +72,26 @@ pub struct Maker {
     pub order: SortKey,
     /// Whether a sink sorts the tuple: a state has made it in its turn, and no bolt has held it since.
     pub is_in_turn: bool,
+    pub file: Option<Arc<str>>,
 }
 
 impl Maker {
     pub fn partition(spout: usize, name: &str) -> Self {
-        Self { order: Self::order(spout as u32, name.as_bytes()), is_in_turn: false }
+        Self { order: Self::order(spout as u32, name.as_bytes()), ..Self::default() }
     }
 
     pub fn key(rank: usize, key: &[u8], is_in_turn: bool) -> Self {
-        Self { order: Self::order(1 << 23 | rank as u32, key), is_in_turn }
+        Self { order: Self::order(STATES | rank as u32, key), is_in_turn, file: None }
+    }
+
+    /// Where its tuple of this position comes from, in words, unless that is a state.
+    pub fn place(&self, position: u64) -> Option<String> {
+        let (node, name) = self.order.split_at_checked(3)?;
+        match &self.file {
+            Some(file) => Some(format!("{file}, line {position}")),
+            None => (*node < *Self::order(STATES, &[]))
+                .then(|| format!("the partition {}", String::from_utf8_lossy(name))),
+        }
     }
 
     fn order(node: u32, within: &[u8]) -> SortKey {

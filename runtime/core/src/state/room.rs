@@ -115,7 +115,7 @@ impl Room {
     /// Takes the task's own tuples from the records of all. The next commit replaces those records.
     pub fn load(
         records: &[(String, String)],
-        (task, keys): (Task, KeyCodec),
+        (task, keys, reached): (Task, KeyCodec, Time),
         seat: &mut dyn FnMut(&str) -> Result<usize>,
     ) -> Result<Self> {
         let (mut room, mut maker) = (Self::default(), Rc::default());
@@ -130,7 +130,8 @@ impl Room {
                 if owner == task.index {
                     let ([turn, time], maker) =
                         ([turn, time].map(Time::from_micros), Rc::clone(&maker));
-                    let seat = seat(tuple.get())?;
+                    // A late tuple waits at a watermark that may have been rewound.
+                    let (turn, seat) = (turn.min(reached).max(time), seat(tuple.get())?);
                     room.add(Waiting { turn, key, maker, round, position, emits, time, seat });
                 }
             }

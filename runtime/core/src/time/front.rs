@@ -14,9 +14,9 @@ const CONFIRMING: usize = 3;
 /// Further ahead of the clock than the end of any usual window.
 const FAR_AHEAD: Duration = Duration::from_secs(366 * 86_400);
 
-/// Takes the times that a store has got to.
-pub fn warn_of_the_future(reached: impl Iterator<Item = Time>, now: Time) {
-    if let Some(time) = reached.max().filter(|time| time.since(now) > FAR_AHEAD) {
+/// Takes the time that a store has got to.
+pub fn warn_of_the_future(time: Time, now: Time) {
+    if time.since(now) > FAR_AHEAD {
         tracing::warn!(
             "event time in the store has got to {time}, so earlier tuples may be late; if a wrong \
              time has carried it off, take it back with `--rewind-time`"

@@ -3,10 +3,10 @@
 //! A tuple is judged late against its own partition's watermark at the moment that it was read. That
 //! depends on the input alone, not on how many workers read it or how fast.
 
-use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem, time::Duration};
 
 use super::front::{Front, LEAP};
-use crate::api::{Stamp, Time, micros};
+use crate::api::{Maker, Stamp, Time, micros};
 
 /// The stray times that one task logs in an attempt.
 const REPORTED_STRAYS: usize = 100;
@@ -30,20 +30,20 @@ pub struct Stamper {
     /// The partition of the last tuple, and its front, which the maps lack so far.
     current: Option<PartitionId>,
     front: Front,
-    /// In a task that reads partitions: the name of the current one.
-    pub reading: Option<Arc<str>>,
+    /// The positions of the leaps that are not confirmed.
+    leaps: Vec<(PartitionId, Time, u64)>,
     strays: usize,
 }
 
 impl Stamper {
     pub fn new(lag: Duration, newest: Newest) -> Self {
-        let (heard, current, front, reading, strays) = Default::default();
+        let (heard, current, front, leaps, strays) = Default::default();
         let (lag, reach) = (micros(lag), micros(lag + LEAP));
-        Self { lag, reach, newest, heard, current, front, reading, strays }
+        Self { lag, reach, newest, heard, current, front, leaps, strays }
     }
 
     #[inline]
-    pub fn stamp(&mut self, stamp: &mut Stamp, time: Time) {
+    pub fn stamp(&mut self, stamp: &mut Stamp, maker: &Maker, time: Time) {
         if self.current != Some(stamp.partition) {
             self.switch_to(stamp.partition);
         }
@@ -53,21 +53,28 @@ impl Stamper {
         {
             self.front.newest = newest.max(time);
         } else if !stamp.is_replay() {
-            newest = self.leap(time);
+            newest = self.leap(stamp, maker, time);
         }
         let watermark = Time::from_micros(newest.as_micros().saturating_sub(self.lag));
         (stamp.time, stamp.watermark) = (time, stamp.watermark.min(watermark));
     }
 
     #[cold]
-    fn leap(&mut self, time: Time) -> Time {
-        self.front.take(time, Duration::from_micros(self.reach.unsigned_abs()), |stray| {
+    fn leap(&mut self, stamp: &Stamp, maker: &Maker, time: Time) -> Time {
+        let before = self.front.take(time, Duration::from_micros(self.reach.unsigned_abs()), |stray| {
             self.strays += 1;
-            if self.strays <= REPORTED_STRAYS {
-                let place = self.reading.as_ref().map_or(String::new(), |name| format!(" in {name}"));
-                tracing::warn!("the time {stray}{place} is followed by {time}, so event time does not go on to it");
+            if self.strays > REPORTED_STRAYS {
+                return;
             }
-        })
+            // One from an earlier run is known only by the tuple after it.
+            let own = self.leaps.iter().position(|it| (it.0, it.1) == (stamp.partition, stray));
+            let (word, position) = own.map_or(("before", stamp.position), |at| ("in", self.leaps.remove(at).2));
+            let place = maker.place(position).map_or(String::new(), |place| format!(" {word} {place}"));
+            tracing::warn!("the time {stray}{place} is followed by {time}, so event time does not go on to it");
+        });
+        self.leaps.push((stamp.partition, time, stamp.position));
+        self.leaps.retain(|it| it.0 != stamp.partition || self.front.leaps.contains(&it.1));
+        before
     }
 
     fn switch_to(&mut self, partition: PartitionId) {

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::{Time, api::Stamp};
+use crate::{
+    Time,
+    api::{Maker, Stamp},
+};
 
 const SPOUT: usize = 0;
 const STATE: usize = 1;
@@ -51,7 +54,7 @@ fn a_tuple_is_judged_by_what_came_before_it_in_its_own_partition() {
     let mut stamper = Stamper::new(Duration::from_secs(5), [(2, Front::at(at(50)))].into());
     let mut watermark = |partition, time, is_replay| {
         let mut stamp = Stamp::at(at(0)).read(at(0), partition, is_replay);
-        stamper.stamp(&mut stamp, at(time));
+        stamper.stamp(&mut stamp, &Maker::default(), at(time));
         stamp.watermark
     };
     assert_eq!(watermark(1, 100, false), Time::MIN);

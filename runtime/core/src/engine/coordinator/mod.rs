@@ -12,7 +12,7 @@ use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
     Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId,
-    ToCoordinator, ToTask, Unit,
+    ToCoordinator, ToTask, Unit, reached,
 };
 use crate::engine::status::Status;
 use crate::time::warn_of_the_future;
@@ -123,8 +123,7 @@ impl Coordinator {
     fn start_attempt(&mut self, now: Time) -> Result<()> {
         let ((txid, mut nodes), job) = (self.ledger.lock().start()?, &self.status.job);
         if self.retry.attempt() == 1 {
-            let newest = nodes.iter().flat_map(|it| it.newest.values().map(|front| front.newest));
-            warn_of_the_future(newest.chain(nodes.iter().filter_map(|node| node.closed)), now);
+            warn_of_the_future(reached(&nodes), now);
         }
         let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
         job.traces().into_iter().for_each(|mut traces| traces.retain(|it| it.0 < txid));

@@ -231,6 +231,12 @@ pub struct Start {
     pub nodes: Vec<NodeStart>,
 }
 
+/// The furthest that event time has got in any of these.
+pub fn reached(nodes: &[NodeStart]) -> Time {
+    let newest = nodes.iter().flat_map(|node| node.newest.values().map(|front| front.newest));
+    newest.chain(nodes.iter().filter_map(|node| node.closed)).max().unwrap_or(Time::MIN)
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct NodeStart {
     pub positions: Positions,

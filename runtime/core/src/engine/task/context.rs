@@ -29,6 +29,8 @@ pub struct Context {
     maker: Maker,
     /// How many it has had.
     pub makers: u64,
+    /// In a task that reads files: the lines of its range's tuples, from the last.
+    pub lines: Vec<u64>,
     pub stamper: Stamper,
     /// Of this round, if a simulation keeps traces.
     pub trace: Option<Trace>,
@@ -69,6 +71,7 @@ impl Context {
             stamp: Stamp::at(now),
             maker: Maker::default(),
             makers: 1,
+            lines: Vec::new(),
             trace: job.traces().map(|_| Trace::new()),
             stamper: Stamper::new(lag.unwrap_or_default(), start.nodes[node].newest.clone()),
             ports: Ports::new(&job, id, start.attempt),
@@ -137,6 +140,12 @@ impl Context {
         if let Some(trace) = &mut self.trace {
             trace.extend(what().map(|what| (self.stamp.turn(), what)));
         }
+    }
+
+    /// `#[event_time]`.
+    #[inline]
+    pub fn set_time(&mut self, time: Time) {
+        self.stamper.stamp(&mut self.stamp, &self.maker, time);
     }
 
     /// The maker of the current input, and so of what is emitted.

@@ -127,6 +127,7 @@ pub trait Ranges {
     fn is_endless(&self) -> bool;
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
+    fn lines(&self, lines: &mut Vec<u64>) -> Option<Arc<str>>;
     fn drains_on_stop(&mut self) -> bool;
     fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress>;
     fn fingerprint(&mut self) -> Result<String>;
@@ -195,6 +196,10 @@ impl<S: PartitionedSpout> Ranges for Partitioned<S> {
 
     fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress> {
         self.0.progress(partition, &decode(partition, position).ok()?)
+    }
+
+    fn lines(&self, lines: &mut Vec<u64>) -> Option<Arc<str>> {
+        self.0.lines(lines)
     }
 
     fn drains_on_stop(&mut self) -> bool {

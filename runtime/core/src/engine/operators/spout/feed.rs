@@ -36,7 +36,10 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Feed for Queue
     fn send(&mut self, count: usize, cx: &mut Context) {
         for _ in 0..count {
             let Some(tuple) = self.tuples.pop_front() else { break };
-            cx.stamp.position += u64::from(M::TIMED);
+            if M::TIMED {
+                cx.stamp.position =
+                    cx.lines.get(self.tuples.len()).copied().unwrap_or(cx.stamp.position + 1);
+            }
             self.outlet.send::<M>(tuple, cx);
             if M::TRACKED {
                 cx.anchors.place = cx.anchors.place.wrapping_add(1);

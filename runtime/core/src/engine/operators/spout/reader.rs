@@ -25,8 +25,13 @@ impl ReaderTask {
             cx.acks.events.push((cx.anchors.first(), Event::Counted(count as u32)));
         }
         cx.stamp = cx.stamp.read(cx.now, slice.partition_id, slice.replay.is_some());
-        cx.set_maker(Maker::partition(cx.node, &slice.partition));
-        cx.stamper.reading = Some(slice.partition.clone());
+        if cx.job.plan.is_timed() {
+            cx.lines.clear();
+            let file = self.source.lines(&mut cx.lines).filter(|_| cx.lines.len() == count);
+            cx.lines.truncate(if file.is_some() { count } else { 0 });
+            cx.lines.reverse();
+            cx.set_maker(Maker { file, ..Maker::partition(cx.node, &slice.partition) });
+        }
         cx.counters.emitted += if slice.replay.is_none() { count as u64 } else { 0 };
         while let left @ 1.. = self.feed.count() {
             cx.anchors.place = era + (count - left) as u64;

@@ -21,7 +21,7 @@ use crate::api::{
 };
 use crate::engine::protocol::{
     EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, Notice, Parcel, Phase, Read, Report, Round,
-    ToCoordinator, side_table, waiting_table,
+    ToCoordinator, reached, side_table, waiting_table,
 };
 use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
 use crate::state::{
@@ -104,9 +104,11 @@ impl StateTask {
             newest: Time::MIN,
             delay: committed.delay,
         };
-        let room = Room::load(&committed.waiting, (task, keys), &mut |json| {
-            seat_stored(json, &mut *logic, &times)
-        })?;
+        let room = Room::load(
+            &committed.waiting,
+            (task, keys, reached(&building.start.nodes)),
+            &mut |json| seat_stored(json, &mut *logic, &times),
+        )?;
         let (awaits_timers, loading, just_loaded, withheld, hurry, pending) = Default::default();
         let parts = Parts { logic, table, times, room };
         Ok(Box::new(Self {
