@@ -142,3 +142,21 @@ fn an_order_that_waits_behind_a_wrong_time_has_its_turn_after_a_rewind() {
     );
     assert_eq!(scratch.run(line).quiet(), format!("{header}2,paid,Grace,card\n"));
 }
+
+#[test]
+fn a_finish_holds_no_later_order_back() {
+    let scratch = Scratch::new();
+    let line = "orders a b --state state.db --timeout";
+    let append = |second: u64| {
+        scratch.append("a", &format!("{second},{second},Ada\n"));
+        scratch.append(
+            "b",
+            &format!("{{\"time\":{second},\"order\":{second},\"method\":\"card\"}}\n"),
+        );
+    };
+    scratch.write("a", "time,order,customer\n");
+    append(1);
+    assert!(scratch.run(&format!("{line} 30d --finish")).quiet().ends_with("1,paid,Ada,card\n"));
+    [100, 1000].into_iter().for_each(append);
+    assert!(scratch.run(&format!("{line} 1m")).quiet().ends_with("100,paid,Ada,card\n"));
+}

@@ -54,10 +54,7 @@ impl Results {
         });
         let mut traces = BTreeMap::<_, Trace>::new();
         for (_, node, trace) in status.job.traces().map(|it| it.clone()).unwrap_or_default() {
-            traces
-                .entry(node)
-                .or_default()
-                .extend(trace.into_iter().filter(|_| plan.emits_in_turn(node)));
+            traces.entry(node).or_default().extend(trace);
         }
         traces.values_mut().for_each(|trace| trace.sort());
         Ok(Self { states, sinks: sinks.collect(), published, traces })
@@ -137,8 +134,10 @@ impl Results {
             })
         };
         let in_order = |node: usize| {
-            let is_exact =
-                guarantee(node)? == Semantics::ExactlyOnce && parting::keeps_order(plan, node);
+            // A sink traces the tuples that it does not sort.
+            let sorts_all =
+                [self, clean].iter().all(|run| run.traces.get(&node).is_some_and(Vec::is_empty));
+            let is_exact = guarantee(node)? == Semantics::ExactlyOnce && sorts_all;
             let mut pairs = self.published.get(&node)?.iter().zip(&clean.published[&node]);
             let (found, expected) =
                 pairs.find(|(found, expected)| is_exact && found != expected)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stormglass_core::internal::protocol::{Plan, Role, Trace};
+use stormglass_core::internal::protocol::{Plan, Trace};
 
 pub(super) const SUSPECTS: &str = "look for a bolt or spout that keeps something in its fields, or that does not give the same output for the same input";
 
@@ -18,26 +18,14 @@ fn feeders(plan: &Plan, node: usize) -> Vec<usize> {
     plan.upstream(node, |edge| edge.to == node || plan.nodes[edge.to].state().is_none())
 }
 
-/// Whether all that a sink gets is sorted for it.
-pub(super) fn keeps_order(plan: &Plan, sink: usize) -> bool {
-    let (sorted, feeders) = (plan.sorted_by(sink), feeders(plan, sink));
-    let mut edges = feeders
-        .iter()
-        .filter(|it| !sorted.contains(it))
-        .chain([&sink])
-        .flat_map(|&it| plan.inputs(it));
-    edges.all(|edge| edge.carries_event_time)
-        && feeders.iter().all(|it| match plan.nodes[*it].role {
-            Role::Bolt => plan.nodes[*it].spec.tick.is_none(),
-            _ => sorted.contains(it),
-        })
-}
-
 /// The runs, of which the second had no faults, differ at the node `last`.
 pub(super) fn explain(plan: &Plan, last: usize, runs: [&BTreeMap<usize, Trace>; 2]) -> String {
     let (upstream, name) =
         (plan.upstream(last, |_| true), |node: usize| plan.nodes[node].spec.name);
-    for node in from_upstream(plan).into_iter().filter(|it| *it == last || upstream.contains(it)) {
+    for node in from_upstream(plan)
+        .into_iter()
+        .filter(|&it| (it == last || upstream.contains(&it)) && plan.emits_in_turn(it))
+    {
         let [found, clean] = runs.map(|traces| traces.get(&node).map_or(&[][..], Vec::as_slice));
         if let Some((in_clean, (time, what))) = first_difference(found, clean) {
             let run = if in_clean { "without faults" } else { "with this seed" };

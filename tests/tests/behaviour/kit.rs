@@ -158,6 +158,44 @@ fn checked<S>(mut test: stormglass::Test<S>) -> Result<()> {
 }
 
 #[test]
+fn what_a_bolt_emits_in_its_own_order_may_come_in_any() {
+    #[derive(Default)]
+    struct Gather(Vec<u64>);
+
+    impl Bolt for Gather {
+        type In = Window<u8, u64>;
+        type Out = u64;
+
+        fn execute(&mut self, window: Self::In, _: &mut impl Emit<u64>) -> Result<()> {
+            self.0.push(window.value);
+            Ok(())
+        }
+
+        fn flush(&mut self, out: &mut impl Emit<u64>) -> Result<()> {
+            self.0.drain(..).rev().for_each(|sum| out.emit(sum));
+            Ok(())
+        }
+    }
+
+    topology! {
+        #[semantics(exactly_once)]
+        topology Gathering {
+            #[event_time(time, lag = "5s")]
+            spout events: Events = Shards::new([]);
+            #[window("10s")]
+            state sums: Opaque<u8, Sum<Event>>;
+            bolt gather: Gather;
+            sink out: LineSink<u64>;
+            events -> sums by fields(key);
+            sums -> gather;
+            sums.Late -> _;
+            gather -> out;
+        }
+    }
+    checked(Gathering::test()).unwrap();
+}
+
+#[test]
 fn the_node_where_two_runs_part_is_named() {
     checked(Ordered::test("")).unwrap();
     for (flaw, words) in [

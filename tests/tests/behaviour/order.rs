@@ -167,11 +167,105 @@ fn a_heartbeat_ends_and_is_counted_even_beside_a_stray() {
 }
 
 #[test]
+fn neither_a_stray_last_tuple_nor_a_very_late_one_makes_a_heart_beat_for_years() {
+    const NOW: u64 = 1_800_000_000;
+    const STRAY: u64 = 3_000_000_002;
+    let mut test = Beating::test(20);
+    let out = test.feed("events", [NOW, NOW + 3, 1, STRAY].map(event)).collect::<u64>("out");
+    test.run().unwrap();
+    assert_eq!(out.take(), [NOW + 13, NOW + 13, NOW + 33, NOW + 33, STRAY + 10]);
+}
+
+#[test]
+fn a_stop_without_a_store_gives_each_tuple_its_turn() {
+    macro_rules! stopped {
+        ($($semantics:ident),*) => {$({
+            topology! {
+                #[semantics($semantics)]
+                topology Stopped(log: Log<bool>) {
+                    #[event_time(time, lag = "1h")]
+                    spout events: Events = Shards::new([]);
+                    state took: Opaque<u8, Took> = Took(Log::clone(&log));
+                    events -> took by fields(key);
+                }
+            }
+            let log = Log::default();
+            let mut test = Stopped::test(log.clone());
+            let events = [0, 1, 3_000_000_000, 2, 3].map(|second| (seconds(0), event(second)));
+            let mut run = test.feed_over_time("events", events, seconds(60)).start().unwrap();
+            run.advance(seconds(10)).unwrap();
+            assert_eq!(log.take().len(), 0);
+            run.stop().unwrap();
+            assert_eq!(log.take().len(), 5);
+        })*};
+    }
+    stopped!(at_most_once, at_least_once, exactly_once);
+}
+
+#[test]
+fn a_partition_does_not_wait_for_itself() {
+    topology! {
+        #[semantics(exactly_once)]
+        topology Forked {
+            spout events: Events = Shards::new([(0..500).map(event).collect()]);
+            #[event_time(time)]
+            bolt prompt: Filter<Event> = Filter::new(|_: &Event| true);
+            #[event_time(time, lag = "24h")]
+            bolt patient: Filter<Event> = Filter::new(|_: &Event| true);
+            state latest: Opaque<u8, Latest>;
+            events -> prompt;
+            events -> patient;
+            prompt -> latest.Reading by fields(key);
+            patient -> latest.Flight by fields(key);
+            latest -> _;
+        }
+    }
+    assert_eq!(Forked::test().run().unwrap().latest.get(1).unwrap(), Some(499));
+}
+
+#[test]
+fn at_least_once_a_turn_that_fails_is_tried_again_after_a_wait() {
+    /// Fails for a tenth of a second.
+    struct Flaky(Log<Time>);
+
+    impl Keyed for Flaky {
+        type In = Event;
+        type Value = u64;
+        type Out = ();
+
+        fn update(
+            &mut self,
+            event: Event,
+            slot: &mut Slot<u64>,
+            out: &mut impl Emit<()>,
+        ) -> Result<()> {
+            self.0.push(out.now());
+            if out.now().since(self.0.sorted()[0]).as_millis() < 100 {
+                return Err(Error::new("not yet"));
+            }
+            *slot.or_default() = 10 * *slot.or_default() + event.id;
+            Ok(())
+        }
+    }
+
+    topology! {
+        #[semantics(at_least_once)]
+        topology Retrying(log: Log<Time>) {
+            #[event_time(time, lag = "1h")]
+            spout events: Events = Shards::new([[6, 3, 9].map(event).into()]);
+            state flaky: Opaque<u8, Flaky> = Flaky(Log::clone(&log));
+            events -> flaky by fields(key);
+        }
+    }
+    assert_eq!(Retrying::test(Log::default()).run().unwrap().flaky.get(0).unwrap(), Some(369));
+}
+
+#[test]
 #[ignore = "it fires four million timers"]
 fn a_timer_that_stands_still_stops_the_run() {
     let mut test = Beating::test(0);
     test.feed("events", [event(0)]);
-    assert_says(&refusal(test.run()), &["`beats`", "the key 0", "for no later time"]);
+    assert_says(&refusal(test.run()), &["`beats`", "the key 0", "for a time that has passed"]);
 }
 
 #[test]
@@ -261,4 +355,52 @@ fn a_partition_far_ahead_waits_so_that_few_tuples_do() {
     assert_eq!((waiting.len() as u64, waiting.last()), (4 * TUPLES, Some(&0)));
     let most = waiting.iter().max().unwrap();
     assert!(*most < 4000, "{most} waited at once");
+}
+
+/// Logs how many tuples each batch has.
+struct Batches(Log<usize>, usize);
+
+impl Sink for Batches {
+    type In = Window<u64, u64>;
+    type Prepared = ();
+
+    fn write(&mut self, _: Self::In) -> Result<()> {
+        self.1 += 1;
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: u64) -> Result<Option<()>> {
+        self.0.push(std::mem::take(&mut self.1));
+        Ok(None)
+    }
+
+    fn publish(&mut self, (): ()) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn the_end_of_the_input_closes_windows_in_steps() {
+    topology! {
+        #[semantics(exactly_once)]
+        topology Closing(args: (Log<usize>, u64)) {
+            #[event_time(time, lag = "24h")]
+            spout events: Events = Shards::new([(0..10_000).map(event).collect()]);
+            #[window(seconds(args.1))]
+            state counts: Opaque<u64, Count>;
+            #[parallelism(1)]
+            sink out: Batches = Batches(args.0.clone(), 0);
+            events -> counts by fields(id);
+            counts -> out;
+            counts.Late -> _;
+        }
+    }
+    // They end one after the other, and all at once.
+    for length in [1, 86_400] {
+        let log = Log::default();
+        Closing::run((log.clone(), length), Options::new().workers(1).cache(2048)).unwrap();
+        let batches = log.sorted();
+        assert_eq!(batches.iter().sum::<usize>(), 10_000);
+        assert!(batches.last() <= Some(&1024), "{:?}", batches.last());
+    }
 }

@@ -192,12 +192,14 @@ impl Cell<'_> {
 /// Whether a `Decimal` holds this number as it is. Its own parser would round, and skip `_`.
 #[inline]
 fn fits_decimal(text: &str) -> bool {
+    let is_plain = |byte: u8| matches!(byte, b'0'..=b'9' | b'.' | b'-');
+    if text.len() <= Decimal::MAX_SCALE as usize && text.bytes().all(is_plain) {
+        return true;
+    }
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, ""));
-    let is_short = text.len() <= Decimal::MAX_SCALE as usize && exponent.is_empty();
     !text.contains('_')
-        && (is_short
-            || Decimal::from_str_exact(digits).is_ok()
-                && (exponent.is_empty() || Decimal::from_scientific(text).is_ok()))
+        && Decimal::from_str_exact(digits).is_ok()
+        && (exponent.is_empty() || Decimal::from_scientific(text).is_ok())
 }
 
 /// Whether the text is like `1.250`.

@@ -119,8 +119,8 @@ impl<V> Slot<'_, V> {
         self.time
     }
 
-    /// Whether the tuple was behind its partition's watermark. It then takes its turn at that
-    /// watermark, after tuples and timers that are later than its [`time`](Self::time).
+    /// Whether the tuple was behind its partition's watermark, or the timer was set for a time that had
+    /// passed. Its turn then comes after tuples and timers that are later than its [`time`](Self::time).
     pub fn is_late(&self) -> bool {
         self.time < self.watermark
     }
@@ -137,7 +137,7 @@ impl<V> Slot<'_, V> {
 
     /// Sets a timer beside the others. A key has one at most for each time.
     pub fn add_timer(&mut self, due: Time) {
-        (*self.changed, *self.asked) = (true, due.max(*self.asked));
+        self.ask(due);
         self.timers.add(due);
     }
 
@@ -150,13 +150,21 @@ impl<V> Slot<'_, V> {
     /// Sets a timer in place of all others. With event time, it fires after the key's tuples before
     /// `due`, and before the others. Without, it fires between batches once the clock has reached `due`.
     pub fn set_timer(&mut self, due: Time) {
-        (*self.changed, *self.asked) = (true, due.max(*self.asked));
+        self.ask(due);
         *self.timers = Timers::one(Some(due));
     }
 
-    /// Sets the timer to this long after [`time`](Self::time).
+    /// Sets the timer to this long after [`time`](Self::time), or after its turn if it [is late](Self::is_late).
     pub fn set_timer_in(&mut self, delay: Duration) {
-        self.set_timer(self.time + delay);
+        self.set_timer(self.time.max(self.watermark) + delay);
+    }
+
+    fn ask(&mut self, due: Time) {
+        *self.changed = true;
+        // That one stands for never.
+        if due < Time::MAX {
+            *self.asked = due.max(*self.asked);
+        }
     }
 
     /// Clears all timers.

@@ -86,12 +86,16 @@ impl Maker {
 
     /// Where its tuple of this position comes from, in words, unless that is a state.
     pub fn place(&self, position: u64) -> Option<String> {
-        let (node, name) = self.order.split_at_checked(3)?;
+        let name = self.order.get(3..)?;
         match &self.file {
             Some(file) => Some(format!("{file}, line {position}")),
-            None => (*node < *Self::order(STATES, &[]))
+            None => Self::is_partition(&self.order)
                 .then(|| format!("the partition {}", String::from_utf8_lossy(name))),
         }
+    }
+
+    pub fn is_partition(order: &[u8]) -> bool {
+        *order < *Self::order(STATES, &[])
     }
 
     fn order(node: u32, within: &[u8]) -> SortKey {

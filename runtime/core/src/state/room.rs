@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::value::RawValue;
 
-use crate::api::{EmitPath, Entry, KeyCodec, Record, Result, SortKey, Task, Time};
+use crate::api::{EmitPath, Entry, KeyCodec, Maker, Record, Result, SortKey, Task, Time};
 
 const GROUP: usize = 1024;
 
@@ -131,7 +131,12 @@ impl Room {
                     let ([turn, time], maker) =
                         ([turn, time].map(Time::from_micros), Rc::clone(&maker));
                     // A late tuple waits at a watermark that may have been rewound.
-                    let (turn, seat) = (turn.min(reached).max(time), seat(tuple.get())?);
+                    let turn = if Maker::is_partition(&maker) {
+                        turn.min(reached).max(time)
+                    } else {
+                        turn
+                    };
+                    let seat = seat(tuple.get())?;
                     room.add(Waiting { turn, key, maker, round, position, emits, time, seat });
                 }
             }

@@ -62,6 +62,11 @@ impl Front {
         before
     }
 
+    /// With the leaps that nothing has contradicted, unless the clock speaks against them.
+    pub fn likely_newest(&self, now: Time) -> Time {
+        self.leaps.iter().copied().rfind(|leap| leap.since(now) <= FAR_AHEAD).unwrap_or(self.newest)
+    }
+
     /// Moves on to `time`, and over each leap that is then none any more.
     pub fn confirm(&mut self, time: Time, reach: Duration) {
         self.newest = self.newest.max(time);

@@ -21,6 +21,8 @@ pub enum Phase {
     Flushing,
     /// The input has ended for this run, so what is due by its watermarks closes.
     Pausing,
+    /// It is stopped with no store to keep the tuples that wait, so they have their turns.
+    Abandoning,
     /// The input is finished, so all windows close.
     Closing,
     /// Nothing moves any more. One round remains, for the states that live in their tasks.
@@ -71,6 +73,8 @@ pub struct Follower {
     pub node: usize,
     pub has_event_time: bool,
     pub has_windows: bool,
+    /// Whether its tuples wait for their turn, and time closes no window of it.
+    pub keeps_tuples: bool,
     /// The nodes with `#[event_time]` that it, or a state that it is tied to, follows.
     pub origins: Vec<usize>,
     /// The ranks of the states whose output brings it event time.
@@ -121,12 +125,19 @@ impl Steps {
             let moves = match phase {
                 Phase::Closing if closes(it) && it.stage <= stage => return Some(Time::MAX),
                 Phase::Closing => closes(it),
-                Phase::Pausing => it.has_event_time,
+                Phase::Abandoning if it.keeps_tuples => {
+                    return Some(input.watermark.max(input.newest[1] + INSTANT));
+                }
+                Phase::Pausing | Phase::Abandoning => it.has_event_time,
                 phase => phase == Phase::Reading,
             };
             moves.then_some(if it.has_event_time { input.watermark } else { clock })
         };
-        self.followers.iter().zip(inputs).map(goal).collect()
+        let mut goals = Vec::from_iter(self.followers.iter().zip(inputs).map(goal));
+        for (rank, it) in self.followers.iter().enumerate().filter(|(_, it)| it.awaits_acks) {
+            goals[rank] = it.behind.iter().map(|&it| goals[it]).fold(goals[rank], Option::min);
+        }
+        goals
     }
 
     fn allowed(&self, rank: usize, goal: Time) -> Time {
@@ -161,9 +172,11 @@ impl Steps {
                 it.behind.iter().map(|&rank| horizons[rank][nth]).fold(input.newest[nth], Time::max)
             };
             let is_closing = it.has_event_time && goals[horizons.len()] == Some(Time::MAX);
-            horizons.push(
-                [0, 1].map(|nth| if is_closing { newest(nth) + it.delay } else { Time::MAX }),
-            );
+            horizons.push([0, 1].map(|nth| match nth {
+                _ if is_closing => newest(nth) + it.delay,
+                0 if phase == Phase::Abandoning => input.newest[0],
+                _ => Time::MAX,
+            }));
         }
         // A horizon is certain only once all tuples before it have asked for their timers, so the
         // states stop there. They stop just before it as well, to measure what is due at it.

@@ -165,6 +165,7 @@ impl Watermarks {
             self.history.pop_front();
         }
         let (safe, Steps { followers, acked, .. }) = (&self.history[0].1, &mut self.steps);
+        let mut slowest = Vec::new();
         self.ahead.clear();
         self.clock = now;
         // A leap may have turned out to be a stray.
@@ -172,9 +173,14 @@ impl Watermarks {
         for (follower, acked) in followers.iter_mut().zip(acked) {
             let standings = follower.origins.iter().map(|origin| &safe[origin]);
             let fronts = standings.clone().flat_map(|it| it.newest.values());
-            let sound = fronts.clone().map(|it| it.leaps.last().map_or(it.newest, |leap| *leap));
+            let sound = fronts.clone().map(|it| it.likely_newest(now));
             let sound = sound.max().unwrap_or(Time::MIN);
-            let newest = [sound, fronts.filter_map(|it| it.stray).fold(sound, Time::max)];
+            let newest = [
+                sound,
+                fronts
+                    .flat_map(|it| it.leaps.iter().copied().chain(it.stray))
+                    .fold(sound, Time::max),
+            ];
             let reached = watermark(standings).unwrap_or(Time::MIN);
             // A state whose own input has ended or is idle is taken along, or its output would be late.
             for &rank in &follower.tied {
@@ -189,11 +195,14 @@ impl Watermarks {
             }
             let origins = self.origins.iter().filter(|it| follower.origins.contains(&it.node));
             let busy = origins.flat_map(|origin| origin.busy(round));
-            if let Some((slowest, pace, _)) = busy.clone().min() {
-                let far = slowest + pace.saturating_mul(ROUNDS_AHEAD);
+            if let Some((least, pace, partition)) = busy.clone().min() {
+                let far = least + pace.saturating_mul(ROUNDS_AHEAD);
                 self.ahead.extend(busy.filter(|it| it.0 > far).map(|it| it.2));
+                slowest.push(partition);
             }
         }
+        // One that feeds two nodes with `#[event_time]` may be ahead in one, and behind in the other.
+        self.ahead.retain(|it| !slowest.contains(it));
         self.origins
             .iter()
             .map(|it| (it.node, (safe[&it.node].newest.clone(), it.heard.clone())))

@@ -21,6 +21,10 @@ pub enum CalendarUnit {
 }
 
 impl WindowSpec {
+    pub fn closes_by_time(&self) -> bool {
+        !matches!(self, Self::Count { .. })
+    }
+
     /// How long after a tuple its last window closes, at most.
     pub fn delay(&self) -> Duration {
         match *self {

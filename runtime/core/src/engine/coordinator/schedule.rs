@@ -111,13 +111,15 @@ impl Schedule {
         let cycles_rest = before == all.fed_back && before.0 == before.1;
         let calm = self.quiet && cycles_rest && !round.ticks && !all.advanced;
         let closes = !stopping && job.plan.nodes.iter().any(|node| node.has_timers());
+        let abandons = !job.durable && job.plan.nodes.iter().any(|node| node.is_ordered());
         let closed = !all.fired && self.watermarks.is_through(round.phase, now);
         let phase = match self.phase {
             Phase::Reading if !all.unfinished => Phase::Flushing,
             Phase::Flushing if calm && closes && job.finishes => Phase::Closing,
             Phase::Flushing if calm && closes => Phase::Pausing,
+            Phase::Flushing if calm && abandons => Phase::Abandoning,
             Phase::Flushing if calm => Phase::Last,
-            Phase::Pausing | Phase::Closing if calm && closed => Phase::Last,
+            Phase::Pausing | Phase::Abandoning | Phase::Closing if calm && closed => Phase::Last,
             Phase::Last => Phase::Publishing,
             phase => phase,
         };

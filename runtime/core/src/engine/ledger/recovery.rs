@@ -201,6 +201,13 @@ impl Recovery<'_> {
                     )));
                 }
             }
+            // Those of a window wait as values of its aggregate.
+            if node.spec.window.is_some() && !values(store, &waiting_table(&old))?.is_empty() {
+                return Err(Error::permanent(format_args!(
+                    "the state `{name}` has tuples that wait for their turn; run the earlier \
+                     program once more with `--finish`, before you migrate"
+                )));
+            }
             clear(store, &new)?;
             scan(store, &old, &mut |store, mut page| {
                 join(store, &old, &mut page)?;

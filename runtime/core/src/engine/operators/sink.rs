@@ -69,7 +69,12 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
                 self.held.push(Some(tuple));
                 Ok(())
             }
-            _ => self.sink.write(tuple),
+            _ => {
+                if M::TIMED {
+                    cx.trace(|| Some("takes a tuple out of turn".into()));
+                }
+                self.sink.write(tuple)
+            }
         })
     }
 

@@ -12,9 +12,8 @@ use crate::time::{Follower, Origin, Turn, Watermarks, WindowSpec};
 impl Plan {
     /// Whether a state emits only in the order of its turns.
     pub fn emits_in_turn(&self, node: usize) -> bool {
-        let closes_by_time = |window: &WindowSpec| !matches!(window, WindowSpec::Count { .. });
         self.nodes[node].is_ordered()
-            || self.nodes[node].spec.window.as_ref().is_some_and(closes_by_time)
+            || self.nodes[node].spec.window.as_ref().is_some_and(WindowSpec::closes_by_time)
                 && self.has_event_time(node)
     }
 
@@ -94,6 +93,8 @@ impl Plan {
                 node,
                 has_event_time: self.has_event_time(node),
                 has_windows: window.is_some(),
+                keeps_tuples: self.nodes[node].is_ordered()
+                    && !window.is_some_and(WindowSpec::closes_by_time),
                 origins: origins.into_iter().collect(),
                 tied: tied.into_iter().collect(),
                 stage: stages.max().unwrap_or(0),

@@ -158,7 +158,7 @@ impl StateTask {
             return Ok(Flow::Waiting);
         }
         let (Self { parts, turns, .. }, sizes) = (&mut *self, cx.job.sizes);
-        if turns.is_stalled() {
+        if turns.is_stalled(cx) {
             return Ok(Flow::Done);
         }
         if let Some((from, after)) =
@@ -201,8 +201,8 @@ fn seat_stored(json: &str, logic: &mut dyn AnyMachine, times: &Times) -> Result<
     };
     seat().map_err(|error| {
         Error::permanent(format_args!(
-            "the store holds tuples that wait for their turn, but {error}; keep it as it was, run \
-             the earlier program once more with `--finish`, or drop the state with `--reset-state`"
+            "the store holds tuples that wait for their turn, but {error}; keep its input and its \
+             order as they were until a run with `--finish`, or drop the state with `--reset-state`"
         ))
     })
 }

@@ -3,12 +3,11 @@
 use std::{collections::VecDeque, mem, time::Duration};
 
 use super::typed::{AnyMachine, Times};
-use crate::acker::History;
 use crate::api::{
     Cause, Error, Maker, Result, Semantics, SortKey, Stamp, Time, entries::SNAPSHOT_ENTRIES, guard,
 };
-use crate::engine::protocol::Report;
 use crate::engine::task::Context;
+use crate::engine::{operators::pacing::Backoff, protocol::Report};
 use crate::state::{
     room::{Room, Waiting},
     table::Table,
@@ -49,9 +48,9 @@ pub struct Turns {
     standstill: usize,
     /// Timers on the clock that were set again for no later time. They wait for the next barrier.
     postponed: Vec<(Time, SortKey)>,
-    /// At least once: the turn that has failed, and is taken again at the next barrier.
+    /// At least once: the turn that has failed, and is taken again at a later barrier.
     stalled: Option<Time>,
-    failures: History,
+    backoff: Backoff,
     /// Timers that were set past the sound horizon.
     pub dropped: u64,
 }
@@ -109,7 +108,7 @@ fn trace_value(key: &SortKey, (table, times): (&Table, &Times), cx: &mut Context
 impl Turns {
     pub fn new(cx: &Context) -> Self {
         let (ready, taken, has_moved, fired, standstill) = Default::default();
-        let (postponed, stalled, failures, dropped) = Default::default();
+        let (postponed, stalled, backoff, dropped) = Default::default();
         Self {
             rank: cx.job.rank(cx.node).unwrap_or(0),
             emits_in_turn: cx.job.plan.emits_in_turn(cx.node),
@@ -124,12 +123,16 @@ impl Turns {
             standstill,
             postponed,
             stalled,
-            failures,
+            backoff,
             dropped,
         }
     }
 
-    pub fn is_stalled(&self) -> bool {
+    /// Whether it takes no more turns at this barrier.
+    pub fn is_stalled(&mut self, cx: &mut Context) -> bool {
+        if self.backoff.is_waiting(cx) {
+            self.stalled = Some(self.now);
+        }
         self.stalled.is_some()
     }
 
@@ -138,7 +141,7 @@ impl Turns {
         // Past the last tuple that is ready, the next one may still be in the room.
         let has_all = parts.room.first().is_none_or(|it| !step.until.is_after(it.turn, &it.key));
         for _ in 0..2 * cx.job.sizes.batch {
-            if cx.ports.blocked || self.is_stalled() || parts.lacks_timers(step) {
+            if cx.ports.blocked || self.stalled.is_some() || parts.lacks_timers(step) {
                 break;
             }
             let goes_first = |(due, key): &&(Time, SortKey)| match self.ready.front() {
@@ -161,15 +164,8 @@ impl Turns {
     }
 
     /// Stamps what the turn emits.
-    fn begin(
-        &mut self,
-        key: &[u8],
-        (time, turn): (Time, Time),
-        times: &mut Times,
-        cx: &mut Context,
-    ) {
+    fn begin(&mut self, key: &[u8], (time, turn): (Time, Time), cx: &mut Context) {
         (self.now, self.taken, self.has_moved) = (turn, self.taken + 1, true);
-        times.closed = times.closed.max(if times.is_ordered { turn } else { Time::MIN });
         cx.anchors.set([]);
         cx.stamp = Stamp {
             watermark: if turn > time { turn } else { Time::MIN },
@@ -186,17 +182,17 @@ impl Turns {
         let copy =
             (cx.semantics == Semantics::AtLeastOnce).then(|| logic.json_of(seat)).transpose()?;
         table.enter(&tuple.key, cx.txid)?;
-        self.begin(&tuple.key, (time, turn), times, cx);
+        self.begin(&tuple.key, (time, turn), cx);
         cx.trace(|| Some(format!("takes {}", logic.json_of(seat).ok()?)));
         (self.standstill, table.asked) = (0, Time::MIN);
         let outcome = guard(|| logic.apply_seated(seat, table, (time, turn), cx));
         let outcome = outcome.map_err(|error| table.blame(error))?;
-        times.note_delay(table, time);
+        times.note_delay(table, turn);
         trace_value(&tuple.key, (table, times), cx);
         let outcome = outcome.map_err(|(cause, error)| (cause, table.blame(error)));
         let left = table.leave().map_err(|error| (Cause::Error, error));
-        self.end(outcome.and(left), "the tuple will have its turn again", logic, cx)?;
-        if let Some(json) = copy.filter(|_| self.is_stalled()) {
+        self.end(outcome.and(left), logic, cx)?;
+        if let Some(json) = copy.filter(|_| self.stalled.is_some()) {
             tuple.seat = logic.seat_json(&json)?;
             self.ready.push_front(tuple);
         }
@@ -233,7 +229,7 @@ impl Turns {
             _ if times.windowed => turn,
             _ => due,
         };
-        self.begin(key, (time, if times.is_ordered { turn } else { time }), times, cx);
+        self.begin(key, (time, if times.is_ordered { turn } else { time }), cx);
         if times.windowed && due < Time::MAX {
             times.closed = times.closed.max(due);
         }
@@ -259,20 +255,20 @@ impl Turns {
             new.into_iter().for_each(|due| table.take_timer(due));
         }
         trace_value(key, (table, times), cx);
-        self.end(outcome, "the timer will fire again", logic, cx)?;
+        self.end(outcome, logic, cx)?;
         let next = table.timers().first;
-        let stands_still = next.is_some_and(|next| next <= due) && !times.windowed;
+        let stands_still = next.is_some_and(|next| next <= due.max(turn)) && !times.windowed;
         self.standstill =
             if stands_still && times.has_event_time { self.standstill + 1 } else { 0 };
         if self.standstill > STANDSTILL {
             return Err(table.blame(Error::permanent(format_args!(
-                "its timer has set itself {STANDSTILL} times in a row for no later time; set it for \
-                 a time after `slot.time()`"
+                "its timer has set itself {STANDSTILL} times in a row for a time that has passed; set \
+                 it with `set_timer_in`, and a delay above zero"
             ))));
         }
         table.leave()?;
         if let Some(next) = next.map(|next| (next, timer.1)) {
-            if stands_still && !times.has_event_time && !self.is_stalled() {
+            if stands_still && !times.has_event_time && self.stalled.is_none() {
                 table.queue.known.remove(&next);
                 self.postponed.push(next);
             } else {
@@ -285,21 +281,15 @@ impl Turns {
     fn end(
         &mut self,
         outcome: Result<(), (Cause, Error)>,
-        next: &str,
         logic: &mut Box<dyn AnyMachine>,
         cx: &mut Context,
     ) -> Result<()> {
         let Err((cause, error)) = outcome else {
-            if self.failures.is_replay() {
-                self.failures = History::default();
-            }
+            self.backoff.succeeded();
             return Ok(());
         };
         if cx.semantics == Semantics::AtLeastOnce {
-            let failure = cx.failure(cause, error);
-            cx.count_failures(&failure, 1);
-            self.failures.judge_call(failure.clone(), cx.job.retries)?;
-            cx.warn(&failure, next);
+            self.backoff.failed(cause, error, cx)?;
             self.stalled = Some(self.now);
         } else {
             cx.fail(cause, error);
@@ -338,8 +328,11 @@ impl Turns {
     pub fn report(&mut self, step: Option<&Step>, parts: &mut Parts, report: &mut Report) {
         self.ready.drain(..).for_each(|tuple| parts.room.add(tuple));
         let stalled = self.stalled.take();
+        // After a barrier without a step may come the one that closes all.
+        let (goal, horizon) = (Time::MIN, Time::MAX);
+        let standing = Step { until: Turn::at(goal), goal, horizon, sound_horizon: horizon };
         report.times.reach =
-            step.filter(|_| stalled.is_none()).and_then(|it| self.reach(it, parts));
+            self.reach(step.unwrap_or(&standing), parts).filter(|_| stalled.is_none());
         let Parts { logic, table, times, .. } = parts;
         let emits = logic.emits();
         report.pending = emits.pending() + usize::from(stalled.is_some());

@@ -39,11 +39,11 @@ impl Times {
         (time, watermark)
     }
 
-    /// Call it after a tuple of this time.
-    pub fn note_delay(&mut self, table: &mut Table, time: Time) {
+    /// Call it after a tuple with this turn.
+    pub fn note_delay(&mut self, table: &mut Table, turn: Time) {
         let asked = std::mem::replace(&mut table.asked, Time::MIN);
         if self.has_event_time && !self.windowed {
-            self.delay = self.delay.max(asked.since(time));
+            self.delay = self.delay.max(asked.since(turn));
         }
     }
 }
@@ -154,7 +154,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
             let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
             let applied = self.machine.apply(item, &mut table.slot(time, watermark).1, out);
             if asks {
-                times.note_delay(table, time);
+                times.note_delay(table, time.max(watermark));
             }
             applied.and(table.leave())
         })
@@ -219,7 +219,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         if !X::TIMERS {
             return Ok(());
         }
-        let (key, mut slot) = table.slot(due, Time::MIN);
+        let (key, mut slot) = table.slot(due, cx.stamp.watermark);
         self.machine.fire(key, &mut slot, &mut Emitter::<M, _>::new(&mut self.outlet, cx))
     }
 
