@@ -398,7 +398,11 @@ fn the_end_of_the_input_closes_windows_in_steps() {
     // They end one after the other, and all at once.
     for length in [1, 86_400] {
         let log = Log::default();
-        Closing::run((log.clone(), length), Options::new().workers(1).cache(2048)).unwrap();
+        Closing::run(
+            (log.clone(), length),
+            Options::new().workers(1).store(Memory::new()).finish(true).cache(2048),
+        )
+        .unwrap();
         let batches = log.sorted();
         assert_eq!(batches.iter().sum::<usize>(), 10_000);
         assert!(batches.last() <= Some(&1024), "{:?}", batches.last());
