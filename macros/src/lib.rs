@@ -14,8 +14,8 @@ use proc_macro2::TokenStream;
 /// Declares one or more topologies, and checks their wiring, types and guarantee at compile time.
 #[proc_macro]
 pub fn topology(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let (outcomes, errors) = analyze(input.into(), cfg!(feature = "async"));
-    expand::expand(&outcomes, &errors).into()
+    let (mut outcomes, errors) = analyze(input.into(), cfg!(feature = "async"));
+    expand::expand(&mut outcomes, &errors).into()
 }
 
 /// What became of one topology.

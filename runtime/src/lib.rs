@@ -50,7 +50,11 @@ pub use library::{
     aggregates::{Average, Count, Max, Mean, Min, Sum, TopK},
     channel::{Channel, Feeder, channel},
     closures::{Filter, FlatMap, Map},
+    interval::{IntervalJoin, Paired},
     join::{Join, Joined, Side},
+    lookup::{LookedUp, Lookup, TableJoin},
+    patterns::{FirstSeen, Followed, FollowedBy, Sequence},
+    picking::{Collect, Distinct, Field, First, Last},
     window::{Period, Window},
 };
 pub use run::{Done, Options, Running, StateView};
@@ -92,7 +96,8 @@ macro_rules! debug_by_name {
 }
 
 debug_by_name!(Map<In, Out>, Filter<T>, FlatMap<In, Out>, Running<S>, Done<S>);
-debug_by_name!(Channel<T>, Feeder<T>);
+debug_by_name!(Channel<T>, Feeder<T>, FirstSeen<T>, FollowedBy<A, B>);
+debug_by_name!(IntervalJoin<L, R>, TableJoin<T, Row, Delete>);
 
 /// All that a topology usually needs: `use stormglass::prelude::*;`.
 pub mod prelude {
@@ -105,11 +110,13 @@ pub mod prelude {
     pub use crate::SqliteSink;
     #[doc(no_inline)]
     pub use crate::{
-        Aggregate, AnyTuple, Bolt, Channel, CompactString, Count, Cut, DeadLetter, Decimal, Direct,
-        Done, Emit, Error, Failure, Filter, FlatMap, Held, Join, Joined, Key, Keyed, Map, Max,
-        Mean, Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
-        PartitionedSpout, Period, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout,
-        SpoutOutput, Sum, Time, TopK, Transactional, TransactionalSpout, Window, channel, topology,
+        Aggregate, AnyTuple, Bolt, Channel, Collect, CompactString, Count, Cut, DeadLetter,
+        Decimal, Direct, Distinct, Done, Emit, Error, Failure, Filter, First, FirstSeen, FlatMap,
+        Followed, FollowedBy, Held, IntervalJoin, Join, Joined, Key, Keyed, Last, LookedUp, Map,
+        Max, Mean, Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
+        Paired, PartitionedSpout, Period, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap,
+        Spout, SpoutOutput, Sum, TableJoin, Time, TopK, Transactional, TransactionalSpout, Window,
+        channel, topology,
     };
     #[cfg(feature = "files")]
     pub use crate::{

@@ -18,7 +18,7 @@ pub enum Row<T> {
     Bad(BadRow),
 }
 
-/// A row that could not be read. It prints as `file, line 7: reason: "text"`.
+/// A row that could not be read, or a tuple from the stream `Late` of a window. It prints as `file, line 7: reason: "text"`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct BadRow(Box<Fields>);
@@ -45,7 +45,7 @@ impl BadRow {
         &self.0.file
     }
 
-    /// The line on which the row starts, from 1.
+    /// The line on which the row starts, from 1. It is 0 for a late tuple that comes from no file.
     pub fn line(&self) -> u64 {
         self.0.line
     }
@@ -64,7 +64,10 @@ impl BadRow {
 impl fmt::Display for BadRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Fields { file, line, reason, text } = &*self.0;
-        write!(f, "{file}, line {line}: {reason}: {}", Excerpt(text))
+        match line {
+            0 => write!(f, "{file}: {reason}: {}", Excerpt(text)),
+            _ => write!(f, "{file}, line {line}: {reason}: {}", Excerpt(text)),
+        }
     }
 }
 

@@ -8,34 +8,18 @@ struct Args {
     files: Vec<PathBuf>,
 }
 
-struct Word {
-    word: CompactString,
-}
-
-#[derive(Default)]
-struct Split;
-
-impl Bolt for Split {
-    type In = Line;
-    type Out = Word;
-
-    fn execute(&mut self, line: Line, out: &mut impl Emit<Word>) -> Result<()> {
-        for word in line.split_ascii_whitespace() {
-            out.emit(Word { word: word.into() });
-        }
-        Ok(())
-    }
-}
-
 topology! {
     #[semantics(exactly_once)]
     topology WordCount(args: Args) {
         spout lines: Lines = Lines::new(&args.files)?;
-        bolt split: Split;
+        bolt split(line: Line) -> CompactString {
+            for word in line.split_ascii_whitespace() {
+                emit!(word.into());
+            }
+        }
         state counts: Transactional<String, Count>;
 
-        lines -> split;
-        split -> counts by fields(word);
+        lines -> split -> counts by fields(self);
     }
 }
 

@@ -30,9 +30,6 @@ struct Args {
     /// Keep reading as the files grow, until Ctrl-C
     #[arg(long)]
     follow: bool,
-    /// The guarantee when something fails
-    #[arg(long, default_value = "exactly-once")]
-    semantics: Semantics,
     /// Append the windows to this file
     #[arg(long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -43,14 +40,6 @@ struct Reading {
     time: Time,
     key: CompactString,
     value: Decimal,
-}
-
-impl Measure for Reading {
-    type Number = Decimal;
-
-    fn measure(&self) -> Decimal {
-        self.value
-    }
 }
 
 /// Version 1 of the stored windows: a count, and a sum with its rounding error.
@@ -66,52 +55,29 @@ impl From<FloatTotals> for (u64, Decimal) {
 
 type Stats = (Time, String, u64, Decimal);
 
-fn stats(Window { start, key, value: (count, sum), .. }: Window<String, (u64, Decimal)>) -> Stats {
-    (start, key, count, sum.normalize())
-}
-
-fn late(row: Placed<Reading>) -> BadRow {
-    let text = format!("{},{},{}", row.time, row.key, row.value);
-    BadRow::new(row.file(), row.line(), "late: its window has closed (see --lag)", &text)
-}
-
-macro_rules! window_stats {
-    ($($semantics:ident),*) => {$(mod $semantics {
-        use super::*;
-
-        topology! {
-            #[semantics($semantics)]
-            #[distributed]
-            pub topology WindowStats(args: Args) {
-                #[event_time(time, lag = args.lag)]
-                spout rows: Csv<Reading, Placed<Reading>> =
-                    Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
-                #[window(args.window, every = args.every, zone = &args.zone)]
-                #[stored("windows", version = 2, from = FloatTotals)]
-                state windows: Opaque<String, (Count, Sum<Placed<Reading>>)>;
-                bolt stats: Map<Window<String, (u64, Decimal)>, Stats> = Map::new(stats);
-                sink output: CsvSink<Stats> =
-                    CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
-                bolt late: Map<Placed<Reading>, BadRow> = Map::new(late);
-                sink report: LineSink<BadRow> = LineSink::stderr();
-
-                rows.Good -> windows by fields(key);
-                windows -> stats;
-                stats -> output;
-                windows.Late -> late;
-                late -> report;
-                rows.Bad -> report;
-            }
+topology! {
+    #[semantics(exactly_once | at_least_once | at_most_once)]
+    #[distributed]
+    topology WindowStats(args: Args) {
+        #[event_time(time, lag = args.lag)]
+        spout rows: Csv<Reading> =
+            Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
+        #[window(args.window, every = args.every, zone = &args.zone)]
+        #[stored("windows", version = 2, from = FloatTotals)]
+        state windows: Opaque<String, (Count, Sum<Reading, value: Decimal>)>;
+        bolt stats(window: Window<String, (u64, Decimal)>) -> Stats {
+            emit!((window.start, window.key, window.value.0, window.value.1.normalize()));
         }
-    })*};
-}
+        sink output: CsvSink<Stats> =
+            CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
+        sink report: LineSink<BadRow> = LineSink::stderr();
 
-window_stats!(at_most_once, at_least_once, exactly_once);
+        rows.Good -> windows by fields(key) -> stats -> output;
+        windows.Late -> report;
+        rows.Bad -> report;
+    }
+}
 
 fn main() -> ExitCode {
-    match stormglass::args::<Args>().map(|args| args.semantics) {
-        Some(Semantics::AtMostOnce) => at_most_once::WindowStats::main(|_| Ok(())),
-        Some(Semantics::AtLeastOnce) => at_least_once::WindowStats::main(|_| Ok(())),
-        _ => exactly_once::WindowStats::main(|_| Ok(())),
-    }
+    WindowStats::main(|_| Ok(()))
 }

@@ -30,45 +30,21 @@ struct Word {
     word: CompactString,
 }
 
-#[derive(Default)]
-struct Split;
-
-impl Bolt for Split {
-    type In = Line;
-    type Out = Word;
-
-    fn execute(&mut self, line: Line, out: &mut impl Emit<Word>) -> Result<()> {
-        for word in line.split_ascii_whitespace() {
-            out.emit(Word { word: word.into() });
-        }
-        Ok(())
-    }
-}
-
-/// The guarantee is part of a topology's type, so each choice has a topology of its own. They share
-/// a name, and so can share a store.
-macro_rules! word_count {
-    ($($semantics:ident),*) => {$(
-        mod $semantics {
-            use super::*;
-
-            topology! {
-                #[semantics($semantics)]
-                #[distributed]
-                pub topology WordCount(args: Args) {
-                    spout lines: Lines = Lines::new(&args.files)?.follow(args.follow);
-                    bolt split: Split;
-                    state counts: Transactional<CompactString, Count>;
-
-                    lines -> split;
-                    split -> counts by fields(word);
-                }
+topology! {
+    #[semantics(exactly_once | at_least_once | at_most_once)]
+    #[distributed]
+    topology WordCount(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?.follow(args.follow);
+        bolt split(line: Line) -> Word {
+            for word in line.split_ascii_whitespace() {
+                emit!(Word { word: word.into() });
             }
         }
-    )*};
-}
+        state counts: Transactional<CompactString, Count>;
 
-word_count!(at_most_once, at_least_once, exactly_once);
+        lines -> split -> counts by fields(word);
+    }
+}
 
 fn print(counts: &StateView<Transactional<CompactString, Count>>) -> Result<()> {
     let counts = counts.iter().map(|entry| entry.map(|(word, count)| (Reverse(count), word)));
@@ -82,9 +58,5 @@ fn print(counts: &StateView<Transactional<CompactString, Count>>) -> Result<()> 
 }
 
 fn main() -> ExitCode {
-    match stormglass::args::<Args>().map(|args| args.semantics) {
-        Some(Semantics::AtMostOnce) => at_most_once::WordCount::main(|done| print(&done.counts)),
-        Some(Semantics::AtLeastOnce) => at_least_once::WordCount::main(|done| print(&done.counts)),
-        _ => exactly_once::WordCount::main(|done| print(&done.counts)),
-    }
+    WordCount::main(|done| print(&done.counts))
 }

@@ -89,3 +89,18 @@ fn a_reader_that_has_enough_ends_the_run_quietly() {
         process.finish().quiet();
     }
 }
+
+#[test]
+fn semantics_chooses_among_the_declared_guarantees() {
+    let scratch = Scratch::new();
+    for (flag, words) in [("", "exactly once"), ("--semantics at-most-once", "at most once")] {
+        let explained = scratch.run(&format!("window_stats --explain {flag}")).quiet();
+        assert!(explained.starts_with(&format!("topology WindowStats: {words} (")), "{explained}");
+        assert!(
+            explained.contains("bolt stats: fn(Window<String, (u64, Decimal)>) -> ("),
+            "{explained}"
+        );
+    }
+    let refused = scratch.run("window_stats --semantics twice --window 1m readings.csv");
+    assert_eq!(refused.status.code(), Some(2));
+}

@@ -48,7 +48,7 @@ fn window_stats() {
 2026-03-04T10:02:00Z,south,1,6
 "#;
     assert_eq!(windows, expected);
-    let expected = r#"readings.csv, line 12: late: its window has closed (see --lag): "2026-03-04T10:00:30Z,north,99"
+    let expected = r#"readings.csv, line 12: late: its window in `windows` has closed (see `lag`): "{\"time\":\"2026-03-04T10:00:30Z\",\"key\":\"north\",\"value\":\"99\"}"
 readings.csv, line 9: column `value`: "n/a" is not a number: "2026-03-04T10:01:45Z,south,n/a""#;
     assert_eq!(reports, expected);
 }
@@ -132,7 +132,10 @@ fn trending_knows_a_word_in_any_case_and_form_and_reports_a_late_one() {
     scratch.write("posts", posts);
     let (top, report) = scratch.run("trending --window 1m posts").ok();
     assert_eq!(top, "1970-01-01T00:11:00Z\tcafé 2\n");
-    assert_eq!(report, "posts, line 2: late: its window has closed: \"past\"\n");
+    assert_eq!(
+        report,
+        "posts, line 2: late: its window in `counts` has closed (see `lag`): \"\\\"past\\\"\"\n"
+    );
 }
 
 #[test]

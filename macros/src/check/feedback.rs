@@ -28,7 +28,7 @@ pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
                  remove `#[feedback]`, which would exempt the edge from flow control",
                 to.name, from.name
             )
-        } else if graph.semantics.guarantee == Guarantee::ExactlyOnce {
+        } else if graph.semantics.has(Guarantee::ExactlyOnce) {
             format!(
                 "`exactly_once` allows no feedback edge, since a batch that circles through \
                  `{label}` has no end to commit at; remove the edge, or use `at_least_once`"

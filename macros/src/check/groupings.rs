@@ -30,6 +30,7 @@ fn state_inputs(graph: &Graph, id: NodeId, errors: &mut Errors) {
             continue;
         }
         let effect = match (&edge.grouping, &edge.grouping_name) {
+            (Grouping::Key(_), _) => continue,
             (Grouping::All, _) => "`all` would repeat every tuple in each task".into(),
             (_, Some(name)) => format!("`{name}` would split one key's tuples over several tasks"),
             (_, None) => format!("`{}` has no grouping", edge.label),

@@ -9,14 +9,14 @@ use crate::{
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     options(graph, doubts, errors);
     dead_letters(graph, errors);
-    if graph.semantics.guarantee == Guarantee::ExactlyOnce {
+    if graph.semantics.has(Guarantee::ExactlyOnce) {
         unanchored(graph, errors);
     }
 }
 
 fn options(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
     let semantics = &graph.semantics;
-    if semantics.guarantee == Guarantee::AtMostOnce {
+    if semantics.declared == [Guarantee::AtMostOnce] {
         let tracking = [
             semantics.timeout.as_ref().map(|setting| &setting.name),
             semantics.max_pending.as_ref().map(|setting| &setting.name),
@@ -31,7 +31,7 @@ fn options(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
         }
     }
     if let Some(batch) = &semantics.batch
-        && semantics.guarantee != Guarantee::ExactlyOnce
+        && !semantics.has(Guarantee::ExactlyOnce)
         && !doubts.any
         && !graph.nodes.iter().any(Node::commits)
     {
@@ -46,12 +46,10 @@ fn options(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
 }
 
 fn dead_letters(graph: &Graph, errors: &mut Errors) {
-    let reason = match graph.semantics.guarantee {
-        Guarantee::AtLeastOnce => return,
-        Guarantee::AtMostOnce => "`at_most_once` retries nothing; remove the edge",
-        Guarantee::ExactlyOnce => {
-            "`exactly_once` retries whole batches; send bad data down a named stream"
-        }
+    let reason = match graph.semantics.declared.iter().find(|it| **it != Guarantee::AtLeastOnce) {
+        None => return,
+        Some(Guarantee::AtMostOnce) => "`at_most_once` retries nothing; remove the edge",
+        Some(_) => "`exactly_once` retries whole batches; send bad data down a named stream",
     };
     let discards = graph.nodes.iter().flat_map(|node| &node.discards).map(|d| d.dead_letters);
     for span in graph.edges.iter().map(|edge| edge.dead_letters).chain(discards).flatten() {

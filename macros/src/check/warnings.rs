@@ -35,7 +35,7 @@ pub fn warnings(graph: &Graph) -> Vec<Warning> {
         warn(Lint::UnusedSpout, allowed, unused);
         warn(Lint::IdleTasks, allowed, idle_tasks(graph, id));
     }
-    if graph.semantics.guarantee == Guarantee::AtMostOnce {
+    if graph.semantics.declared == [Guarantee::AtMostOnce] {
         let message = "`#[unanchored]` changes nothing under `at_most_once`, which tracks no \
                        tuple; remove it";
         for edge in &graph.edges {

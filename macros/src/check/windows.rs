@@ -44,14 +44,24 @@ pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Er
         let counts = matches!(window, Window::Count { .. });
         let late = graph.routes(id).find(|route| route.is_stream(LATE)).and_then(|r| r.stream);
         match late {
+            _ if clocks_known
+                && !counts
+                && !node.has_event_time
+                && node.options.clock.is_none() =>
+            {
+                let message = format!(
+                    "no event time reaches the windows of `{name}`; put `#[event_time(field)]` on \
+                     a node upstream, or add `clock` to `#[window]` to go by when tuples arrive"
+                );
+                errors.at(name, message);
+            }
             Some(late) if counts => {
                 let message = format!("`{name}` counts tuples, so none is ever late");
                 errors.at(late, format!("{message}; remove this edge"));
             }
             Some(late) if clocks_known && !node.has_event_time => {
                 let message = format!(
-                    "no event time reaches `{name}`, so it windows by arrival and no tuple is \
-                     ever late; put `#[event_time(..)]` on a node upstream, or remove this edge"
+                    "`{name}` goes by the clock, so no tuple is ever late; remove this edge"
                 );
                 errors.at(late, message);
             }

@@ -5,7 +5,9 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Attribute, Expr, ExprLit, Ident, Lit, parse::Parser};
 
 use super::{
+    fields,
     gate::checked,
+    inline,
     names::{Item, Local, at, declared, over, rt, start},
 };
 use crate::{
@@ -25,9 +27,11 @@ pub fn types(graph: &Graph) -> TokenStream {
         quote!(#docs pub #name: ::stormglass::StateView<#ty>)
     });
     // Each type is written once, so that a mistake in it is reported once.
-    let aliases = graph.nodes.iter().enumerate().map(|(id, Node { ty, .. })| {
+    let aliases = graph.nodes.iter().enumerate().map(|(id, Node { ty, inline, .. })| {
         let alias = declared(graph, id);
-        quote!(type #alias = #ty;)
+        inline
+            .as_ref()
+            .map_or_else(|| fields::declare(&alias, ty), |bolt| inline::declare(graph, id, bolt))
     });
     quote! {
         #(#aliases)*
@@ -49,6 +53,8 @@ pub fn exports(graph: &Graph) -> TokenStream {
     let (rt, states, args) = (rt(), states_name(&graph.header.name), Local::Args.named());
     let [runnable, blueprint, args_type, site] =
         [Item::Runnable, Item::Blueprint, Item::Args, Item::Site].map(Item::named);
+    let (chosen, declared) = (Local::Value.named(), semantics(graph));
+    let each = (0..declared.len()).map(|nth| Item::Blueprint.of(nth));
     quote! {
         #[doc(hidden)]
         const fn #runnable<#site>() -> ::core::primitive::bool {
@@ -56,10 +62,15 @@ pub fn exports(graph: &Graph) -> TokenStream {
         }
 
         #[doc(hidden)]
-        fn #blueprint(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states> {
-            #blueprint::<()>(#args)
+        fn #blueprint(#args: ::core::option::Option<#args_type>, #chosen: ::core::option::Option<::stormglass::Semantics>) -> #rt::Blueprint<#states> {
+            #rt::Blueprint::choose(&[#((#declared, Self::#each as fn(_) -> _)),*], #chosen, #args)
         }
     }
+}
+
+fn semantics(graph: &Graph) -> Vec<TokenStream> {
+    let variants = graph.semantics.declared.iter().map(|it| format_ident!("{}", format!("{it:?}")));
+    variants.map(|variant| quote!(::stormglass::Semantics::#variant)).collect()
 }
 
 pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
@@ -77,7 +88,15 @@ pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
     let place = graph.header.args.as_ref().map_or(Range::of(name), |args| Range::of(&args.ty));
     let parses = over(at(place), quote!(::stormglass::CommandLine));
     let distributed = graph.header.distributed;
-    let planned = quote!(Self::#blueprint(::core::option::Option::Some(#given)));
+    let (given, semantics) = (quote!(::core::option::Option::Some(#given)), semantics(graph));
+    let planned = quote_spanned!(here=> Self::#blueprint(#given, options.chosen_semantics()));
+    let test_under = (semantics.len() > 1).then(|| quote_spanned! {here=>
+        /// As `test`, under another of the declared guarantees.
+        #[must_use]
+        #vis fn test_under(semantics: ::stormglass::Semantics, #parameter) -> ::stormglass::Test<#states> {
+            Self::#blueprint(#given, ::core::option::Option::Some(semantics)).test()
+        }
+    });
     // The lifetime in the bound of `main` puts its check off to the call.
     quote_spanned! {here=>
         ::stormglass::__with_cli! {
@@ -89,7 +108,7 @@ pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
                 for<'call> #args_type: #parses,
             {
                 let version = ::core::option_env!("CARGO_PKG_VERSION");
-                let program = #rt::Program { about: #about, version, distributed: #distributed };
+                let program = #rt::Program { about: #about, version, distributed: #distributed, semantics: &[#(#semantics),*] };
                 #rt::main(program, Self::#blueprint, done)
             }
         }
@@ -115,8 +134,10 @@ pub fn methods(graph: &Graph, args_type: &Ident) -> TokenStream {
         /// Prepares a run in the simulator.
         #[must_use]
         #vis fn test(#parameter) -> ::stormglass::Test<#states> {
-            #planned.test()
+            Self::#blueprint(#given, ::core::option::Option::None).test()
         }
+
+        #test_under
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     errors::Range,
-    graph::{Edge, EdgeId, Graph},
+    graph::{Edge, EdgeId, Graph, LATE},
     syntax::{Grouping, Kind},
 };
 
@@ -54,12 +54,25 @@ pub fn outlet(graph: &Graph, id: EdgeId) -> TokenStream {
         quote!(#rt::edge(#building, #id, #grouping, #converted))
     };
     let outlet = after(&verdict, outlet);
+    let (lateness, mut carried, mut outlet) = (Local::Lateness.named(), TokenStream::new(), outlet);
+    if may_report(graph, edge) {
+        carried = quote!(let #lateness = #rt::pair(#payload, #wanted).lateness(); let #payload = #lateness.carried(#payload););
+        outlet = quote!(#lateness.outlet(#outlet));
+    }
     quote!({
         let (#wanted, #convert) = #entry;
+        #carried
         let #tuple = #delivered;
         let #verdict = #fits;
         #outlet
     })
+}
+
+/// Whether the edge has late tuples, which become reports if the receiver takes those.
+fn may_report(graph: &Graph, edge: &Edge) -> bool {
+    graph.nodes[edge.from].options.window.is_some()
+        && edge.stream.as_ref().is_some_and(|stream| stream == LATE)
+        && graph.nodes[edge.to].kind != Kind::State
 }
 
 /// What the receiver wants on this edge, and the function that makes its input of that.
@@ -75,6 +88,11 @@ fn entry(graph: &Graph, edge: &Edge) -> TokenStream {
 
 pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
     let (from, to) = edge.label.split_once(" -> ").unwrap_or_default();
+    let reports = if may_report(graph, edge) {
+        "; a late tuple that is `Serialize` also goes to what takes a `BadRow`"
+    } else {
+        ""
+    };
     let emits = if edge.dead_letters.is_some() { "gives up" } else { "emits" };
     Gate {
         bound,
@@ -82,7 +100,7 @@ pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
         message: format!("`{from}` {emits} `{{Type}}`, but `{to}` takes `{{Other}}`"),
         label: "the ends of this edge disagree".into(),
         fix: format!(
-            "put a bolt between them that turns `{{Type}}` into `{{Other}}`, or change the type of `{}` or `{}`",
+            "put a bolt between them that turns `{{Type}}` into `{{Other}}`, or change the type of `{}` or `{}`{reports}",
             graph.nodes[edge.from].name, graph.nodes[edge.to].name
         ),
     }

@@ -1,7 +1,7 @@
 //! An edge's grouping and its key. These expressions stand where [`Local::Payload`] is bound.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprClosure, Pat, token::Move};
 
 use super::{
@@ -16,13 +16,17 @@ use crate::{
     syntax::{FieldPath, Grouping, bare},
 };
 
+const NO_KEY: &str = "group by text, integers or a type that implements `Key`; round a float to an \
+                      integer, since equal floats can differ in their bits";
+
 /// The grouping of an edge into a bolt or a sink.
 pub fn grouping(graph: &Graph, edge: &Edge) -> TokenStream {
-    let (rt, payload, key) = (rt(), Local::Payload.named(), key(edge));
+    let (rt, payload, key) = (rt(), Local::Payload.named(), key(graph, edge));
     let name = format_ident!("{}", edge.grouping_word());
     match &edge.grouping {
         Grouping::Plain(_) | Grouping::Global | Grouping::Direct => quote!(#rt::by::#name()),
         Grouping::Fields(_) | Grouping::PartialKey(_) => quote!(#rt::by::#name(#key)),
+        Grouping::Key(_) => quote!(#rt::by::fields(#key)),
         Grouping::Custom(pick) => custom(graph, edge, pick),
         Grouping::All => {
             let copies = all_gate(graph, edge).between(&payload, &payload);
@@ -60,9 +64,7 @@ fn custom(graph: &Graph, edge: &Edge, pick: &Expr) -> TokenStream {
 fn closure(edge: &Edge, closure: &ExprClosure) -> TokenStream {
     let (rt, payload, function) = (rt(), Local::Payload.named(), Local::Value.named());
     let is_typed = |index| matches!(closure.inputs.get(index), Some(Pat::Type(_)));
-    // It outlives the function that makes it, so it could borrow nothing.
-    let capture = closure.capture.or(Some(Move(start(Range::of(closure)))));
-    let mut closure = ExprClosure { capture, ..closure.clone() };
+    let mut closure = moving(closure);
     if is_typed(0) {
         if let Some(tasks) = closure.inputs.last_mut().filter(|_| !is_typed(1)) {
             *tasks = Pat::Verbatim(quote!(#tasks: ::core::primitive::usize));
@@ -86,7 +88,7 @@ fn closure(edge: &Edge, closure: &ExprClosure) -> TokenStream {
 /// What reads the key of an edge into a state, once it has the state's shape.
 pub fn state_key(graph: &Graph, edge: &Edge) -> TokenStream {
     let (rt, payload, reader) = (rt(), Local::Payload.named(), Local::Key.named());
-    let (read, state) = (key(edge), types::node(edge.to));
+    let (read, state) = (key(graph, edge), types::node(edge.to));
     let alike = alike_gate(graph, edge)
         .between(quote!(#rt::shape(#payload, &#reader)), quote!(#rt::key_shape(#state)));
     let merges = matches!(edge.grouping, Grouping::PartialKey(_))
@@ -96,23 +98,55 @@ pub fn state_key(graph: &Graph, edge: &Edge) -> TokenStream {
     quote!({ let #reader = #read; #(let _ = #merges;)* #checked })
 }
 
-/// What reads the edge's key: a field, a tuple of fields, or `()`.
-fn key(edge: &Edge) -> TokenStream {
+/// What reads the edge's key: a function, a field, a tuple of fields, or `()`.
+fn key(graph: &Graph, edge: &Edge) -> TokenStream {
+    if let Grouping::Key(function) = &edge.grouping {
+        return computed(graph, edge, function);
+    }
     let fields = edge.grouping.key().unwrap_or_default().iter().map(|path| {
         let is_key = Gate {
             bound: quote!(::stormglass::Key),
             place: path.range,
             message: format!("`{path}` has the type `{{Type}}`, which cannot be a key"),
             label: format!("the key of `{}`", edge.label),
-            fix: "group by text, integers or a type that implements `Key`; round a float \
-                  to an integer, since equal floats can differ in their bits"
-                .into(),
+            fix: NO_KEY.into(),
         };
         field(path, &is_key)
     });
     match &fields.collect::<Vec<_>>()[..] {
         [field] => field.clone(),
         fields => quote!((#(#fields),*)),
+    }
+}
+
+fn computed(graph: &Graph, edge: &Edge, function: &Expr) -> TokenStream {
+    let (rt, payload, reader) = (rt(), Local::Payload.named(), Local::Value.named());
+    let (pattern, args) = (args_pattern(graph), Local::Args.named());
+    let is_key = Gate {
+        bound: quote!(::stormglass::Key),
+        place: Range::of(function),
+        message: "this gives `{Type}`, which cannot be a key".into(),
+        label: format!("the key of `{}`", edge.label),
+        fix: NO_KEY.into(),
+    };
+    let function = match bare(function) {
+        Expr::Closure(closure) => moving(closure).into_token_stream(),
+        _ => quote!(#function),
+    };
+    let checked = after(is_key.on(quote!(#reader.1)), quote!(#reader.0));
+    quote!({
+        #[allow(unused_variables)]
+        let #pattern = ::std::sync::Arc::clone(#args);
+        let #reader = #rt::computed(#payload, #function);
+        #checked
+    })
+}
+
+/// A closure outlives the function that makes it, so it could borrow nothing.
+fn moving(closure: &ExprClosure) -> ExprClosure {
+    ExprClosure {
+        capture: closure.capture.or(Some(Move(start(Range::of(closure))))),
+        ..closure.clone()
     }
 }
 
@@ -145,6 +179,9 @@ fn all_gate(graph: &Graph, edge: &Edge) -> Gate {
 fn alike_gate(graph: &Graph, edge: &Edge) -> Gate {
     let (rt, state) = (rt(), &graph.nodes[edge.to].name);
     let (place, grouped, fix) = match edge.grouping.key().unwrap_or_default() {
+        _ if let Grouping::Key(function) = &edge.grouping => {
+            (Range::of(function), "groups by `{Type}`", "compute another key")
+        }
         [] => (edge.grouping_place(), "has no key", "group by `fields(..)`"),
         key @ [first, ..] => {
             let place = Range(first.range.0, key.last().unwrap_or(first).range.1);

@@ -21,8 +21,19 @@ const NODES: [(&[&str], Kind, Option<&str>); 7] = [
     (&["CsvSink", "JsonLinesSink"], Kind::Sink, Some("its tuples need `#[derive(Serialize)]`")),
 ];
 
-const AGGREGATES: [(&[&str], &str); 3] = [
-    (&["Sum", "Min", "Max", "Mean"], "must implement `Measure`, which picks their number"),
+const AGGREGATES: [(&[&str], &str); 5] = [
+    (
+        &["Sum", "Min", "Max", "Mean"],
+        "must implement `Measure`, or have their number named, as in `Sum<Order, cents: u64>`",
+    ),
+    (
+        &["First", "Last", "Collect"],
+        "or their named field need `#[derive(Clone, PartialEq, PartialOrd, Serialize, Deserialize)]`",
+    ),
+    (
+        &["Distinct"],
+        "or their named field must implement `Clone`, `Ord`, `Serialize` and `Deserialize`",
+    ),
     (&["TopK"], "must implement `Measure`, `Clone`, `PartialOrd`, `Serialize` and `Deserialize`"),
     (&["Join"], "need `#[derive(Clone, Serialize, Deserialize)]`"),
 ];

@@ -6,10 +6,12 @@
 mod api;
 mod distributed;
 mod edge;
+mod fields;
 mod gate;
 mod grouping;
 mod guarantees;
 mod hints;
+mod inline;
 mod names;
 mod node;
 mod option;
@@ -30,7 +32,7 @@ use crate::{
     syntax::{Guarantee, plain},
 };
 
-pub fn expand(outcomes: &[Outcome], errors: &[syn::Error]) -> TokenStream {
+pub fn expand(outcomes: &mut [Outcome], errors: &[syn::Error]) -> TokenStream {
     let mut errors = errors.iter().flatten().map(|error| error.to_compile_error());
     let mut tokens = TokenStream::new();
     for outcome in outcomes {
@@ -45,13 +47,16 @@ pub fn expand(outcomes: &[Outcome], errors: &[syn::Error]) -> TokenStream {
     tokens
 }
 
-fn topology(graph: &Graph, warnings: &[Warning]) -> TokenStream {
+fn topology(graph: &mut Graph, warnings: &[Warning]) -> TokenStream {
+    let guarantees = graph.semantics.declared.clone().into_iter().enumerate();
+    let guarantees = TokenStream::from_iter(guarantees.map(|(nth, guarantee)| {
+        graph.semantics.guarantee = guarantee;
+        under_guarantee(graph, nth)
+    }));
     let (name, args, args_type) = (&graph.header.name, beside(graph, "Args"), Item::Args.named());
     let (types, methods) = (api::types(graph), api::methods(graph, &args));
     let (checked_args, soundness) = (soundness::args(graph, &args), soundness::check(graph));
-    let (replays, exports) = (guarantees::spouts(graph), api::exports(graph));
-    let nodes = (0..graph.nodes.len()).map(|id| node::add(graph, id));
-    let (blueprint, addressing) = (blueprint(graph), edge::addressing().declare());
+    let (exports, addressing) = (api::exports(graph), edge::addressing().declare());
     let (mentions, warnings) = (mentions(graph), warnings.iter().map(warning));
     // The methods stand outside the anonymous scope, which rustc would show in their paths.
     quote! {
@@ -63,14 +68,35 @@ fn topology(graph: &Graph, warnings: &[Warning]) -> TokenStream {
         const _: () = {
             type #args_type = #args;
             #soundness
-            #replays
             #addressing
-            #(#nodes)*
-            #blueprint
+            #guarantees
             impl #name { #exports }
         };
         #mentions
         #(#warnings)*
+    }
+}
+
+/// All that depends on the guarantee, which is the `nth` that is declared.
+fn under_guarantee(graph: &Graph, nth: usize) -> TokenStream {
+    let (rt, name, args) = (rt(), &graph.header.name, Local::Args.named());
+    let (replays, plan, states) =
+        (guarantees::spouts(graph), blueprint(graph), api::states_name(name));
+    let nodes = (0..graph.nodes.len()).map(|id| node::add(graph, id));
+    let (blueprint, exported, args_type) =
+        (Item::Blueprint.named(), Item::Blueprint.of(nth), Item::Args.named());
+    quote! {
+        const _: () = {
+            #replays
+            #(#nodes)*
+            #plan
+            #[allow(non_local_definitions)]
+            impl #name {
+                fn #exported(#args: ::core::option::Option<#args_type>) -> #rt::Blueprint<#states> {
+                    #blueprint::<()>(#args)
+                }
+            }
+        };
     }
 }
 

@@ -30,6 +30,8 @@ pub enum Local {
     /// The type that a receiver wants, and what makes its input of that.
     Wanted,
     Convert,
+    /// Whether an edge carries late tuples, or reports of them.
+    Lateness,
     Key,
     Logic,
 }

@@ -7,7 +7,7 @@ use syn::Expr;
 use super::{
     api::args_pattern,
     gate::{Gate, after, find, passed, witness, wrapped_after},
-    guarantees, hints, mode,
+    guarantees, hints, inline, mode,
     names::{Item, Local, at, over, rt, start},
     option::none,
     outputs, spec, types,
@@ -26,6 +26,7 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
         (guarantees::state(graph, id), spec::node(graph, id, migration(graph, id)));
     let expression = match &node.init {
         Some(init) => expression(graph, id, init),
+        None if node.inline.is_some() => inline::expression(graph, id),
         None => default(graph, id),
     };
     let runnable = after(passed(&Item::Runnable.named()), &made);

@@ -51,6 +51,10 @@ fn grouping(edge: &Edge) -> String {
                 key.iter().map(FieldPath::to_string).collect::<Vec<_>>().join(", ")
             )
         }
+        Grouping::Key(function) => {
+            let text = quote!(#function).to_string();
+            format!("key({})", Vec::from_iter(text.split_whitespace()).join(" "))
+        }
         _ => name,
     }
 }

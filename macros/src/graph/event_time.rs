@@ -31,8 +31,11 @@ pub fn derive(graph: &mut Graph) {
     timed.iter().for_each(|&id| graph.edges[id].stamped = true);
 
     while let Some(id) = timed.pop() {
-        graph.edges[id].carries_event_time = true;
         let node = graph.edges[id].to;
+        if graph.nodes[node].options.clock.is_some() {
+            continue;
+        }
+        graph.edges[id].carries_event_time = true;
         if !std::mem::replace(&mut graph.nodes[node].has_event_time, true) {
             let windowed = graph.nodes[node].options.window.is_some();
             let onward = graph.routes(node).filter(|route| !(windowed && route.is_stream(LATE)));

@@ -15,7 +15,7 @@ use syn::{Expr, Ident, Type};
 
 use crate::{
     errors::{Errors, Range},
-    syntax::{self, Grouping, Header, Kind, Lint, NodeOptions, Semantics},
+    syntax::{self, Grouping, Header, Inline, Kind, Lint, NodeOptions, Semantics},
 };
 
 /// An index into [`Graph::nodes`].
@@ -47,6 +47,7 @@ pub struct Node {
     pub ty: Type,
     /// Builds one task. `None` means `Default::default()`.
     pub init: Option<Expr>,
+    pub inline: Option<Inline>,
     pub options: NodeOptions,
     pub inputs: Vec<EdgeId>,
     /// Includes dead-letter edges.

@@ -44,7 +44,7 @@ pub fn break_cycles(graph: &mut Graph, doubts: &mut Doubts, errors: &mut Errors)
 fn message(graph: &Graph, edge: &Edge, path: &[EdgeId]) -> String {
     let stops = path.iter().map(|&step| graph.edges[step].from).chain([edge.from, edge.to]);
     let names: Vec<_> = stops.map(|node| graph.nodes[node].name.to_string()).collect();
-    let fix = if graph.semantics.guarantee == Guarantee::ExactlyOnce {
+    let fix = if graph.semantics.has(Guarantee::ExactlyOnce) {
         "remove an edge, since `exactly_once` allows no cycle"
     } else {
         "remove an edge, or mark the one that leads back with `#[feedback]`"

@@ -55,7 +55,7 @@ type Identity = ([(Option<NodeId>, Option<String>); 2], bool);
 
 impl Resolver<'_> {
     fn declare(&mut self, node: syntax::Node) {
-        let syntax::Node { kind, name, ty, init, options } = node;
+        let syntax::Node { kind, name, ty, init, inline, options } = node;
         if let Some(&first) = self.ids.get(&plain(&name)) {
             let kind = self.nodes[first].kind;
             let fix = "edges could mean either, so rename one";
@@ -72,6 +72,7 @@ impl Resolver<'_> {
             mentions: Vec::new(),
             ty,
             init,
+            inline,
             options,
             inputs: Vec::new(),
             outputs: Vec::new(),

@@ -1,4 +1,4 @@
-//! `from.Stream -> to.Input by grouping;` and `from.Stream -> _;`.
+//! `from.Stream -> to.Input by grouping;`, `from.Stream -> _;`, and chains such as `a -> b by shuffle -> c;`.
 
 use std::fmt;
 
@@ -57,44 +57,83 @@ impl fmt::Display for Port {
 }
 
 impl Edge {
-    /// Gives `None` for an edge whose attributes leave its meaning open.
+    /// Gives an edge for each arrow, or none if the attributes leave their meaning open.
     pub fn parse(
         input: &mut Cursor,
         mut attributes: Attributes,
         gaps: &mut Gaps,
         errors: &mut Errors,
-    ) -> Result<Option<Self>> {
-        let (from, to) = ends(input).inspect_err(|_| gaps.unnamed = true)?;
+    ) -> Result<Vec<Self>> {
+        let first = Self::arrow(sender(input).inspect_err(|_| gaps.unnamed = true)?, input, gaps);
         attributes.admit(Place::Edge, errors);
-        let mut edge = Self {
-            range: Range(from.node.span(), input.last),
-            from,
-            to,
-            grouping: None,
-            unanchored: None,
-            dead_letters: None,
-            feedback: None,
-            allowed: Vec::new(),
-        };
+        let mut edges = vec![first?];
+        while input.symbol_at(0, "->") {
+            edges.push(Self::arrow(edges[edges.len() - 1].next_sender()?, input, gaps)?);
+        }
+        let is_chain = edges.len() > 1;
         for attribute in &attributes.list {
-            match attribute.name.to_string().as_str() {
-                "unanchored" => edge.unanchored = Some(attribute.flag(errors)),
-                "dead_letters" => edge.dead_letters = Some(attribute.flag(errors)),
-                "feedback" => edge.feedback = Some(attribute.flag(errors)),
-                _ => {
-                    let lints = errors.ok(Lint::parse_list(attribute, Place::Edge));
-                    edge.allowed.extend(lints.into_iter().flatten());
+            let (name, first) = (&attribute.name, &mut edges[0]);
+            match name.to_string().as_str() {
+                "allow" => {
+                    let lints =
+                        errors.ok(Lint::parse_list(attribute, Place::Edge)).unwrap_or_default();
+                    edges.iter_mut().for_each(|edge| edge.allowed.extend(&lints));
                 }
+                _ if is_chain => {
+                    let message =
+                        "could mean any arrow of this chain; give its edge a statement of its own";
+                    return Err(error(name, format!("`#[{name}]` {message}")));
+                }
+                "unanchored" => first.unanchored = Some(attribute.flag(errors)),
+                "dead_letters" => first.dead_letters = Some(attribute.flag(errors)),
+                _ => first.feedback = Some(attribute.flag(errors)),
             }
         }
-        edge.grouping = by_clause(input)?;
         refuse_further_targets(input)?;
-        statement::end(input, if edge.grouping.is_some() { "`;`" } else { "`by` or `;`" }, errors)?;
-        let intact = errors.ok(edge.refuse_contradictions()).is_some() && !attributes.damaged;
-        if !intact {
-            edge.to.iter().chain([&edge.from]).for_each(|port| gaps.note(&port.node));
+        let is_grouped = edges[edges.len() - 1].grouping.is_some();
+        statement::end(input, if is_grouped { "`;`" } else { "`by` or `;`" }, errors)?;
+        if errors.ok(edges.iter().try_for_each(Self::refuse_contradictions)).is_none()
+            || attributes.damaged
+        {
+            for edge in edges.drain(..) {
+                edge.to.iter().chain([&edge.from]).for_each(|port| gaps.note(&port.node));
+            }
         }
-        Ok(intact.then_some(edge))
+        Ok(edges)
+    }
+
+    /// Reads `-> to by grouping`.
+    fn arrow(from: Port, input: &mut Cursor, gaps: &mut Gaps) -> Result<Self> {
+        let to = receiver(&from, input).inspect_err(|_| gaps.unnamed = true)?;
+        let range = Range(from.node.span(), input.last);
+        let (unanchored, dead_letters, feedback, allowed) = Default::default();
+        Ok(Self {
+            from,
+            to,
+            range,
+            grouping: by_clause(input)?,
+            unanchored,
+            dead_letters,
+            feedback,
+            allowed,
+        })
+    }
+
+    /// Where a chain goes on from. A name before `by` belongs to the arrow before it, as `by` does.
+    fn next_sender(&self) -> Result<Port> {
+        match (&self.to, &self.grouping) {
+            (None, _) => Err(error(
+                Range::from(self.range.1),
+                "nothing comes out of `_`; end the chain here",
+            )),
+            (Some(to @ Port { variant: Some(name), node }), None) => Err(error(
+                name,
+                format!(
+                    "in a chain, `{to}` could be an input or a stream; end the statement at `{node}`, and go on in another"
+                ),
+            )),
+            (Some(to), _) => Ok(Port { node: to.node.clone(), variant: None }),
+        }
     }
 
     fn refuse_contradictions(&self) -> Result<()> {
@@ -120,19 +159,23 @@ impl Edge {
     }
 }
 
-fn ends(input: &mut Cursor) -> Result<(Port, Option<Port>)> {
+fn sender(input: &mut Cursor) -> Result<Port> {
     let from = Port::parse(input, "a stream's name")?;
     if from.node == "_" {
         return Err(error(from.node, "`_` can only end an edge; name the node that emits"));
     }
+    Ok(from)
+}
+
+fn receiver(from: &Port, input: &mut Cursor) -> Result<Option<Port>> {
     if !input.eat("->") {
         return Err(input.expected(&format!("`->` to make an edge from `{from}`")));
     }
     let to = Port::parse(input, "an input's name")?;
     match (to.node == "_", &to.variant) {
         (true, Some(name)) => Err(error(name, format!("`_` has no inputs; remove `.{name}`"))),
-        (true, None) => Ok((from, None)),
-        (false, _) => Ok((from, Some(to))),
+        (true, None) => Ok(None),
+        (false, _) => Ok(Some(to)),
     }
 }
 
@@ -153,7 +196,7 @@ fn by_clause(input: &mut Cursor) -> Result<Option<(Grouping, Ident)>> {
 
 fn refuse_further_targets(input: &Cursor) -> Result<()> {
     let mut rest = input.clone();
-    let further = rest.eat("->") || (rest.eat(",") && !statement::is_over(&rest));
+    let further = rest.eat(",") && !statement::is_over(&rest);
     match rest.ident_at(0).filter(|_| further) {
         Some(node) => {
             let message = format!("an edge joins two nodes; give `{node}` an edge of its own");

@@ -11,9 +11,10 @@ use crate::{
 
 const MAX_KEY_FIELDS: usize = 6;
 
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 10] = [
     "shuffle",
     "fields",
+    "key",
     "partial_key",
     "all",
     "global",
@@ -30,6 +31,7 @@ pub enum Grouping {
     Global,
     Direct,
     Fields(Vec<FieldPath>),
+    Key(Box<Expr>),
     PartialKey(Vec<FieldPath>),
     Custom(Box<Expr>),
 }
@@ -46,11 +48,16 @@ impl Grouping {
             "fields" => Self::Fields(key(&name, arguments.take())?),
             "partial_key" => Self::PartialKey(key(&name, arguments.take())?),
             "custom" => {
-                let mut inside = filled(&name, arguments.take(), "a function", "choose_task")?;
-                let chooser = inside.rust("an expression")?;
-                inside.eat(",");
-                inside.end("`)`")?;
-                Self::Custom(refuse_other_arity(chooser)?)
+                let passes = (2, "a tuple and the number of tasks", "|tuple, tasks| ..");
+                Self::Custom(function(
+                    filled(&name, arguments.take(), "a function", "choose_task")?,
+                    &name,
+                    passes,
+                )?)
+            }
+            "key" => {
+                let inside = filled(&name, arguments.take(), "a function", "|row| row.id % 10")?;
+                Self::Key(function(inside, &name, (1, "the tuple", "|tuple| .."))?)
             }
             other if let Some(plain) = NAMES.into_iter().find(|name| *name == other) => {
                 Self::Plain(plain)
@@ -66,7 +73,7 @@ impl Grouping {
         }
     }
 
-    /// The fields of the key, if the grouping has one. `global` has the empty key.
+    /// The fields of the key, if the grouping names them. `global` has the empty key.
     pub fn key(&self) -> Option<&[FieldPath]> {
         match self {
             Self::Fields(key) | Self::PartialKey(key) => Some(key),
@@ -76,13 +83,20 @@ impl Grouping {
     }
 }
 
-fn refuse_other_arity(chooser: Box<Expr>) -> Result<Box<Expr>> {
-    match bare(&chooser) {
-        Expr::Closure(closure) if closure.inputs.len() != 2 => Err(error(
+fn function(
+    mut input: Cursor,
+    name: &Ident,
+    (count, passed, example): (usize, &str, &str),
+) -> Result<Box<Expr>> {
+    let function: Box<Expr> = input.rust("an expression")?;
+    input.eat(",");
+    input.end("`)`")?;
+    match bare(&function) {
+        Expr::Closure(closure) if closure.inputs.len() != count => Err(error(
             Range(closure.or1_token.span, closure.or2_token.span),
-            "`custom` passes a tuple and the number of tasks; write `|tuple, tasks| ..`",
+            format!("`{name}` passes {passed}; write `{example}`"),
         )),
-        _ => Ok(chooser),
+        _ => Ok(function),
     }
 }
 

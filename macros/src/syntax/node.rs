@@ -1,12 +1,12 @@
-//! `spout name: Type = expr;`, and the same for `bolt`, `state` and `sink`.
+//! `spout name: Type = expr;`, the same for `bolt`, `state` and `sink`, and a bolt that is written in place.
 
 use std::{fmt, time::Duration};
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use syn::{Expr, Ident, Result, Type};
 
 use super::{
-    EventTime, Lint,
+    EventTime, Inline, Lint,
     attribute::{Attribute, Attributes, Place},
     cursor::Cursor,
     options::Options,
@@ -62,6 +62,7 @@ pub struct Node {
     pub name: Ident,
     pub ty: Type,
     pub init: Option<Expr>,
+    pub inline: Option<Inline>,
     pub options: NodeOptions,
 }
 
@@ -76,6 +77,8 @@ pub struct NodeOptions {
     pub concurrency: Option<Concurrency>,
     pub event_time: Option<EventTime>,
     pub window: Option<Window>,
+    /// The word in `#[window]`.
+    pub clock: Option<Ident>,
     pub unordered: Option<Span>,
     pub stored: Option<Stored>,
     pub allowed: Vec<Lint>,
@@ -106,6 +109,21 @@ impl Node {
         if !intact {
             gaps.note(&name);
         }
+        if let Some(parameters) = input.group(Delimiter::Parenthesis) {
+            if kind != Kind::Bolt {
+                let message =
+                    format!("only a bolt can be written in place; write `{kind} {name}: Type`");
+                return Err(error(parameters, message));
+            }
+            let inline = Some(Inline::parse(&name, &parameters, input)?);
+            if options.tick.is_some() || options.concurrency.is_some() {
+                let message = "is written in place, so it neither ticks nor is async; give it a type that implements `Bolt` or `AsyncBolt`";
+                return Err(error(&name, format!("`{name}` {message}")));
+            }
+            // Its type has no name, so what is said of it points at the bolt's.
+            let ty = Type::Verbatim(TokenTree::from(name.clone()).into());
+            return Ok(Self { kind, name, ty, init: None, inline, options });
+        }
         if !input.eat(":") || statement::is_over(input) || input.symbol_at(0, "=") {
             let message = format!("`{name}` has no type; write `{kind} {name}: Type`");
             return Err(error(name, message));
@@ -127,7 +145,7 @@ impl Node {
             init = Some(input.rust(&format!("the expression that builds `{name}`"))?);
         }
         statement::end(input, if init.is_some() { "`;`" } else { "`=` or `;`" }, errors)?;
-        Ok(Self { kind, name, ty, init, options })
+        Ok(Self { kind, name, ty, init, inline: None, options })
     }
 }
 
@@ -154,7 +172,8 @@ impl NodeOptions {
                     intact &= options.event_time.is_some();
                 }
                 "window" => {
-                    options.window = Window::parse(attribute, errors);
+                    let (window, clock) = Window::parse(attribute, errors).unzip();
+                    (options.window, options.clock) = (window, clock.flatten());
                     intact &= options.window.is_some();
                 }
                 "unordered" => options.unordered = Some(attribute.flag(errors)),

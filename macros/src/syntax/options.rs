@@ -10,6 +10,8 @@ use crate::{
 
 /// The only option whose value is a type.
 const FROM: &str = "from";
+/// The only one that has no value.
+const CLOCK: &str = "clock";
 
 /// An option as written: `name = value`.
 pub struct Setting<T> {
@@ -22,6 +24,7 @@ pub struct Options {
     /// The value without a name.
     pub first: Option<Expr>,
     pub from: Option<Setting<Type>>,
+    pub clock: Option<Ident>,
     named: Vec<Setting<Expr>>,
     /// Whether an argument was left out, so that none may be called missing.
     pub damaged: bool,
@@ -49,7 +52,12 @@ impl Options {
     }
 
     fn parse_one(&mut self, input: &mut Cursor, owner: &Ident, names: &[&str]) -> Result<()> {
-        if let Some(name) = input.ident_at(0).filter(|_| starts_setting(input)) {
+        if names.contains(&CLOCK) && input.ident_at(0).is_some_and(|word| word == CLOCK) {
+            self.clock = input.ident();
+            if input.symbol_at(0, "=") {
+                return Err(error(&self.clock, "`clock` takes no value; write it alone"));
+            }
+        } else if let Some(name) = input.ident_at(0).filter(|_| starts_setting(input)) {
             let text = name.to_string();
             if names.is_empty() {
                 let message = format!("`#[{owner}]` takes a bare value; remove `{name} =`");
@@ -74,8 +82,16 @@ impl Options {
             self.first = Some(input.rust(&format!("a value for `#[{owner}]`"))?);
         } else if names.is_empty() {
             return Err(input.expected(&format!("only one value in `#[{owner}]`")));
+        } else if let Some(word) = input.ident_at(0).filter(|word| {
+            names.contains(&CLOCK) && suggest::nearest(&word.to_string(), [CLOCK]).is_some()
+        }) {
+            return Err(error(
+                &word,
+                format!("`#[{owner}]` has no option `{word}`; did you mean `{CLOCK}`?"),
+            ));
         } else {
-            let names = suggest::one_of(names);
+            let names =
+                suggest::one_of(&Vec::from_iter(names.iter().copied().filter(|it| *it != CLOCK)));
             return Err(input.expected(&format!("`name = value` with the name {names}")));
         }
         if input.eat(",") { Ok(()) } else { input.end("`,` or `)`") }

@@ -90,8 +90,9 @@ impl Body {
 fn starts_node(input: &Cursor) -> bool {
     input.ident_at(0).is_some_and(|word| word != "dyn" && word != "impl")
         && input.ident_at(1).is_some()
-        && input.symbol_at(2, ":")
-        && !input.symbol_at(2, "::")
+        && (input.symbol_at(2, ":") && !input.symbol_at(2, "::")
+            || input.ident_at(0).is_some_and(|word| word == "bolt")
+                && matches!(input.peek(2), Some(TokenTree::Group(_))))
 }
 
 fn starts_edge(input: &Cursor) -> bool {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use syn::Result;
+use syn::{Ident, Result};
 
 use super::{
     attribute::Attribute,
@@ -22,10 +22,15 @@ pub enum Window {
 }
 
 impl Window {
-    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<Self> {
+    /// Also gives the word `clock`, if it is there.
+    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<(Self, Option<Ident>)> {
         const KINDS: &str = "a length such as \"1m\", `day`, `tuples = 100` or `gap = \"5m\"`";
-        let mut options =
-            Options::parse(attribute, "\"1m\"", &["every", "tuples", "gap", "zone"], errors);
+        let mut options = Options::parse(
+            attribute,
+            "\"1m\"",
+            &["every", "tuples", "gap", "zone", "clock"],
+            errors,
+        );
         let every = options.take("every");
         let (zone, sizes) = (
             options.take("zone"),
@@ -34,7 +39,7 @@ impl Window {
         if let (Some(zone), (None, Some(_), None) | (None, None, Some(_))) = (&zone, &sizes) {
             errors.at(&zone.name, "only days, weeks and months have a zone; remove `zone`");
         }
-        Some(match sizes {
+        let window = match sizes {
             (Some(period), None, None) if zone.is_some() || Calendar::is_unit(&period) => {
                 let is_known = zone.is_some() || !options.damaged;
                 Self::Calendar(errors.ok(is_known.then(|| Calendar::parse(period, every, zone))?)?)
@@ -67,7 +72,12 @@ impl Window {
                 errors.at(extra.name, format!("the window has two sizes; give only one: {KINDS}"));
                 return None;
             }
-        })
+        };
+        if let (Self::Count { .. }, Some(clock)) = (&window, &options.clock) {
+            errors.at(clock, "a window of `tuples` goes by no clock; remove `clock`");
+        }
+        // What could not be read may have been `clock`.
+        (!options.damaged).then_some((window, options.clock))
     }
 }
 

@@ -43,7 +43,7 @@ fn a_state_knows_its_spouts_and_why_it_may_not_be_transactional() {
         ("global", "partial_key(k)", Some((Cause::PartialKey, "a"))),
         ("fields", "partial_key", Some((Cause::PartialKey, "c"))),
         ("state s", "s -> _; state s", Some((Cause::Emits, "s"))),
-        ("state s", "s -> _; #[window(\"1m\")] state s", Some((Cause::Window, "s"))),
+        ("state s", "s -> _; #[window(\"1m\", clock)] state s", Some((Cause::Window, "s"))),
     ] {
         let (graph, _) = sound(&topology("exactly_once", &valid.replacen(old, new, 1)));
         let state = &graph.nodes[4];

@@ -81,8 +81,14 @@ fn look_alikes_are_accepted() {
         ("at_least_once", "a -> b; b -> c; a -> c; bolt c: C; bolt b: B; spout a: A;"),
         (
             "at_most_once",
-            "spout a: A; #[window(gap = \"1m\")] state w: W; a -> w by global; w -> _;",
+            "spout a: A; #[window(gap = \"1m\", clock)] state w: W; a -> w by global; w -> _;",
         ),
+        ("at_most_once | exactly_once, retries = 2", "spout a: A; sink b: B; a -> b;"),
+        (
+            "at_most_once",
+            "spout a: A; bolt b(x: X) -> Y { } bolt c((y, _): Y,) { }; a -> b.X by all -> c;",
+        ),
+        ("at_most_once", "spout a: A; state b: B; a -> b by key(|x| x.0 + 1) -> _;"),
         ("at_most_once", "spout a: A; #[parallelism(1)] bolt b: B; a -> b by global;"),
         ("at_most_once", "spout a: A; #[stored(\"b\")] state b: B; a -> b by global;"),
     ] {

@@ -125,7 +125,17 @@ fn edges() {
         bolt split: Split; | | split | there is no node `split`
         -> split | => split | = | expected `->`
         -> split | -> | > | expected a node's name
-        -> split | ~ -> log | log | an edge of its own
+        -> split | ~.Good -> log | Good | could be an input or a stream
+        -> split | ~ -> _ -> log | _ | nothing comes out of `_`
+        lines -> split; split | lines -> spilt | spilt | did you mean `split`?
+        lines -> split; split | #[unanchored] lines -> split | unanchored | any arrow of this chain
+        split: Split; | split() -> Word { } | () | takes one tuple
+        split: Split; | split(line) -> Word { } | (line) | with a name and a type
+        split: Split; | split(a: A, b: B) { } | (a: A, b: B) | takes one tuple
+        split: Split; | split(line: Line) -> Word; | Word | the bolt's body
+        bolt split: Split; | #[tick("1s")] bolt split(line: Line) { } | split | neither ticks
+        log: Log; | log(line: Line) { }; | (line: Line) | only a bolt
+        fields(word) | key() | key | needs a function
         -> split | ~, log | log | an edge of its own
         -> split; | -> split | split | missing `;`
         shuffle; | shuffle | shuffle | missing `;`
@@ -195,7 +205,10 @@ fn windows_and_guarantees() {
         (time) | (lag = "1s") | event_time | the field that holds the time
         (time) | (time, idle = "0s") | "0s" | cannot be zero
         (time) | (time + 1) | + | only a field
-        #[event_time(time)] | | Late | no event time reaches `sums`
+        #[event_time(time)] | | sums | no event time reaches the windows of `sums`
+        "1m" | ~, clock | Late | goes by the clock
+        "1m" | ~, clok | clok | did you mean `clock`?
+        "1m" | ~, clock = true | clock | takes no value
         sums.Late -> _; | | sums | late tuples would vanish
         sums -> out; | rows -> out; | sums | closed windows of `sums` go nowhere
         sums -> out; | ~ sums.Closed -> out; | sums.Closed -> out | given twice
@@ -272,4 +285,22 @@ fn async_bolts_need_their_feature() {
     assert!(
         matches!(&said[..], [only] if only.contains("`b` an async") && only.contains("features"))
     );
+}
+
+#[test]
+fn each_of_several_guarantees_is_checked() {
+    for (semantics, more, text, words) in [
+        ("at_least_once | at_least_once", "", "at_least_once", "given twice"),
+        ("at_least_once | exactly", "", "exactly", "unknown semantics"),
+        ("at_least_once | exactly_once", "#[feedback] b -> b;", "feedback", "no feedback edge"),
+        (
+            "at_least_once | at_most_once",
+            "#[dead_letters] a -> _;",
+            "dead_letters",
+            "retries nothing",
+        ),
+    ] {
+        let source = topology(semantics, &format!("spout a: A; bolt b: B; a -> b; {more}"));
+        assert_eq!(deviation(&source, text, words), None);
+    }
 }

@@ -59,8 +59,8 @@ impl Sample {
 
 /// Runs every phase, and asserts that the expansion is Rust and holds each error once.
 fn compile(tokens: TokenStream) -> (Vec<Outcome>, Vec<syn::Error>) {
-    let (outcomes, errors) = analyze(tokens);
-    let code = expand(&outcomes, &errors);
+    let (mut outcomes, errors) = analyze(tokens);
+    let code = expand(&mut outcomes, &errors);
     assert_eq!(code.to_string().matches("compile_error !").count(), errors.len());
     syn::parse2::<syn::File>(code).unwrap();
     (outcomes, errors)

@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use clap::{
-    ArgMatches, Args, Command, FromArgMatches, ValueEnum,
+    Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
     error::{ContextKind, ErrorKind},
 };
 use stormglass_core::internal::protocol::MAX_WORKERS;
 
 use super::{log::LogFormat, tools::Tool};
-use crate::Options;
+use crate::{Options, Semantics};
+
+const SEMANTICS: &str = "semantics";
 
 /// The arguments of a topology that has a `main`. Every type that derives `clap::Args` has it.
 #[diagnostic::on_unimplemented(
@@ -42,6 +45,7 @@ pub struct Program {
     pub about: &'static str,
     pub version: Option<&'static str>,
     pub distributed: bool,
+    pub semantics: &'static [Semantics],
 }
 
 #[derive(Args)]
@@ -113,6 +117,7 @@ impl Flags {
 
 pub(super) struct Parsed {
     pub flags: Flags,
+    pub semantics: Option<Semantics>,
     /// The topology's own arguments. Only a run needs those that are required.
     pub own: Option<ArgMatches>,
     #[cfg(feature = "cluster")]
@@ -130,6 +135,22 @@ fn built_in(command: Command, distributed: bool) -> Command {
     command
 }
 
+/// Adds `--semantics` if there is a choice, unless the topology's arguments have it with a default of their own.
+fn with_semantics(command: Command, declared: &[Semantics]) -> Command {
+    if declared.len() < 2 || names(&command).any(|name| name == SEMANTICS) {
+        return command;
+    }
+    let values = Vec::from_iter(declared.iter().filter_map(ValueEnum::to_possible_value));
+    let arg = Arg::new(SEMANTICS)
+        .long(SEMANTICS)
+        .value_name("SEMANTICS")
+        .help("The guarantee when something fails");
+    let default = values[0].get_name().to_owned();
+    let parser =
+        PossibleValuesParser::new(values).try_map(|name| Semantics::from_str(&name, false));
+    command.arg(arg.default_value(default).value_parser(parser))
+}
+
 fn names(command: &Command) -> impl Iterator<Item = &str> {
     command.get_arguments().flat_map(|arg| [Some(arg.get_id().as_str()), arg.get_long()]).flatten()
 }
@@ -139,7 +160,13 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
     let distributed = program.distributed;
     let name = std::env::args_os().next().map(std::path::PathBuf::from);
     let name = name.as_deref().and_then(|path| path.file_stem()).unwrap_or_default();
-    let own = augment(Command::new(name.to_string_lossy().into_owned()));
+    let own = with_semantics(
+        augment(Command::new(name.to_string_lossy().into_owned())),
+        program.semantics,
+    );
+    let semantics = |matches: &ArgMatches| {
+        matches.try_get_one(SEMANTICS).ok()?.copied().filter(|_| program.semantics.len() > 1)
+    };
     let reserved = built_in(Command::new(""), distributed);
     if let Some(taken) =
         names(&own).find(|&own| names(&reserved).chain(["version"]).any(|name| name == own))
@@ -158,6 +185,7 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
     let parsed = command.try_get_matches_from_mut(std::env::args_os()).and_then(|matches| {
         Ok(Parsed {
             flags: Flags::from_arg_matches(&matches)?,
+            semantics: semantics(&matches),
             #[cfg(feature = "cluster")]
             cluster: distributed
                 .then(|| super::cluster::Request::new(&own, &matches))
@@ -168,7 +196,7 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
     parsed.unwrap_or_else(|error| {
         let lacking = error.kind() == ErrorKind::MissingRequiredArgument;
         let matches = lacking.then(|| command.ignore_errors(true).try_get_matches().ok()).flatten();
-        match matches.and_then(|matches| Flags::from_arg_matches(&matches).ok()) {
+        match matches.as_ref().and_then(|matches| Flags::from_arg_matches(matches).ok()) {
             Some(flags)
                 if flags.explain
                     || flags.graph.is_some()
@@ -176,6 +204,7 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
             {
                 Parsed {
                     flags,
+                    semantics: matches.as_ref().and_then(semantics),
                     own: None,
                     #[cfg(feature = "cluster")]
                     cluster: None,

@@ -24,7 +24,7 @@ use self::{
     progress::Display,
 };
 use crate::{
-    Done, Error, Result,
+    Done, Error, Result, Semantics,
     metrics::Monitor,
     run::{Blueprint, Ended, Run},
 };
@@ -35,7 +35,7 @@ const PEER_LOST: u8 = 75;
 #[doc(hidden)]
 pub fn main<A: CommandLine, S>(
     program: Program,
-    blueprint: fn(Option<A>) -> Blueprint<S>,
+    blueprint: fn(Option<A>, Option<Semantics>) -> Blueprint<S>,
     done: impl FnOnce(Done<S>) -> Result<()>,
 ) -> ExitCode {
     let parsed = flags::parse(program, A::augment);
@@ -43,7 +43,7 @@ pub fn main<A: CommandLine, S>(
     let mut rest = Some((args, done));
     report(&parsed, &mut || {
         let Some((args, done)) = rest.take() else { return Ok(()) };
-        let Blueprint { topology, states } = blueprint(args);
+        let Blueprint { topology, states } = blueprint(args, parsed.semantics);
         let Some(ended) = run(&topology, program, &parsed)? else { return Ok(()) };
         // Whatever the arguments hold is released before the program goes on.
         drop(topology);

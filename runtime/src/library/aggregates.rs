@@ -5,7 +5,7 @@ use std::{cmp::Ordering, fmt, marker::PhantomData};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::sums::{Summand, Total};
-use crate::{Aggregate, AnyTuple, Fold, Measure, Number, Result};
+use crate::{Aggregate, AnyTuple, Fold, Measure, Number, Result, Time};
 
 /// Counts tuples of any type.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +30,8 @@ impl Aggregate for Count {
     }
 }
 
-macro_rules! measuring {
+/// Declares aggregates of a `T`, or of the part of it that `Which` names.
+macro_rules! aggregates_of {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         pub struct $name<T, Which = ()>(PhantomData<fn(&T, Which)>);
@@ -49,7 +50,9 @@ macro_rules! measuring {
     )*};
 }
 
-measuring! {
+pub(super) use aggregates_of;
+
+aggregates_of! {
     /// Adds up the [`Measure`] of each tuple. The sum is exact, so the order of its terms does not
     /// matter. Floats, and decimals of over 28 digits, are rounded once, at the end. A sum of
 /// integers or decimals that is too great for its type is an error.
@@ -97,7 +100,7 @@ impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Sum<T, Which> 
     type Value = T::Number;
 
     #[inline]
-    fn start(&self, tuple: &T) -> Self::Partial {
+    fn start(&self, tuple: &T, _: Time) -> Self::Partial {
         tuple.measure().for_sum()
     }
 
@@ -139,7 +142,7 @@ impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Mean<T, Which>
     type Partial = Average<<T::Number as Summand>::Mean>;
     type Value = Average;
 
-    fn start(&self, tuple: &T) -> Self::Partial {
+    fn start(&self, tuple: &T, _: Time) -> Self::Partial {
         Average { count: 1, sum: tuple.measure().for_mean() }
     }
 

@@ -10,7 +10,7 @@ use crate::Aggregate;
 /// `b -> join.Right by fields(..)`. Each closed window holds a [`Joined`].
 pub struct Join<L, R>(PhantomData<fn(L, R)>);
 
-/// The two inputs of a [`Join`]. A late tuple leaves as one of these.
+/// The two inputs of a join. A late tuple leaves a [`Join`] as one of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Side<L, R> {
     /// A tuple of the left input.
@@ -40,6 +40,19 @@ impl<L, R> Joined<L, R> {
     pub fn left_outer(&self) -> impl Iterator<Item = (&L, Option<&R>)> {
         let alone = self.left.iter().filter(|_| self.right.is_empty()).map(|left| (left, None));
         self.inner().map(|(left, right)| (left, Some(right))).chain(alone)
+    }
+
+    /// The rows of the right join: with no left tuple, each right one comes alone.
+    pub fn right_outer(&self) -> impl Iterator<Item = (Option<&L>, &R)> {
+        let alone = self.right.iter().filter(|_| self.left.is_empty()).map(|right| (None, right));
+        self.inner().map(|(left, right)| (Some(left), right)).chain(alone)
+    }
+
+    /// The rows of the full outer join: those of the left and of the right join, each once.
+    pub fn full_outer(&self) -> impl Iterator<Item = (Option<&L>, Option<&R>)> {
+        let alone =
+            self.right.iter().filter(|_| self.left.is_empty()).map(|right| (None, Some(right)));
+        self.left_outer().map(|(left, right)| (Some(left), right)).chain(alone)
     }
 }
 

@@ -3,6 +3,10 @@
 pub mod aggregates;
 pub mod channel;
 pub mod closures;
+pub mod interval;
 pub mod join;
+pub mod lookup;
+pub mod patterns;
+pub mod picking;
 mod sums;
 pub mod window;

@@ -14,7 +14,7 @@ pub use self::{
     view::{StateView, Views},
 };
 use crate::{
-    Result,
+    Error, Result, Semantics,
     metrics::{Counters, Metrics, Monitor},
 };
 
@@ -159,3 +159,27 @@ macro_rules! show_states {
 }
 
 show_states!(Running, Done);
+
+/// What plans a topology under one guarantee.
+type Planner<A, S> = (Semantics, fn(Option<A>) -> Blueprint<S>);
+
+#[doc(hidden)]
+impl<S> Blueprint<S> {
+    /// Plans the `chosen` of the `declared` guarantees, or else the first.
+    pub fn choose<A>(
+        declared: &[Planner<A, S>],
+        chosen: Option<Semantics>,
+        args: Option<A>,
+    ) -> Self {
+        let found = declared.iter().find(|it| chosen.is_none_or(|chosen| it.0 == chosen));
+        let mut blueprint = found.unwrap_or(&declared[0]).1(args);
+        if let (None, Some(chosen), Some(plan)) =
+            (found, chosen, Arc::get_mut(&mut blueprint.topology.plan))
+        {
+            let message =
+                format!("`{}` cannot run {chosen}; add that to its `#[semantics]`", plan.name);
+            plan.misfit = Some(Error::permanent(message));
+        }
+        blueprint
+    }
+}

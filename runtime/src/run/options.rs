@@ -21,7 +21,7 @@ use {
 };
 
 use crate::{
-    Error, Result,
+    Error, Result, Semantics,
     store::{self, Memory, Store},
 };
 
@@ -30,6 +30,7 @@ use crate::{
 #[must_use]
 pub struct Options {
     workers: Option<usize>,
+    semantics: Option<Semantics>,
     batch: Option<Duration>,
     cache: Option<usize>,
     place: Option<Place>,
@@ -55,6 +56,16 @@ impl Options {
     /// Runs this many worker threads, from 1 to 1,024.
     pub fn workers(self, workers: usize) -> Self {
         Self { workers: Some(workers), ..self }
+    }
+
+    /// Chooses among the guarantees that the topology declares. The default is its first.
+    pub fn semantics(self, semantics: Semantics) -> Self {
+        Self { semantics: Some(semantics), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn chosen_semantics(&self) -> Option<Semantics> {
+        self.semantics
     }
 
     /// Commits at this interval, in place of the topology's `batch`.

@@ -4,7 +4,7 @@ use std::{marker::PhantomData, ops::Deref};
 
 use stormglass_core::internal::{
     api::{KeyShape, StateKind},
-    fields::{Field, KeyOf},
+    fields::{Computed, Field, KeyOf},
     logic::Machine,
 };
 
@@ -156,6 +156,10 @@ impl<A: ?Sized, B: ?Sized> Deref for Pair<A, B> {
 
 pub fn field<P, K: ?Sized, F: Fn(&P) -> &K>(_: Of<P>, read: F) -> (Field<F, K>, Of<K>) {
     (Field(read, PhantomData), of())
+}
+
+pub fn computed<P, K, F: Fn(&P) -> K>(_: Of<P>, compute: F) -> (Computed<F, K>, Of<K>) {
+    (Computed(compute, None), of())
 }
 
 pub fn shape<P, K: KeyOf<P>>(_: Of<P>, _: &K) -> Of<K::Shape> {

@@ -3,6 +3,7 @@
 mod crossing;
 mod ends;
 mod kinds;
+mod late;
 mod migration;
 mod nodes;
 mod outlets;

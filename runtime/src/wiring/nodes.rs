@@ -63,7 +63,10 @@ impl Draft {
     ) {
         let end =
             |name: fn() -> String| Some(name()).filter(|it| it != "()" && it != "dyn Anything");
-        let types = Types { node: names[0](), input: end(names[1]), output: end(names[2]) };
+        // The type of a bolt that is written in place has a hidden name.
+        let node = Some(names[0]()).filter(|name| !name.starts_with("__"));
+        let node = node.unwrap_or_else(|| format!("fn({}) -> {}", names[1](), names[2]()));
+        let types = Types { node, input: end(names[1]), output: end(names[2]) };
         self.plan.nodes.push(Node { spec, role, types });
         self.recipes.push(Recipe { build, source, machine });
     }

@@ -7,7 +7,7 @@ topology! {
     topology Job(args: Args) {
         spout lines: Lines = Lines::new(&args.files)?;
         bolt split: Split;
-        #[window("1m")]
+        #[window("1m", clock)]
         state counts: Opaque<(), Count>;
 
         lines -> split;

@@ -14,9 +14,11 @@ mod groupings;
 mod holes;
 mod kit;
 mod layout;
+mod library;
 mod limits;
 mod order;
 mod panics;
+mod shorthand;
 #[cfg(target_os = "linux")]
 mod soak;
 mod spouts;

@@ -96,7 +96,7 @@ topology! {
     #[semantics(at_most_once)]
     topology ByArrival {
         spout events: Events = nothing();
-        #[window("10s")]
+        #[window("10s", clock)]
         state windows: Opaque<u8, Ids>;
         sink closed: JsonLinesSink<Closed>;
         events -> windows by fields(key);

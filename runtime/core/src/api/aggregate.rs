@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Result;
+use crate::{Result, Time};
 
 /// A value per key, built by combining one value per tuple.
 ///
@@ -65,8 +65,8 @@ pub trait Fold: 'static {
     #[doc(hidden)]
     const NEEDS_ORDER: bool = false;
 
-    /// The partial result of one tuple alone.
-    fn start(&self, input: &Self::In) -> Self::Partial;
+    /// The partial result of one tuple alone, which has this event time, or has come at this time.
+    fn start(&self, input: &Self::In, time: Time) -> Self::Partial;
 
     /// Adds `other` to `partial`. It must be associative and commutative.
     fn merge(&self, partial: &mut Self::Partial, other: Self::Partial);
@@ -91,7 +91,7 @@ impl<A: Aggregate> Fold for A {
     const NEEDS_ORDER: bool = <A as Aggregate>::NEEDS_ORDER;
 
     #[inline]
-    fn start(&self, input: &A::In) -> A::Value {
+    fn start(&self, input: &A::In, _: Time) -> A::Value {
         self.init(input)
     }
 
@@ -173,8 +173,8 @@ macro_rules! several_aggregates {
             const NEEDS_ORDER: bool = $first::NEEDS_ORDER $(|| $part::NEEDS_ORDER)*;
 
             #[inline]
-            fn start(&self, input: &Self::In) -> Self::Partial {
-                (self.0.start(input.lend()), $(self.$at.start(input.lend())),*)
+            fn start(&self, input: &Self::In, time: Time) -> Self::Partial {
+                (self.0.start(input.lend(), time), $(self.$at.start(input.lend(), time)),*)
             }
 
             #[inline]

@@ -9,6 +9,7 @@ use super::bolt::sealed::Sealed;
 
 /// The number in a tuple that `Sum`, `Min`, `Max`, `Mean` and `TopK` read.
 ///
+/// In a topology, `Sum<Order, cents: u64>` names a field, and needs none of this.
 /// A tuple with several numbers implements it once for each, told apart by a marker type of your
 /// own: `impl Measure<Price> for Order`, and then `Sum<Order, Price>`.
 ///

@@ -8,7 +8,7 @@ use crate::api::{Key, Shape, View};
 pub trait KeyOf<P>: 'static {
     type Shape: Shape;
 
-    fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape>;
+    fn of<'a>(&'a mut self, tuple: &'a P) -> View<'a, Self::Shape>;
 }
 
 pub struct Field<F, K: ?Sized>(pub F, pub PhantomData<fn(&K)>);
@@ -17,8 +17,20 @@ impl<P, K: Key + ?Sized + 'static, F: Fn(&P) -> &K + 'static> KeyOf<P> for Field
     type Shape = K::Shape;
 
     #[inline]
-    fn of<'a>(&self, tuple: &'a P) -> View<'a, K::Shape> {
+    fn of<'a>(&'a mut self, tuple: &'a P) -> View<'a, K::Shape> {
         (self.0)(tuple).view()
+    }
+}
+
+/// `by key(..)`: its function, and the last key that this gave.
+pub struct Computed<F, K>(pub F, pub Option<K>);
+
+impl<P, K: Key + 'static, F: Fn(&P) -> K + 'static> KeyOf<P> for Computed<F, K> {
+    type Shape = K::Shape;
+
+    #[inline]
+    fn of<'a>(&'a mut self, tuple: &'a P) -> View<'a, K::Shape> {
+        K::view(self.1.insert((self.0)(tuple)))
     }
 }
 
@@ -26,7 +38,7 @@ impl<P, K: Key + ?Sized + 'static, F: Fn(&P) -> &K + 'static> KeyOf<P> for Field
 impl<P> KeyOf<P> for () {
     type Shape = ();
 
-    fn of(&self, _: &P) {}
+    fn of<'a>(&'a mut self, _: &'a P) {}
 }
 
 macro_rules! several_fields {
@@ -35,7 +47,7 @@ macro_rules! several_fields {
             type Shape = ($($part::Shape,)*);
 
             #[inline]
-            fn of<'a>(&self, tuple: &'a P) -> View<'a, Self::Shape> {
+            fn of<'a>(&'a mut self, tuple: &'a P) -> View<'a, Self::Shape> {
                 ($(self.$at.of(tuple),)*)
             }
         }

@@ -72,12 +72,12 @@ pub trait Machine<S: Shape>: Sized + 'static {
 
 /// A machine that takes tuples of type `T`.
 pub trait Takes<S: Shape, T>: Machine<S> {
-    fn item(combiner: &Self::Combiner, tuple: T) -> Self::Item;
+    fn item(combiner: &Self::Combiner, tuple: T, time: Time) -> Self::Item;
 
     /// The item of a tuple that [combines](Machine::combines).
     #[inline]
-    fn partial(combiner: &Self::Combiner, tuple: T, _time: Time) -> Self::Item {
-        Self::item(combiner, tuple)
+    fn partial(combiner: &Self::Combiner, tuple: T, time: Time) -> Self::Item {
+        Self::item(combiner, tuple, time)
     }
 }
 
@@ -127,8 +127,8 @@ impl<S: Shape, A: Fold> Machine<S> for Aggregating<A> {
 
 impl<S: Shape, A: Fold, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
     #[inline]
-    fn item(aggregate: &A, tuple: T) -> A::Partial {
-        aggregate.start(tuple.lend())
+    fn item(aggregate: &A, tuple: T, time: Time) -> A::Partial {
+        aggregate.start(tuple.lend(), time)
     }
 }
 
@@ -174,7 +174,7 @@ impl<S: Shape, L: Keyed<In: 'static, Out: 'static>> Machine<S> for Keying<L> {
 
 impl<S: Shape, L: Keyed<In: 'static, Out: 'static>> Takes<S, L::In> for Keying<L> {
     #[inline]
-    fn item((): &(), tuple: L::In) -> L::In {
+    fn item((): &(), tuple: L::In, _: Time) -> L::In {
         tuple
     }
 }

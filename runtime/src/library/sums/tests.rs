@@ -4,11 +4,11 @@ use stormglass_core::internal::{
     protocol::wire,
 };
 
-use crate::{Decimal, Fold, Mean, Result, Sum};
+use crate::{Decimal, Fold, Mean, Result, Sum, Time};
 
 /// Merges the terms in a random tree, and now and then stores or sends a part.
 fn partial<F: Fold<In: Sized>>(fold: &F, terms: &[F::In], rng: &mut Rng) -> F::Partial {
-    let mut parts = Vec::from_iter(terms.iter().map(|term| fold.start(term)));
+    let mut parts = Vec::from_iter(terms.iter().map(|term| fold.start(term, Time::MIN)));
     while parts.len() > 1 {
         let part = parts.swap_remove(rng.usize(..parts.len()));
         let part = match rng.u8(..4) {

@@ -226,7 +226,7 @@ where
 
 impl<K: OwnedKey, A: Fold, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Windows<K, A, T> {
     #[inline]
-    fn item(_: &Self, tuple: T) -> Self::Item {
+    fn item(_: &Self, tuple: T, _: Time) -> Self::Item {
         Arrival::Tuple(tuple)
     }
 

@@ -155,7 +155,7 @@ impl<A: Fold> Slicer<A> {
             (Axis::Calendar(calendar), at) => calendar.bounds(at)[0],
             (_, at) => at,
         };
-        Pane { at, first: time, last: time, value: self.aggregate.start(tuple) }
+        Pane { at, first: time, last: time, value: self.aggregate.start(tuple, time) }
     }
 
     /// Adds a pane to a key's open windows.

@@ -231,7 +231,14 @@ pub fn ways_on(name: &str, version: u32) -> String {
 impl StateEntry {
     fn of(plan: &Plan, index: usize, state: &StateRole) -> Self {
         let node = &plan.nodes[index];
-        let grouping = |by: &str| by.replace("partial_key(", "fields(");
+        // The spaces in a function's text depend on the compiler.
+        let grouping = |by: &str| {
+            if by.starts_with("key(") {
+                by.replace(' ', "")
+            } else {
+                by.replace("partial_key(", "fields(")
+            }
+        };
         Self {
             kind: state.kind,
             key: state.key.clone(),

@@ -214,7 +214,7 @@ where
             this.tally.resting = this.tally.resting.saturating_sub(1);
             let key = self.key.of(&tuple);
             let (target, key) = (this.router.task::<S>(key, this.buffers.count()), S::own(key));
-            let item = X::item(&this.logic, (self.convert)(tuple));
+            let item = X::item(&this.logic, (self.convert)(tuple), time);
             return this.buffers.push::<M>(target, (key, item), cx);
         }
         this.tally.taken += 1;

@@ -1,0 +1,129 @@
+//! The aggregates that keep tuples, or one field of each.
+
+use std::{cmp::Ordering, collections::BTreeSet, fmt, marker::PhantomData};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::aggregates::aggregates_of;
+use crate::{Fold, Result, Time};
+
+/// The part of a tuple that [`First`], [`Last`], [`Collect`] and [`Distinct`] keep. `()` is the whole.
+/// In a topology, `Distinct<Click, user: String>` names a field, and implements this.
+pub trait Field<T>: 'static {
+    /// The part's type.
+    type Type;
+
+    /// The part.
+    fn of(tuple: &T) -> &Self::Type;
+}
+
+impl<T> Field<T> for () {
+    type Type = T;
+
+    fn of(tuple: &T) -> &T {
+        tuple
+    }
+}
+
+pub trait Keepable: Clone + PartialOrd + Send + Serialize + DeserializeOwned + 'static {}
+
+impl<T: Clone + PartialOrd + Send + Serialize + DeserializeOwned + 'static> Keepable for T {}
+
+aggregates_of! {
+    /// The earliest tuple, or its [`Field`]. Of those of one time, it is the least.
+    First;
+    /// The latest tuple, or its [`Field`]. Of those of one time, it is the greatest.
+    Last;
+    /// All tuples, or their [`Field`]s, by time. Those of one time go from the least.
+    Collect;
+    /// Counts the tuples, or their [`Field`]s, that differ. It keeps one of each.
+    Distinct;
+}
+
+/// By time, and then by value. What cannot be compared, as a NaN, goes by its JSON.
+fn order<V: Keepable>(a: &(Time, V), b: &(Time, V)) -> Ordering {
+    let json = |it: &V| crate::store::to_json(it).unwrap_or_default();
+    let is_odd = |it: &V| it.partial_cmp(it).is_none();
+    a.0.cmp(&b.0).then_with(|| match [is_odd(&a.1), is_odd(&b.1)] {
+        [false, false] if let Some(order) = a.1.partial_cmp(&b.1) => order,
+        [a_is, b_is] => a_is.cmp(&b_is).then_with(|| json(&a.1).cmp(&json(&b.1))),
+    })
+}
+
+macro_rules! ends {
+    ($($name:ident: $replaces:ident),*) => {$(
+        impl<T: 'static, Which: Field<T, Type: Keepable>> Fold for $name<T, Which> {
+            type In = T;
+            type Partial = (Time, Which::Type);
+            type Value = Which::Type;
+
+            fn start(&self, tuple: &T, time: Time) -> Self::Partial {
+                (time, Which::of(tuple).clone())
+            }
+
+            fn merge(&self, kept: &mut Self::Partial, other: Self::Partial) {
+                if order(&other, kept).$replaces() {
+                    *kept = other;
+                }
+            }
+
+            fn finish((_, value): Self::Partial) -> Result<Which::Type> {
+                Ok(value)
+            }
+
+            fn stored_name() -> String {
+                stringify!($name).into()
+            }
+        }
+    )*};
+}
+
+ends!(First: is_lt, Last: is_gt);
+
+impl<T: 'static, Which: Field<T, Type: Keepable>> Fold for Collect<T, Which> {
+    type In = T;
+    /// It is kept in order, so that each run stores the same.
+    type Partial = Vec<(Time, Which::Type)>;
+    type Value = Vec<Which::Type>;
+
+    fn start(&self, tuple: &T, time: Time) -> Self::Partial {
+        vec![(time, Which::of(tuple).clone())]
+    }
+
+    fn merge(&self, all: &mut Self::Partial, other: Self::Partial) {
+        let Some(first) = other.first() else { return };
+        let settled = all.partition_point(|it| order(it, first).is_le());
+        all.extend(other);
+        all[settled..].sort_by(order);
+    }
+
+    fn finish(all: Self::Partial) -> Result<Self::Value> {
+        Ok(all.into_iter().map(|(_, value)| value).collect())
+    }
+
+    fn stored_name() -> String {
+        "Collect".into()
+    }
+}
+
+impl<T: 'static, Which: Field<T, Type: Keepable + Ord>> Fold for Distinct<T, Which> {
+    type In = T;
+    type Partial = BTreeSet<Which::Type>;
+    type Value = u64;
+
+    fn start(&self, tuple: &T, _: Time) -> Self::Partial {
+        BTreeSet::from([Which::of(tuple).clone()])
+    }
+
+    fn merge(&self, all: &mut Self::Partial, other: Self::Partial) {
+        all.extend(other);
+    }
+
+    fn finish(all: Self::Partial) -> Result<u64> {
+        Ok(all.len() as u64)
+    }
+
+    fn stored_name() -> String {
+        "Distinct".into()
+    }
+}

@@ -1,0 +1,22 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        #[event_time(time)]
+        bolt split: Split;
+        #[window("1h")]
+        state counts: Opaque<String, Count>;
+        sink report: LineSink<BadRow>;
+
+        lines -> split -> counts by fields(word) -> _;
+        counts.Late -> report;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}
