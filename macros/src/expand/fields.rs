@@ -7,6 +7,8 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
+use crate::syntax::plain;
+
 /// These read a number, and all others any field.
 const MEASURING: [&str; 5] = ["Sum", "Min", "Max", "Mean", "TopK"];
 
@@ -38,10 +40,12 @@ impl VisitMut for Markers<'_> {
             // In a module of its own, the marker can have the field's name, which messages then show.
             let module = format_ident!("{}Field{}", self.alias, self.count);
             let (marker, this) = (quote!(#module::#field), Ident::new("self", field.span()));
+            let of = format!(" of {}", plain(field));
             let reads = match MEASURING.iter().any(|name| segment.ident == name) {
                 true => quote_spanned! {field.span()=>
                     impl ::stormglass::Measure<#marker> for #tuple {
                         type Number = #ty;
+                        const OF: &::core::primitive::str = #of;
 
                         #[inline]
                         fn measure(&#this) -> Self::Number {
@@ -54,6 +58,7 @@ impl VisitMut for Markers<'_> {
                 false => quote_spanned! {field.span()=>
                     impl ::stormglass::Field<#tuple> for #marker {
                         type Type = #ty;
+                        const OF: &::core::primitive::str = #of;
 
                         #[inline]
                         fn of(tuple: &#tuple) -> &Self::Type { &tuple.#field }

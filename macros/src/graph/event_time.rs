@@ -8,8 +8,10 @@ use super::{EdgeId, Graph, LATE, NodeId};
 use crate::syntax::{EventTime, Kind, plain};
 
 pub fn derive(graph: &mut Graph) {
-    let reaches_window = graph.reaching(|node| node.options.window.is_some());
-    let reaches_state = graph.reaching(|node| node.kind == Kind::State);
+    let reaches_window =
+        graph.reaching(|node| node.options.window.is_some() && node.options.clock.is_none());
+    let reaches_state =
+        graph.reaching(|node| node.kind == Kind::State && node.options.clock.is_none());
     let mut timed: Vec<EdgeId> = Vec::new();
     for node in 0..graph.nodes.len() {
         let Some(event_time) = &graph.nodes[node].options.event_time else { continue };

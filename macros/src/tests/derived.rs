@@ -52,3 +52,11 @@ fn a_state_knows_its_spouts_and_why_it_may_not_be_transactional() {
         assert_eq!(state.spouts, [0]);
     }
 }
+
+#[test]
+fn a_window_on_the_clock_draws_no_stamp_to_its_stream() {
+    let body = r#"#[event_time(time)] spout a: A; state keyed: K; #[window("1m", clock)] state rate: R;
+        a.Good -> keyed by fields(k); a.Bad -> rate by global -> _;"#;
+    let (graph, _) = sound(&topology("exactly_once", body));
+    assert_eq!(Vec::from_iter(graph.edges.iter().map(|edge| edge.stamped)), [true, false]);
+}

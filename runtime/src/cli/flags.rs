@@ -1,6 +1,6 @@
 //! The flags that every generated binary has, beside the topology's own arguments.
 
-use std::time::Duration;
+use std::{any::TypeId, time::Duration};
 
 use clap::{
     Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum,
@@ -137,8 +137,15 @@ fn built_in(command: Command, distributed: bool) -> Command {
 
 /// Adds `--semantics` if there is a choice, unless the topology's arguments have it with a default of their own.
 fn with_semantics(command: Command, declared: &[Semantics]) -> Command {
-    if declared.len() < 2 || names(&command).any(|name| name == SEMANTICS) {
+    let is_fit = |arg: &Arg| {
+        arg.get_id() == SEMANTICS && arg.get_value_parser().type_id() == TypeId::of::<Semantics>()
+    };
+    if declared.len() < 2 || command.get_arguments().any(is_fit) {
         return command;
+    }
+    if names(&command).any(|name| name == SEMANTICS) {
+        let message = "an argument `semantics` chooses the guarantee, so declare it as `semantics: Semantics`, or rename it\n";
+        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
     }
     let values = Vec::from_iter(declared.iter().filter_map(ValueEnum::to_possible_value));
     let arg = Arg::new(SEMANTICS)
@@ -237,5 +244,9 @@ pub fn args<A: Args>() -> Option<A> {
 }
 
 fn matches_of(augment: fn(Command) -> Command) -> Option<ArgMatches> {
-    built_in(augment(Command::new("")), true).try_get_matches().ok()
+    let mut own = augment(Command::new(""));
+    if !names(&own).any(|name| name == SEMANTICS) {
+        own = with_semantics(own, Semantics::value_variants());
+    }
+    built_in(own, true).try_get_matches().ok()
 }

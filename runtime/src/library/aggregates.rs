@@ -83,7 +83,7 @@ macro_rules! folding {
             }
 
             fn name() -> String {
-                stringify!($name).into()
+                [stringify!($name), T::OF].concat()
             }
         }
     )*};
@@ -114,7 +114,7 @@ impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Sum<T, Which> 
     }
 
     fn stored_name() -> String {
-        "Sum".into()
+        ["Sum", T::OF].concat()
     }
 }
 
@@ -156,7 +156,7 @@ impl<T: Measure<Which, Number: Summand>, Which: 'static> Fold for Mean<T, Which>
     }
 
     fn stored_name() -> String {
-        "Mean".into()
+        ["Mean", T::OF].concat()
     }
 }
 
@@ -199,6 +199,6 @@ where
     }
 
     fn name() -> String {
-        format!("TopK<{K}>")
+        format!("TopK<{K}>{}", T::OF)
     }
 }

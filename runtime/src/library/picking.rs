@@ -13,6 +13,10 @@ pub trait Field<T>: 'static {
     /// The part's type.
     type Type;
 
+    /// As in ` of user`.
+    #[doc(hidden)]
+    const OF: &str = "";
+
     /// The part.
     fn of(tuple: &T) -> &Self::Type;
 }
@@ -72,7 +76,7 @@ macro_rules! ends {
             }
 
             fn stored_name() -> String {
-                stringify!($name).into()
+                [stringify!($name), Which::OF].concat()
             }
         }
     )*};
@@ -102,7 +106,7 @@ impl<T: 'static, Which: Field<T, Type: Keepable>> Fold for Collect<T, Which> {
     }
 
     fn stored_name() -> String {
-        "Collect".into()
+        ["Collect", Which::OF].concat()
     }
 }
 
@@ -124,6 +128,6 @@ impl<T: 'static, Which: Field<T, Type: Keepable + Ord>> Fold for Distinct<T, Whi
     }
 
     fn stored_name() -> String {
-        "Distinct".into()
+        ["Distinct", Which::OF].concat()
     }
 }

@@ -186,7 +186,14 @@ fn a_stop_without_a_store_gives_each_tuple_its_turn() {
                     #[event_time(time, lag = "1h")]
                     spout events: Events = Shards::new([]);
                     state took: Opaque<u8, Took> = Took(Log::clone(&log));
+                    #[window("1s")]
+                    state counts: Opaque<u8, Count>;
+                    bolt counted(window: Window<u8, u64>) -> Event {
+                        emit!(event(window.value));
+                    }
                     events -> took by fields(key);
+                    events -> counts by fields(key) -> counted -> took by fields(key);
+                    counts.Late -> _;
                 }
             }
             let log = Log::default();

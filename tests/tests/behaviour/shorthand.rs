@@ -131,3 +131,25 @@ fn a_late_tuple_from_no_file_is_reported_with_its_partition() {
     let expected = r#"the partition 0: late: its window in `counts` has closed (see `lag`): "\"1970-01-01T00:00:05Z\"""#;
     assert_eq!(Vec::from_iter(report.take().iter().map(BadRow::to_string)), [expected]);
 }
+
+#[test]
+fn a_store_knows_the_named_field_and_the_computed_key() {
+    macro_rules! run {
+        ($store:ident, $field:ident: $type:ident, $key:expr) => {{
+            topology! {
+                #[semantics(exactly_once)]
+                topology Stored {
+                    spout events: Events = Shards::new([vec![Event { time: Time::from_secs(0), key: 1, id: 2 }]]);
+                    state most: Opaque<u64, Max<Event, $field: $type>>;
+                    events -> most by key($key);
+                }
+            }
+            Stored::test().store($store.clone()).run().map(drop)
+        }};
+    }
+    let store = stormglass::store::Memory::new();
+    run!(store, id: u64, |event| event.id % 2).unwrap();
+    assert_says(&refusal(run!(store, key: u8, |event| event.id % 2)), &["Max of id", "Max of key"]);
+    assert_says(&refusal(run!(store, id: u64, |event| event.id % 3)), &["id%2", "id%3"]);
+    run!(store, id: u64, |event| event.id % 2).unwrap();
+}

@@ -38,6 +38,10 @@ pub trait Measure<Which = ()>: 'static {
     /// An integer, a float or a [`Decimal`].
     type Number: Number;
 
+    /// The field that a topology has named, as in ` of cents`.
+    #[doc(hidden)]
+    const OF: &str = "";
+
     /// The tuple's number.
     fn measure(&self) -> Self::Number;
 }

@@ -128,33 +128,31 @@ impl Steps {
                 Phase::Abandoning if it.keeps_tuples => {
                     return Some(input.watermark.max(input.newest[1] + INSTANT));
                 }
-                Phase::Pausing | Phase::Abandoning => it.has_event_time,
+                Phase::Pausing => it.has_event_time,
                 phase => phase == Phase::Reading,
             };
             moves.then_some(if it.has_event_time { input.watermark } else { clock })
         };
-        let mut goals = Vec::from_iter(self.followers.iter().zip(inputs).map(goal));
-        for (rank, it) in self.followers.iter().enumerate().filter(|(_, it)| it.awaits_acks) {
-            goals[rank] = it.behind.iter().map(|&it| goals[it]).fold(goals[rank], Option::min);
-        }
-        goals
+        self.followers.iter().zip(inputs).map(goal).collect()
     }
 
-    fn allowed(&self, rank: usize, goal: Time) -> Time {
+    /// Its goal, as far as the states before it that still move have their output acked.
+    fn allowed(&self, rank: usize, goals: &[Option<Time>]) -> Option<Time> {
         let Follower { behind, awaits_acks, .. } = &self.followers[rank];
-        behind.iter().filter(|_| *awaits_acks).map(|&it| self.acked[it]).fold(goal, Time::min)
+        let awaited = behind.iter().filter(|&&it| *awaits_acks && goals[it].is_some());
+        Some(awaited.map(|&it| self.acked[it]).fold(goals[rank]?, Time::min))
     }
 
     /// The reach of a state, if that keeps it from its goal.
-    fn shortfall(&self, rank: usize, goal: Option<Time>) -> Option<&Turn> {
-        let allowed = self.allowed(rank, goal?);
+    fn shortfall(&self, rank: usize, goals: &[Option<Time>]) -> Option<&Turn> {
+        let allowed = self.allowed(rank, goals)?;
         self.followers[rank].reach.as_ref().filter(|reach| reach.time < allowed)
     }
 
     /// Whether a state has more to do than fits into the next round.
     pub fn is_behind(&self, phase: Phase, clock: Time, inputs: &[Input]) -> bool {
-        let mut goals = self.goals(phase, clock, inputs).into_iter().enumerate();
-        goals.any(|(rank, goal)| self.shortfall(rank, goal).is_some())
+        let goals = self.goals(phase, clock, inputs);
+        (0..goals.len()).any(|rank| self.shortfall(rank, &goals).is_some())
     }
 
     /// Whether all states have been told to go as far as they will in this phase.
@@ -174,7 +172,7 @@ impl Steps {
             let is_closing = it.has_event_time && goals[horizons.len()] == Some(Time::MAX);
             horizons.push([0, 1].map(|nth| match nth {
                 _ if is_closing => newest(nth) + it.delay,
-                0 if phase == Phase::Abandoning => input.newest[0],
+                0 if phase == Phase::Abandoning && it.keeps_tuples => input.newest[0],
                 _ => Time::MAX,
             }));
         }
@@ -187,9 +185,10 @@ impl Steps {
         };
         let step = |(rank, it): (usize, &Follower)| {
             let goal = goals[rank]?;
-            let time = it.tied.iter().map(|&it| stop(it)).fold(self.allowed(rank, goal), Time::min);
+            let time =
+                it.tied.iter().map(|&it| stop(it)).fold(self.allowed(rank, &goals)?, Time::min);
             let shortfalls = it.tied.iter().filter_map(|&other| {
-                let reach = self.shortfall(other, goals[other])?;
+                let reach = self.shortfall(other, &goals)?;
                 Some(match rank.cmp(&other) {
                     std::cmp::Ordering::Less => Turn::at(reach.watermark()),
                     std::cmp::Ordering::Equal => reach.clone(),
