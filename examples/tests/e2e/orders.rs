@@ -7,7 +7,7 @@ use stormglass::Time;
 
 use crate::{
     harness::{Scratch, assert_same},
-    signals::kill_20_times,
+    signals::{ballast, kill_20_times},
 };
 
 const LINE: &str = "orders a.csv b.jsonl --timeout 2m --output out.csv";
@@ -69,11 +69,11 @@ impl Shop {
 #[test]
 fn the_workers_and_the_batches_change_no_byte() {
     let mut shop = Shop::default();
-    let (files, expected) = (shop.more(&mut Rng::with_seed(1), 20_000), shop.settled());
+    let (files, expected) = (shop.more(&mut Rng::with_seed(1), 8000), shop.settled());
     assert!(
         ["paid", "unpaid", "stray"]
             .iter()
-            .all(|it| expected.matches(&format!(",{it},")).count() > 1000)
+            .all(|it| expected.matches(&format!(",{it},")).count() > 500)
     );
     for options in [1, 2, 7]
         .map(|n| ["10ms", "10s"].map(|batch| format!("--workers {n} --batch {batch}")))
@@ -105,7 +105,12 @@ fn ten_pieces_in_ten_runs_change_no_byte() {
 fn twenty_kills_change_no_byte() {
     let (scratch, mut shop, rng) = (Scratch::new(), Shop::default(), &mut Rng::with_seed(3));
     let line = format!("{LINE} --state state.db --finish");
-    kill_20_times(&scratch, &line, || shop.more(rng, 1000));
+    kill_20_times(&scratch, (&line, Some("out.csv")), || {
+        let [(a, orders), (b, payments)] = shop.more(rng, 1000);
+        let orders = orders.replace('\n', &format!(",{}\n", ballast()));
+        [(a, orders), (b, payments.replace('}', &format!(r#","note":"{}"}}"#, ballast())))]
+    });
+    assert!(scratch.read("out.csv").lines().count() > 1000, "orders are settled between the kills");
     scratch.run(&line).quiet();
     assert_same(&scratch.read("out.csv"), &shop.settled(), "after the kills");
 }

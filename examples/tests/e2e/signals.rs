@@ -44,13 +44,15 @@ fn a_second_signal_exits_at_once() {
 
 /// Kills `line` until 20 kills have come after a commit of their run and before its last. Further
 /// kills come during start-up. `more` gives input, which is appended to the files that it names.
+/// A run's first commit closes no window, so every other kill waits for the `output` to grow.
 pub fn kill_20_times<const N: usize>(
     scratch: &Scratch,
-    line: &str,
+    (line, output): (&str, Option<&str>),
     mut more: impl FnMut() -> [(&'static str, String); N],
 ) {
     let (mut rng, mut length, mut mid_run) = (Rng::with_seed(8), 0, 0);
     let mut ahead = 1 << 20;
+    let written = || output.map(|file| scratch.path(file).metadata().map_or(0, |it| it.len()));
     while mid_run < 20 {
         let before = scratch.position();
         while length < before + ahead {
@@ -63,6 +65,10 @@ pub fn kill_20_times<const N: usize>(
         let line = format!("{line} --follow --batch 2ms --workers {}", rng.u8(1..=4));
         let mut process = scratch.start(&line);
         process.run_until("it commits", |_| scratch.position() > before);
+        if let Some(size) = written().filter(|_| mid_run % 2 == 1) {
+            process
+                .run_until("it writes", |_| written() > Some(size) || scratch.position() == length);
+        }
         sleep(Duration::from_micros(rng.u64(..30_000)));
         drop(process);
         if scratch.position() < length {
@@ -77,12 +83,17 @@ pub fn kill_20_times<const N: usize>(
     }
 }
 
+/// A field that no job reads. A run reads by bytes, so with it a debug build has fewer rows to get through.
+pub fn ballast() -> String {
+    "x".repeat(500)
+}
+
 /// The output of a last run after the kills, and what it would be without them.
 fn count_through_kills(semantics: &str) -> (String, String) {
     let (scratch, rng) = (Scratch::new(), &mut Rng::with_seed(9));
     let line = format!("word_count --state state.db --semantics {semantics} input");
     let blocks = [(); 7].map(|()| words(rng, 1000, 500));
-    kill_20_times(&scratch, &line, || [("input", blocks[rng.usize(..7)].clone())]);
+    kill_20_times(&scratch, (&line, None), || [("input", blocks[rng.usize(..7)].clone())]);
     (scratch.run(&line).quiet(), counted(&scratch.read("input")))
 }
 
@@ -111,13 +122,14 @@ fn window_stats_writes_each_window_once_after_20_kills() {
     let (scratch, rng, mut all) = (Scratch::new(), &mut Rng::with_seed(10), Vec::new());
     let line = "window_stats --window 60s --every 20s --lag 5s input";
     let durable = format!("{line} --state state.db --output out.csv --finish");
-    kill_20_times(&scratch, &durable, || {
-        let header = if all.is_empty() { READINGS } else { "" };
+    kill_20_times(&scratch, (&durable, Some("out.csv")), || {
+        let header = if all.is_empty() { "time,key,value,note\n" } else { "" };
         let more = readings(rng, all.len()..all.len() + 1000);
-        let text = header.to_owned() + &as_csv(&more);
+        let text = header.to_owned() + &as_csv(&more).replace('\n', &format!(",{}\n", ballast()));
         all.extend(more);
         [("input", text)]
     });
+    assert!(scratch.read("out.csv").lines().count() > 200, "windows close between the kills");
     assert_eq!(scratch.run(&durable).ok().0, "");
     let clean = scratch.run(line).ok().0;
     assert_same(&scratch.read("out.csv"), &clean, "after the kills");
