@@ -7,51 +7,27 @@ use stormglass::prelude::*;
 #[derive(clap::Args)]
 struct Args {
     file: PathBuf,
-    #[arg(long)]
-    semantics: Semantics,
 }
 
-#[derive(Default)]
-struct Split;
-
-impl Bolt for Split {
-    type In = Line;
-    type Out = CompactString;
-
-    fn execute(&mut self, line: Line, out: &mut impl Emit<CompactString>) -> Result<()> {
-        line.split_ascii_whitespace().for_each(|word| out.emit(word.into()));
-        Ok(())
-    }
-}
-
-/// Takes some twenty times as long as reading and splitting.
-fn dawdle(word: CompactString) {
-    (0..500).for_each(|_| _ = black_box(&word));
-}
-
-macro_rules! slow {
-    ($($name:ident: $semantics:ident),*) => {$(
-        topology! {
-            #[semantics($semantics)]
-            topology $name(args: Args) {
-                spout lines: Lines = Lines::new([&args.file])?;
-                bolt split: Split;
-                #[blocking]
-                bolt slow: Map<CompactString, ()> = Map::new(dawdle);
-
-                lines -> split;
-                split -> slow by global;
+topology! {
+    #[semantics(exactly_once | at_least_once | at_most_once)]
+    topology Slow(args: Args) {
+        spout lines: Lines = Lines::new([&args.file])?;
+        bolt split(line: Line) -> CompactString {
+            for word in line.split_ascii_whitespace() {
+                emit!(word.into());
             }
         }
-    )*};
+        // It takes some twenty times as long as reading and splitting.
+        #[blocking]
+        bolt slow(word: CompactString) {
+            (0..500).for_each(|_| _ = black_box(&word));
+        }
+
+        lines -> split -> slow by global;
+    }
 }
 
-slow!(AtMostOnce: at_most_once, AtLeastOnce: at_least_once, ExactlyOnce: exactly_once);
-
 fn main() -> ExitCode {
-    match stormglass::args::<Args>().map(|args| args.semantics) {
-        Some(Semantics::AtMostOnce) => AtMostOnce::main(|_| Ok(())),
-        Some(Semantics::AtLeastOnce) => AtLeastOnce::main(|_| Ok(())),
-        _ => ExactlyOnce::main(|_| Ok(())),
-    }
+    Slow::main(|_| Ok(()))
 }

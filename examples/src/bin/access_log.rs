@@ -46,11 +46,6 @@ fn bad(line: &Line, reason: &str) -> BadRow {
     BadRow::new(line.file(), line.number(), reason, line)
 }
 
-fn parse(line: Line) -> Option<Row<Request>> {
-    let bad = || Row::Bad(bad(&line, "not in the common or the combined log format"));
-    (!line.trim().is_empty()).then(|| request(&line).map_or_else(bad, Row::Good))
-}
-
 type Hits = Window<(String, u16), u64>;
 type Counts = (BTreeMap<u16, u64>, BTreeMap<String, u64>);
 
@@ -79,41 +74,40 @@ struct Minute {
     top: Vec<(String, u64)>,
 }
 
-fn rank(top: usize) -> Map<Window<(), Counts>, Minute> {
-    Map::new(move |minute: Window<(), Counts>| {
-        let (statuses, paths) = minute.value;
-        let mut paths = Vec::from_iter(paths);
-        paths.sort_by_key(|(_, hits)| Reverse(*hits));
-        paths.truncate(top);
-        Minute { start: minute.start, statuses, top: paths }
-    })
-}
-
 topology! {
     // At least once, since that also reads a pipe.
     #[semantics(at_least_once)]
     topology AccessLog(args: Args) {
         spout lines: Lines = Lines::new(&args.files)?.follow(args.follow);
         #[event_time(time, lag = args.lag, idle = "30s")]
-        bolt parse: FlatMap<Line, Row<Request>> = FlatMap::new(parse);
+        bolt parse(line: Line) -> Row<Request> {
+            match request(&line) {
+                Some(request) => emit!(Row::Good(request)),
+                None if line.trim().is_empty() => {}
+                None => emit!(Row::Bad(bad(&line, "not in the common or the combined log format"))),
+            }
+        }
         #[window("1m")]
         state hits: Opaque<(String, u16), Count>;
         #[window("1m")]
         state minutes: Opaque<(), Tally>;
-        bolt rank: Map<Window<(), Counts>, Minute> = rank(args.top);
+        bolt rank(minute: Window<(), Counts>) -> Minute {
+            let (statuses, paths) = minute.value;
+            let mut top = Vec::from_iter(paths);
+            top.sort_by_key(|(_, hits)| Reverse(*hits));
+            top.truncate(args.top);
+            emit!(Minute { start: minute.start, statuses, top });
+        }
         sink output: JsonLinesSink<Minute>;
-        bolt late: Map<Request, BadRow> =
-            Map::new(|request: Request| bad(&request.line, "late: its minute has closed (see --lag)"));
+        bolt late(request: Request) -> BadRow {
+            emit!(bad(&request.line, "late: its minute has closed (see --lag)"));
+        }
         sink report: LineSink<BadRow> = LineSink::stderr();
 
         lines -> parse;
-        parse.Good -> hits by fields(path, status);
-        hits -> minutes by global;
-        minutes -> rank by global;
-        rank -> output;
+        parse.Good -> hits by fields(path, status) -> minutes by global -> rank by global -> output;
         parse.Bad -> report;
-        hits.Late -> late;
-        late -> report;
+        hits.Late -> late -> report;
         // A window's output is never behind the watermark that closed it.
         minutes.Late -> _;
     }

@@ -104,9 +104,8 @@ topology! {
             CsvSink::file(&args.output)?.header(["order", "status", "customer", "method"]);
         sink report: LineSink<BadRow> = LineSink::stderr();
 
-        orders.Good -> open.Order by fields(order);
+        orders.Good -> open.Order by fields(order) -> output;
         payments.Good -> open.Payment by fields(order);
-        open -> output;
         orders.Bad -> report;
         payments.Bad -> report;
     }

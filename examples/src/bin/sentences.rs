@@ -90,8 +90,7 @@ topology! {
         bolt flaky: Flaky = Flaky { failures: args.failures };
         state arrived: NonTransactional<(), Count>;
 
-        sentences -> flaky by shuffle;
-        flaky -> arrived by global;
+        sentences -> flaky by shuffle -> arrived by global;
     }
 }
 

@@ -17,15 +17,7 @@ struct Sale {
 
 struct Located {
     country: &'static str,
-    cents: u32,
-}
-
-impl Measure for Located {
-    type Number = u64;
-
-    fn measure(&self) -> u64 {
-        self.cents.into()
-    }
+    cents: u64,
 }
 
 /// Stands in for the async client of a database or a web service.
@@ -47,7 +39,7 @@ impl AsyncBolt for Locate {
     type Out = Located;
 
     async fn execute(&self, sale: Sale) -> Result<Vec<Located>> {
-        Ok(vec![Located { country: country_of(&sale.customer).await?, cents: sale.cents }])
+        Ok(vec![Located { country: country_of(&sale.customer).await?, cents: sale.cents.into() }])
     }
 }
 
@@ -57,10 +49,9 @@ topology! {
         spout sales: Channel<Sale> = Channel::clone(&input);
         #[concurrency(64, timeout = "5s")]
         bolt locate: Locate;
-        state totals: Opaque<String, (Count, Sum<Located>)>;
+        state totals: Opaque<String, (Count, Sum<Located, cents: u64>)>;
 
-        sales -> locate;
-        locate -> totals by fields(country);
+        sales -> locate -> totals by fields(country);
     }
 }
 

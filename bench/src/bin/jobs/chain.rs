@@ -46,35 +46,25 @@ impl Bolt for Step {
     }
 }
 
-macro_rules! chain {
-    ($($semantics:ident: $name:ident),*) => {$(
-        topology! {
-            #[semantics($semantics)]
-            topology $name(args: Args) {
-                spout numbers: Numbers = Numbers { end: chain::length(&args.input)? };
-                bolt first: Step;
-                bolt second: Step;
-                bolt third: Step;
-                bolt fourth: Step;
-                bolt fifth: Step;
-                state checksum: Transactional<(), (Count, Sum<u64>)>;
+topology! {
+    #[semantics(at_least_once | at_most_once | exactly_once)]
+    topology Chain(args: Args) {
+        spout numbers: Numbers = Numbers { end: chain::length(&args.input)? };
+        bolt first: Step;
+        bolt second: Step;
+        bolt third: Step;
+        bolt fourth: Step;
+        bolt fifth: Step;
+        state checksum: Transactional<(), (Count, Sum<u64>)>;
 
-                numbers -> first by shuffle;
-                first -> second by shuffle;
-                second -> third by shuffle;
-                third -> fourth by shuffle;
-                fourth -> fifth by shuffle;
-                fifth -> checksum by global;
-            }
-        }
-
-        pub fn $semantics() -> ExitCode {
-            $name::main(|done| {
-                chain::print(done.checksum.get(())?.unwrap_or_default());
-                Ok(())
-            })
-        }
-    )*};
+        numbers -> first by shuffle -> second by shuffle -> third by shuffle;
+        third -> fourth by shuffle -> fifth by shuffle -> checksum by global;
+    }
 }
 
-chain!(at_most_once: AtMostOnce, at_least_once: AtLeastOnce, exactly_once: ExactlyOnce);
+pub fn main() -> ExitCode {
+    Chain::main(|done| {
+        chain::print(done.checksum.get(())?.unwrap_or_default());
+        Ok(())
+    })
+}

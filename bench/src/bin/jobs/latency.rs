@@ -51,19 +51,6 @@ impl Spout for Schedule {
     }
 }
 
-#[derive(Default)]
-struct Split;
-
-impl Bolt for Split {
-    type In = String;
-    type Out = CompactString;
-
-    fn execute(&mut self, line: String, out: &mut impl Emit<CompactString>) -> Result<()> {
-        line.split_ascii_whitespace().for_each(|word| out.emit(word.into()));
-        Ok(())
-    }
-}
-
 /// A bolt, since a state acks only with its batch's commit.
 #[derive(Default)]
 struct Counter(Counts);
@@ -82,16 +69,19 @@ topology! {
     #[semantics(at_least_once)]
     topology Latency(args: Args) {
         spout lines: Schedule = Schedule::new(&fs::read_to_string(&args.input)?);
-        bolt split: Split;
+        bolt split(line: String) -> CompactString {
+            for word in line.split_ascii_whitespace() {
+                emit!(word.into());
+            }
+        }
         bolt count: Counter;
 
-        lines -> split;
-        split -> count by fields(self);
+        lines -> split -> count by fields(self);
     }
 }
 
 /// Prints the lines that were acked, and p50, p99 and the maximum in microseconds.
-pub fn at_least_once() -> ExitCode {
+pub fn main() -> ExitCode {
     Latency::main(|_| {
         let mut latencies = LATENCIES.lock().expect("no holder panics");
         latencies.sort_unstable();

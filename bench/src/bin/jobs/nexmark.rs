@@ -8,10 +8,6 @@ use stormglass_bench::nexmark::{
 
 use crate::Args;
 
-fn local(event: Event) -> Option<Selling> {
-    event.selling().filter(Selling::is_local)
-}
-
 #[derive(Default)]
 struct JoinSellers;
 
@@ -47,78 +43,72 @@ impl Aggregate for MostBids {
     }
 }
 
-fn hot_lines(window: Window<(), Hottest>) -> impl Iterator<Item = String> {
-    window.value.lines(window.end.as_millis() as u64)
-}
-
-type Joins = Window<u64, Joined<Person, Auction>>;
-
-fn new_user(window: Joins) -> Option<String> {
-    let (person, _) = window.value.inner().next()?;
-    Some(new_user_line(window.start.as_millis() as u64, person.id, &person.name))
-}
-
-macro_rules! nexmark {
-    ($($semantics:ident),*) => {$(pub mod $semantics {
-        use super::*;
-
-        topology! {
-            #[semantics($semantics)]
-            pub topology Q3(args: Args) {
-                spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
-                bolt local: FlatMap<Event, Selling> = FlatMap::new(local);
-                state sellers: Opaque<u64, JoinSellers>;
-                sink output: LineSink<String> = LineSink::stdout();
-
-                events.Good -> local;
-                events.Bad -> _;
-                local.Person -> sellers.Person by fields(id);
-                local.Auction -> sellers.Auction by fields(seller);
-                sellers -> output;
-            }
-
-            #[semantics($semantics)]
-            pub topology Q5(args: Args) {
-                spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
-                #[event_time(date_time)]
-                bolt bids: FlatMap<Event, Bid> = FlatMap::new(Event::bid);
-                #[window("10s", every = "2s")]
-                state counts: Opaque<u64, Count>;
-                #[window("2s")]
-                state hottest: Opaque<(), MostBids>;
-                bolt lines: FlatMap<Window<(), Hottest>, String> = FlatMap::new(hot_lines);
-                sink output: LineSink<String> = LineSink::stdout();
-
-                events.Good -> bids;
-                events.Bad -> _;
-                bids -> counts by fields(auction);
-                counts -> hottest by global;
-                counts.Late -> _;
-                hottest -> lines;
-                hottest.Late -> _;
-                lines -> output;
-            }
-
-            #[semantics($semantics)]
-            pub topology Q8(args: Args) {
-                spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
-                #[event_time(date_time)]
-                bolt selling: FlatMap<Event, Selling> = FlatMap::new(Event::selling);
-                #[window("10s")]
-                state join: Opaque<u64, Join<Person, Auction>>;
-                bolt lines: FlatMap<Joins, String> = FlatMap::new(new_user);
-                sink output: LineSink<String> = LineSink::stdout();
-
-                events.Good -> selling;
-                events.Bad -> _;
-                selling.Person -> join.Left by fields(id);
-                selling.Auction -> join.Right by fields(seller);
-                join -> lines;
-                join.Late -> _;
-                lines -> output;
+topology! {
+    #[semantics(exactly_once | at_most_once)]
+    pub topology Q3(args: Args) {
+        spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
+        bolt local(event: Event) -> Selling {
+            if let Some(selling) = event.selling().filter(Selling::is_local) {
+                emit!(selling);
             }
         }
-    })*};
-}
+        state sellers: Opaque<u64, JoinSellers>;
+        sink output: LineSink<String> = LineSink::stdout();
 
-nexmark!(at_most_once, exactly_once);
+        events.Good -> local;
+        events.Bad -> _;
+        local.Person -> sellers.Person by fields(id) -> output;
+        local.Auction -> sellers.Auction by fields(seller);
+    }
+
+    #[semantics(exactly_once | at_most_once)]
+    pub topology Q5(args: Args) {
+        spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
+        #[event_time(date_time)]
+        bolt bids(event: Event) -> Bid {
+            if let Some(bid) = event.bid() {
+                emit!(bid);
+            }
+        }
+        #[window("10s", every = "2s")]
+        state counts: Opaque<u64, Count>;
+        #[window("2s")]
+        state hottest: Opaque<(), MostBids>;
+        bolt lines(window: Window<(), Hottest>) -> String {
+            for line in window.value.lines(window.end.as_millis() as u64) {
+                emit!(line);
+            }
+        }
+        sink output: LineSink<String> = LineSink::stdout();
+
+        events.Good -> bids -> counts by fields(auction) -> hottest by global -> lines -> output;
+        events.Bad -> _;
+        counts.Late -> _;
+        hottest.Late -> _;
+    }
+
+    #[semantics(exactly_once | at_most_once)]
+    pub topology Q8(args: Args) {
+        spout events: JsonLines<Event> = JsonLines::new(partitions(&args.input))?;
+        #[event_time(date_time)]
+        bolt selling(event: Event) -> Selling {
+            if let Some(selling) = event.selling() {
+                emit!(selling);
+            }
+        }
+        #[window("10s")]
+        state join: Opaque<u64, Join<Person, Auction>>;
+        bolt lines(window: Window<u64, Joined<Person, Auction>>) -> String {
+            if let Some((person, _)) = window.value.inner().next() {
+                emit!(new_user_line(window.start.as_millis() as u64, person.id, &person.name));
+            }
+        }
+        sink output: LineSink<String> = LineSink::stdout();
+
+        events.Good -> selling;
+        events.Bad -> _;
+        selling.Person -> join.Left by fields(id) -> lines -> output;
+        selling.Auction -> join.Right by fields(seller);
+        join.Late -> _;
+    }
+}

@@ -21,32 +21,21 @@ impl Bolt for Views {
     }
 }
 
-fn line(window: Window<Uuid, u64>) -> String {
-    yahoo::line(window.start.as_millis() as u64, window.key, window.value)
-}
-
-macro_rules! yahoo {
-    ($($semantics:ident: $name:ident),*) => {$(
-        topology! {
-            #[semantics($semantics)]
-            pub topology $name(args: Args) {
-                spout events: JsonLines<AdEvent> = JsonLines::new(partitions(&args.input))?;
-                #[event_time(time)]
-                bolt views: Views = Views(Campaigns::load(&args.input)?);
-                #[window("10s")]
-                state counts: Opaque<Uuid, Count>;
-                bolt lines: Map<Window<Uuid, u64>, String> = Map::new(line);
-                sink output: LineSink<String> = LineSink::stdout();
-
-                events.Good -> views;
-                events.Bad -> _;
-                views -> counts by fields(campaign);
-                counts -> lines;
-                counts.Late -> _;
-                lines -> output;
-            }
+topology! {
+    #[semantics(exactly_once | at_most_once)]
+    pub topology Yahoo(args: Args) {
+        spout events: JsonLines<AdEvent> = JsonLines::new(partitions(&args.input))?;
+        #[event_time(time)]
+        bolt views: Views = Views(Campaigns::load(&args.input)?);
+        #[window("10s")]
+        state counts: Opaque<Uuid, Count>;
+        bolt lines(window: Window<Uuid, u64>) -> String {
+            emit!(yahoo::line(window.start.as_millis() as u64, window.key, window.value));
         }
-    )*};
-}
+        sink output: LineSink<String> = LineSink::stdout();
 
-yahoo!(at_most_once: AtMostOnce, exactly_once: ExactlyOnce);
+        events.Good -> views -> counts by fields(campaign) -> lines -> output;
+        events.Bad -> _;
+        counts.Late -> _;
+    }
+}
