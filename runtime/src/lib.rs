@@ -55,6 +55,7 @@ pub use library::{
     lookup::{LookedUp, Lookup, TableJoin},
     patterns::{FirstSeen, Followed, FollowedBy, Sequence},
     picking::{Collect, Distinct, Field, First, Last},
+    sketches::{ApproxDistinct, Distribution, Quantiles},
     window::{Period, Window},
 };
 pub use run::{Done, Options, Running, StateView};
@@ -110,13 +111,13 @@ pub mod prelude {
     pub use crate::SqliteSink;
     #[doc(no_inline)]
     pub use crate::{
-        Aggregate, AnyTuple, Bolt, Channel, Collect, CompactString, Count, Cut, DeadLetter,
-        Decimal, Direct, Distinct, Done, Emit, Error, Failure, Filter, First, FirstSeen, FlatMap,
-        Followed, FollowedBy, Held, IntervalJoin, Join, Joined, Key, Keyed, Last, LookedUp, Map,
-        Max, Mean, Measure, Min, Next, NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey,
-        Paired, PartitionedSpout, Period, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap,
-        Spout, SpoutOutput, Sum, TableJoin, Time, TopK, Transactional, TransactionalSpout, Window,
-        channel, topology,
+        Aggregate, AnyTuple, ApproxDistinct, Bolt, Channel, Collect, CompactString, Count, Cut,
+        DeadLetter, Decimal, Direct, Distinct, Distribution, Done, Emit, Error, Failure, Filter,
+        First, FirstSeen, FlatMap, Followed, FollowedBy, Held, IntervalJoin, Join, Joined, Key,
+        Keyed, Last, LookedUp, Map, Max, Mean, Measure, Min, Next, NonTransactional, Opaque,
+        OpaqueSpout, Options, OwnedKey, Paired, PartitionedSpout, Period, Quantiles, Result,
+        Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout, SpoutOutput, Sum, TableJoin, Time,
+        TopK, Transactional, TransactionalSpout, Window, channel, topology,
     };
     #[cfg(feature = "files")]
     pub use crate::{

@@ -55,7 +55,7 @@ pub(super) use aggregates_of;
 aggregates_of! {
     /// Adds up the [`Measure`] of each tuple. The sum is exact, so the order of its terms does not
     /// matter. Floats, and decimals of over 28 digits, are rounded once, at the end. A sum of
-/// integers or decimals that is too great for its type is an error.
+    /// integers or decimals that is too great for its type is an error.
     Sum;
     /// The least [`Measure`] of any tuple.
     Min;

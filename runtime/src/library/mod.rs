@@ -8,5 +8,6 @@ pub mod join;
 pub mod lookup;
 pub mod patterns;
 pub mod picking;
+pub mod sketches;
 mod sums;
 pub mod window;

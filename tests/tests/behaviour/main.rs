@@ -19,6 +19,7 @@ mod limits;
 mod order;
 mod panics;
 mod shorthand;
+mod sketches;
 #[cfg(target_os = "linux")]
 mod soak;
 mod spouts;
