@@ -177,6 +177,56 @@ fn neither_a_stray_last_tuple_nor_a_very_late_one_makes_a_heart_beat_for_years()
 }
 
 #[test]
+fn a_stray_that_asks_for_a_long_delay_starts_no_beat_in_any_run() {
+    /// A beat whose period is the tuple's id.
+    #[derive(Default)]
+    struct OwnBeat;
+
+    impl Keyed for OwnBeat {
+        type In = Event;
+        type Value = u64;
+        type Out = u64;
+
+        fn update(
+            &mut self,
+            event: Event,
+            slot: &mut Slot<u64>,
+            _: &mut impl Emit<u64>,
+        ) -> Result<()> {
+            slot.set(event.id);
+            slot.set_timer_in(seconds(event.id));
+            Ok(())
+        }
+
+        fn on_timer(&mut self, slot: &mut Slot<u64>, out: &mut impl Emit<u64>) -> Result<()> {
+            out.emit(slot.time().as_secs().cast_unsigned());
+            let period = *slot.or_default();
+            slot.set_timer_in(seconds(period));
+            Ok(())
+        }
+    }
+
+    topology! {
+        #[semantics(exactly_once)]
+        topology Beats {
+            #[event_time(time)]
+            spout events: Events = Shards::new([]);
+            state beats: Opaque<u8, OwnBeat>;
+            sink out: LineSink<u64>;
+            events -> beats by fields(key) -> out;
+        }
+    }
+    let events = [(0, 0, 10), (1, 0, 10), (5000, 1, 9000), (5000, 2, 2000), (2, 0, 10)];
+    let events = events.map(|(second, key, id)| Event { key, id, ..event(second) });
+    for seed in seeds(20) {
+        let mut test = Beats::test();
+        let out = test.feed("events", events.clone()).collect::<u64>("out");
+        test.seed(seed).crashes(2).run().unwrap();
+        assert_eq!(out.take(), [12, 22, 7000, 14_000], "seed {seed}");
+    }
+}
+
+#[test]
 fn a_stop_without_a_store_gives_each_tuple_its_turn() {
     macro_rules! stopped {
         ($($semantics:ident),*) => {$({

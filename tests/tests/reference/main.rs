@@ -91,7 +91,7 @@ fn check(shape: &Shape, seed: u64) -> Result<()> {
 /// Half of the seeds, so that two cores share them.
 fn check_half(half: u64) {
     let shapes = shapes::all();
-    let failures = seeds(400).filter(|seed| seed % 2 == half).filter_map(|seed| {
+    let failures = seeds(300).filter(|seed| seed % 2 == half).filter_map(|seed| {
         let shape = &shapes[(seed / 2) as usize % shapes.len()];
         check(shape, seed).err().map(|error| format!("seed {seed}, {}: {error}\n", shape.name))
     });

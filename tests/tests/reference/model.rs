@@ -171,11 +171,11 @@ fn counts(stage: &Stage, tuples: &Members, horizon: i64) -> Windows {
 
 fn keyed(stage: &Stage, tuples: impl Iterator<Item = Timed>, horizon: &mut Horizon) -> Vec<Timed> {
     let (mut values, mut timers) = (BTreeMap::<u8, Kept>::new(), BTreeSet::<(i64, u8)>::new());
-    let (mut tuples, mut emitted, mut now, mut delay) =
-        (tuples.peekable(), Vec::new(), i64::MIN, 0);
+    let (mut tuples, mut emitted, mut now, mut delays) =
+        (tuples.peekable(), Vec::new(), i64::MIN, [0; 2]);
     loop {
         let limit =
-            tuples.peek().map_or((horizon[1] + delay, u8::MAX), |it| (it.turn, it.tuple.key));
+            tuples.peek().map_or((horizon[1] + delays[1], u8::MAX), |it| (it.turn, it.tuple.key));
         let timer = timers.first().copied().filter(|timer| *timer <= limit);
         let (key, time, effects) = if let Some((due, key)) = timer {
             timers.pop_first();
@@ -189,7 +189,7 @@ fn keyed(stage: &Stage, tuples: impl Iterator<Item = Timed>, horizon: &mut Horiz
                 stage.on_tuple(values.entry(tuple.key).or_default(), tuple, time, time < turn),
             )
         } else {
-            *horizon = horizon.map(|it| it + delay);
+            *horizon = [0, 1].map(|nth| horizon[nth] + delays[nth]);
             return emitted;
         };
         for effect in effects {
@@ -199,9 +199,13 @@ fn keyed(stage: &Stage, tuples: impl Iterator<Item = Timed>, horizon: &mut Horiz
             match effect {
                 Effect::Emit(tuple) => emitted.push(Timed { time, turn: now, tuple }),
                 Effect::SetTimer(due) | Effect::AddTimer(due) => {
-                    delay = if timer.is_none() { delay.max(due - now) } else { delay };
+                    for nth in 0..2 {
+                        if timer.is_none() && now <= horizon[nth] + delays[nth] {
+                            delays[nth] = delays[nth].max(due - now);
+                        }
+                    }
                     // Time has got here only for a stray, and a beat would fill the years between.
-                    let is_stray = timer.is_some() && time > horizon[0] + delay;
+                    let is_stray = timer.is_some() && time > horizon[0] + delays[0];
                     timers.extend((!is_stray || due <= now).then_some((due, key)));
                 }
                 Effect::Remove => drop(values.remove(&key)),

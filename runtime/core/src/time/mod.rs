@@ -19,7 +19,7 @@ mod window;
 pub use self::{
     front::{Front, warn_of_the_future},
     stamper::{Newest, PartitionId, Stamper, partition_id},
-    steps::{Follower, INSTANT, Phase, Step, Turn},
+    steps::{Delays, Follower, INSTANT, Phase, Step, Turn},
     watermarks::{Heard, Origin, RoundTimes, TaskTimes, Watermarks},
     window::{CalendarUnit, WindowSpec},
 };

@@ -67,6 +67,17 @@ pub struct Step {
     pub sound_horizon: Time,
 }
 
+/// How long after a tuple its timers or its windows are due, at most: without the tuples that are past
+/// the sound horizon, and with them. So what a stray asks for does not move a horizon that has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Delays(pub [Duration; 2]);
+
+impl Delays {
+    pub fn raise(&mut self, other: Self) {
+        self.0 = [0, 1].map(|nth| self.0[nth].max(other.0[nth]));
+    }
+}
+
 /// A state with timers.
 #[derive(Default)]
 pub struct Follower {
@@ -86,8 +97,7 @@ pub struct Follower {
     pub stage: usize,
     /// Whether it stays behind their output until that is acked.
     pub awaits_acks: bool,
-    /// How long after a tuple its timers or its windows are due, at most.
-    pub delay: Duration,
+    pub delays: Delays,
     /// As far as its tasks can go in one round, if there is a limit.
     pub reach: Option<Turn>,
 }
@@ -171,7 +181,7 @@ impl Steps {
             };
             let is_closing = it.has_event_time && goals[horizons.len()] == Some(Time::MAX);
             horizons.push([0, 1].map(|nth| match nth {
-                _ if is_closing => newest(nth) + it.delay,
+                _ if is_closing => newest(nth) + it.delays.0[nth],
                 0 if phase == Phase::Abandoning && it.keeps_tuples => input.newest[0],
                 _ => Time::MAX,
             }));

@@ -109,7 +109,10 @@ fn a_state_stays_behind_the_unacked_output_of_the_one_before_it() {
 fn closing_stops_at_the_horizon_before_it_goes_on() {
     let (mut watermarks, mut round) = (chain(None, false), RoundTimes::default());
     round.add(SPOUT, spout(&[], &[(1, 100)]));
-    round.add(STATE, TaskTimes { delay: Duration::from_secs(30), ..TaskTimes::default() });
+    round.add(
+        STATE,
+        TaskTimes { delays: super::Delays([Duration::from_secs(30); 2]), ..TaskTimes::default() },
+    );
     watermarks.advance(1, at(1), &round);
     for stop in [at(130), at(130) + INSTANT, Time::MAX] {
         assert!(!watermarks.is_through(Phase::Closing, at(0)));

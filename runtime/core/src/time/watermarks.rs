@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     front::LEAP,
     stamper::{Newest, PartitionId},
-    steps::{Follower, Input, Phase, Step, Steps, Turn},
+    steps::{Delays, Follower, Input, Phase, Step, Steps, Turn},
 };
 use crate::api::Time;
 
@@ -60,8 +60,8 @@ pub struct TaskTimes {
     pub oldest_root: Option<u64>,
     /// For a state with timers: all its output up to this time is acked.
     pub acked: Option<Time>,
+    pub delays: Delays,
     /// See [`Follower`].
-    pub delay: Duration,
     pub reach: Option<Turn>,
 }
 
@@ -79,7 +79,7 @@ impl RoundTimes {
         all.open.extend(task.open);
         all.paused.extend(task.paused);
         all.busy.extend(task.busy);
-        all.delay = all.delay.max(task.delay);
+        all.delays.raise(task.delays);
         all.reach = all.reach.take().into_iter().chain(task.reach).min();
         raise(&mut all.newest, &task.newest);
         all.held_up |= task.held_up;
@@ -189,7 +189,7 @@ impl Watermarks {
                 input.newest = [0, 1].map(|nth| input.newest[nth].max(newest[nth]));
             }
             if let Some(times) = round.0.get(&follower.node) {
-                follower.delay = follower.delay.max(times.delay);
+                follower.delays.raise(times.delays);
                 follower.reach.clone_from(&times.reach);
                 *acked = times.acked.unwrap_or(*acked);
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::engine::ledger::Delta;
 use crate::engine::protocol::{Job, OutboxKey, Prepared, Report, Round, TaskId};
-use crate::time::RoundTimes;
+use crate::time::{Delays, RoundTimes};
 
 pub struct Summary {
     pub round: Arc<Round>,
@@ -57,9 +57,8 @@ impl Summary {
         if let Some(time) = report.closed {
             delta.closed.entry(node).and_modify(|it| *it = time.max(*it)).or_insert(time);
         }
-        if !report.times.delay.is_zero() {
-            let delay = delta.delays.entry(node).or_default();
-            *delay = report.times.delay.max(*delay);
+        if report.times.delays != Delays::default() {
+            delta.delays.entry(node).or_default().raise(report.times.delays);
         }
         delta.spans.extend(report.spans.map(|spans| (node, spans)));
         if !report.positions.is_empty() {

@@ -1,13 +1,16 @@
 //! The head: the one document that says what a store holds, and how far it has got.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Error, Kind, Result, Semantics, Time};
 use crate::engine::protocol::{Node, Plan, Positions, StateRole};
-use crate::time::{Front, Heard, Newest};
+use crate::time::{Delays, Front, Heard, Newest};
 
 /// Format 1 lacks the fields that have a default.
 const FORMAT: u32 = 2;
@@ -57,9 +60,9 @@ pub struct StateEntry {
     /// Windows that end by this time, in microseconds, have closed, and earlier turns are over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed: Option<i64>,
-    /// The longest that a tuple has asked of a timer, in microseconds.
+    /// Its [`Delays`], in microseconds.
     #[serde(default)]
-    pub delay: Option<i64>,
+    pub delays: Option<[i64; 2]>,
     #[serde(default)]
     logic: Option<String>,
     /// The fields of each edge's key.
@@ -229,6 +232,10 @@ pub fn ways_on(name: &str, version: u32) -> String {
 }
 
 impl StateEntry {
+    pub fn delays(&self) -> Delays {
+        Delays(self.delays.unwrap_or_default().map(|it| Duration::from_micros(it.unsigned_abs())))
+    }
+
     fn of(plan: &Plan, index: usize, state: &StateRole) -> Self {
         let node = &plan.nodes[index];
         // The spaces in a function's text depend on the compiler.
@@ -245,7 +252,7 @@ impl StateEntry {
             version: node.version(),
             window: node.spec.window.as_ref().map(ToString::to_string),
             closed: None,
-            delay: Some(0),
+            delays: Some([0; 2]),
             logic: Some(state.logic.clone()),
             groupings: plan.inputs(index).map(|edge| grouping(edge.grouping)).collect(),
             read_by: None,

@@ -11,7 +11,6 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
 };
 
 pub use self::recovery::Terms;
@@ -25,7 +24,7 @@ use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, 
 use crate::engine::protocol::{
     NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span, waiting_table,
 };
-use crate::time::{Heard, Newest};
+use crate::time::{Delays, Heard, Newest};
 
 /// The risk that a sink's output is not what the store expects.
 pub const OUTPUT_RISK: &str = "output";
@@ -112,7 +111,7 @@ pub struct Delta {
     pub spans: BTreeMap<usize, Vec<Span>>,
     pub newest: BTreeMap<usize, (Newest, Heard)>,
     pub closed: BTreeMap<usize, Time>,
-    pub delays: BTreeMap<usize, Duration>,
+    pub delays: BTreeMap<usize, Delays>,
     pub prepared: Vec<Prepared>,
     /// `None` for a sink with several tasks, which may have written anything.
     pub marks: BTreeMap<usize, Option<String>>,
@@ -257,9 +256,10 @@ impl Ledger {
                 state.closed = state.closed.max(Some(time.as_micros()));
             }
         }
-        for (node, delay) in delays {
+        for (node, mut delays) in delays {
             if let Some(state) = head.states.get_mut(nodes[node].stored_name()) {
-                state.delay = state.delay.max(Some(micros(delay)));
+                delays.raise(state.delays());
+                state.delays = Some(delays.0.map(micros));
             }
         }
         head.txid = txid;

@@ -1,6 +1,6 @@
 //! From what a store holds to the start of an attempt. Every step may be cut short and made again.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     head::{Head, ways_on},
@@ -67,9 +67,7 @@ impl Recovery<'_> {
                 newest,
                 heard,
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
-                delay: Duration::from_micros(
-                    state.and_then(|it| it.delay).unwrap_or(0).unsigned_abs(),
-                ),
+                delays: state.map(|it| it.delays()).unwrap_or_default(),
                 has_records: self.written,
                 waiting: side(waiting_table(&node.table()))?,
                 emits: side(side_table(&node.table(), EMITS))?,
@@ -104,7 +102,7 @@ impl Recovery<'_> {
     fn find_delay(&mut self, node: &Node) -> Result<()> {
         let newest = self.head.least_newest().unwrap_or(i64::MAX);
         let state = self.head.states.get_mut(node.stored_name());
-        let Some(state) = state.filter(|it| it.delay.is_none() && node.has_timers()) else {
+        let Some(state) = state.filter(|it| it.delays.is_none() && node.has_timers()) else {
             return Ok(());
         };
         let mut last = newest;
@@ -112,7 +110,7 @@ impl Recovery<'_> {
             last = page.iter().filter_map(|(_, it)| it.value.as_ref()?.due).fold(last, i64::max);
             Ok(())
         })?;
-        state.delay = Some(last.saturating_sub(newest));
+        state.delays = Some([last.saturating_sub(newest); 2]);
         Ok(())
     }
 

@@ -4,7 +4,6 @@ use std::{
     any::Any,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +13,7 @@ use super::batch::Parcel;
 use crate::acker::Acks;
 use crate::api::{Changes, Error, Failure, Record, Time};
 pub use crate::time::Phase;
-use crate::time::{self, Heard, Newest, PartitionId, TaskTimes};
+use crate::time::{self, Delays, Heard, Newest, PartitionId, TaskTimes};
 
 pub type TaskId = u32;
 pub type UnitId = usize;
@@ -245,8 +244,7 @@ pub struct NodeStart {
     pub newest: Newest,
     pub heard: Heard,
     pub closed: Option<Time>,
-    /// The longest that a tuple has asked of a timer.
-    pub delay: Duration,
+    pub delays: Delays,
     pub has_records: bool,
     /// The keys and the JSON of the groups of tuples that wait for their turn.
     pub waiting: Vec<(String, String)>,

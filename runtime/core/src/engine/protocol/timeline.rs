@@ -7,7 +7,7 @@ use super::{
     plan::{EventTime, Plan, Role},
 };
 use crate::api::{Semantics, Time};
-use crate::time::{Follower, Origin, Turn, Watermarks, WindowSpec};
+use crate::time::{Delays, Follower, Origin, Turn, Watermarks, WindowSpec};
 
 impl Plan {
     /// Whether a state emits only in the order of its turns.
@@ -100,7 +100,7 @@ impl Plan {
                 stage: stages.max().unwrap_or(0),
                 behind,
                 awaits_acks: self.semantics == Semantics::AtLeastOnce,
-                delay: window.map_or(start[node].delay, WindowSpec::delay),
+                delays: window.map_or(start[node].delays, |it| Delays([it.delay(); 2])),
                 // How much is due in the store is not known yet.
                 reach: start[node].has_records.then(|| Turn::at(Time::MIN)),
             });

@@ -102,7 +102,7 @@ impl StateTask {
             is_ordered: node.is_ordered(),
             closed: committed.closed.unwrap_or(Time::MIN),
             newest: Time::MIN,
-            delay: committed.delay,
+            delays: committed.delays,
         };
         let room = Room::load(
             &committed.waiting,

@@ -155,7 +155,7 @@ impl Turns {
                 }
                 self.fire(timer, step, parts, cx)?;
             } else if let Some(tuple) = self.ready.pop_front() {
-                self.apply(tuple, parts, cx)?;
+                self.apply(tuple, step, parts, cx)?;
             } else {
                 break;
             }
@@ -175,7 +175,13 @@ impl Turns {
         cx.set_maker(Maker::key(self.rank, key, self.emits_in_turn));
     }
 
-    fn apply(&mut self, mut tuple: Waiting, parts: &mut Parts, cx: &mut Context) -> Result<()> {
+    fn apply(
+        &mut self,
+        mut tuple: Waiting,
+        step: &Step,
+        parts: &mut Parts,
+        cx: &mut Context,
+    ) -> Result<()> {
         let Parts { logic, table, times, .. } = parts;
         let Waiting { turn, time, seat, .. } = tuple;
         // No spout would send it again.
@@ -187,7 +193,7 @@ impl Turns {
         (self.standstill, table.asked) = (0, Time::MIN);
         let outcome = guard(|| logic.apply_seated(seat, table, (time, turn), cx));
         let outcome = outcome.map_err(|error| table.blame(error))?;
-        times.note_delay(table, turn);
+        times.note_delay(table, turn, step.sound_horizon);
         trace_value(&tuple.key, (table, times), cx);
         let outcome = outcome.map_err(|(cause, error)| (cause, table.blame(error)));
         let left = table.leave().map_err(|error| (Cause::Error, error));
@@ -338,7 +344,7 @@ impl Turns {
         report.pending = emits.pending() + usize::from(stalled.is_some());
         let unacked = emits.earliest().into_iter().chain(stalled);
         report.times.acked = step.map(|step| unacked.fold(step.until.time, Time::min));
-        report.times.delay = times.delay;
+        report.times.delays = times.delays;
         (report.fired, self.fired) = (mem::take(&mut self.has_moved), 0);
         table.queue.known.extend(self.postponed.drain(..));
         // The end of the input closes only what there was.

@@ -11,6 +11,7 @@ use crate::state::{
     room::{Room, Waiting},
     table::Table,
 };
+use crate::time::Delays;
 
 /// How far time has got in a state's task.
 pub struct Times {
@@ -21,8 +22,7 @@ pub struct Times {
     pub closed: Time,
     /// The latest time of any tuple.
     pub newest: Time,
-    /// The longest that a tuple has asked of a timer.
-    pub delay: Duration,
+    pub delays: Delays,
 }
 
 impl Times {
@@ -40,10 +40,12 @@ impl Times {
     }
 
     /// Call it after a tuple with this turn.
-    pub fn note_delay(&mut self, table: &mut Table, turn: Time) {
+    pub fn note_delay(&mut self, table: &mut Table, turn: Time, sound_horizon: Time) {
         let asked = std::mem::replace(&mut table.asked, Time::MIN);
         if self.has_event_time && !self.windowed {
-            self.delay = self.delay.max(asked.since(turn));
+            let delay = asked.since(turn);
+            self.delays
+                .raise(Delays([if turn <= sound_horizon { delay } else { Duration::ZERO }, delay]));
         }
     }
 }
@@ -154,7 +156,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
             let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
             let applied = self.machine.apply(item, &mut table.slot(time, watermark).1, out);
             if asks {
-                times.note_delay(table, time.max(watermark));
+                times.note_delay(table, time.max(watermark), Time::MAX);
             }
             applied.and(table.leave())
         })
