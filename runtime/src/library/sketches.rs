@@ -6,9 +6,10 @@ use std::{collections::BTreeSet, fmt, marker::PhantomData, sync::LazyLock};
 use serde::{Deserialize, Serialize};
 use simple_hll::HyperLogLog;
 use sketches_ddsketch::Config;
+use stormglass_core::internal::api::Router;
 
 use super::{aggregates::aggregates_of, sums::Summand};
-use crate::{Aggregate, Field, Fold, Key, Measure, Result, Shape, Time};
+use crate::{Aggregate, Field, Fold, Key, Measure, Result, Time};
 
 /// Up to this many hashes are kept as they are.
 const EXACT: usize = 512;
@@ -75,9 +76,8 @@ impl<T: 'static, Which: Field<T, Type: Key>> Fold for ApproxDistinct<T, Which> {
     type Value = u64;
 
     fn start(&self, tuple: &T, _: Time) -> Seen {
-        let mut bytes = Vec::new();
-        <Which::Type as Key>::Shape::write(Which::of(tuple).view(), &mut bytes);
-        Seen::Hashes([xxhash_rust::xxh3::xxh3_64(&bytes)].into())
+        let hash = Router::default().hash::<<Which::Type as Key>::Shape>(Which::of(tuple).view());
+        Seen::Hashes([hash].into())
     }
 
     fn merge(&self, seen: &mut Seen, other: Seen) {

@@ -112,7 +112,7 @@ pub(crate) fn task_of(hash: u64, tasks: usize) -> usize {
 
 /// Finds the task that owns a key. Senders and a state's tasks must agree on it.
 #[derive(Default)]
-pub(crate) struct Router(Vec<u8>);
+pub struct Router(Vec<u8>);
 
 impl Router {
     /// XXH3-64, with seed 0, of the key's canonical bytes.
@@ -124,7 +124,7 @@ impl Router {
     }
 
     #[inline]
-    pub fn task<S: Shape>(&mut self, key: S::View<'_>, tasks: usize) -> usize {
+    pub(crate) fn task<S: Shape>(&mut self, key: S::View<'_>, tasks: usize) -> usize {
         if tasks == 1 { 0 } else { task_of(self.hash::<S>(key), tasks) }
     }
 }
