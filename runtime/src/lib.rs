@@ -48,6 +48,7 @@ pub use cli::{CommandLine, args};
 pub use compact_str::CompactString;
 pub use library::{
     aggregates::{Average, Count, Max, Mean, Min, Sum, TopK},
+    broadcast::Broadcast,
     channel::{Channel, Feeder, channel},
     closures::{Filter, FlatMap, Map},
     interval::{IntervalJoin, Paired},
@@ -58,7 +59,7 @@ pub use library::{
     sketches::{ApproxDistinct, Distribution, Quantiles},
     window::{Period, Window},
 };
-pub use run::{Done, Options, Running, StateView};
+pub use run::{Done, Options, Running, StateView, WindowsView};
 #[cfg(feature = "async")]
 #[doc(inline)]
 pub use stormglass_core::AsyncBolt;
@@ -111,13 +112,13 @@ pub mod prelude {
     pub use crate::SqliteSink;
     #[doc(no_inline)]
     pub use crate::{
-        Aggregate, AnyTuple, ApproxDistinct, Bolt, Channel, Collect, CompactString, Count, Cut,
-        DeadLetter, Decimal, Direct, Distinct, Distribution, Done, Emit, Error, Failure, Filter,
-        First, FirstSeen, FlatMap, Followed, FollowedBy, Held, IntervalJoin, Join, Joined, Key,
-        Keyed, Last, LookedUp, Map, Max, Mean, Measure, Min, Next, NonTransactional, Opaque,
-        OpaqueSpout, Options, OwnedKey, Paired, PartitionedSpout, Period, Quantiles, Result,
-        Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout, SpoutOutput, Sum, TableJoin, Time,
-        TopK, Transactional, TransactionalSpout, Window, channel, topology,
+        Aggregate, AnyTuple, ApproxDistinct, Bolt, Broadcast, Channel, Collect, CompactString,
+        Count, Cut, DeadLetter, Decimal, Direct, Distinct, Distribution, Done, Emit, Error,
+        Failure, Filter, First, FirstSeen, FlatMap, Followed, FollowedBy, Held, IntervalJoin, Join,
+        Joined, Key, Keyed, Last, LookedUp, Map, Max, Mean, Measure, Min, Next, NonTransactional,
+        Opaque, OpaqueSpout, Options, OwnedKey, Paired, PartitionedSpout, Period, Quantiles,
+        Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout, SpoutOutput, Sum, TableJoin,
+        Time, TopK, Transactional, TransactionalSpout, Window, channel, topology,
     };
     #[cfg(feature = "files")]
     pub use crate::{

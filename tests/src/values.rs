@@ -156,7 +156,8 @@ fn float(rng: &mut Rng) -> f64 {
 }
 
 fn text(rng: &mut Rng) -> String {
-    let reserved = ["$sg.some", "$sg.float", "$sg.map", "$sg.bytes", "$sg.entries", "$sg.timers"];
+    let reserved =
+        ["$sg.some", "$sg.float", "$sg.map", "$sg.bytes", "$sg.entries", "$sg.timers", "$sg.life"];
     let odd = ["", "1", "null", "NaN", "true", "\0", "\"\\\n", "é🌩"];
     pick(rng, &[&reserved[..], &odd].concat()).into()
 }

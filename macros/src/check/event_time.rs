@@ -41,14 +41,19 @@ fn mixed_inputs(graph: &Graph, errors: &mut Errors) {
     let mut excused = vec![false; graph.nodes.len()];
     for &id in &graph.order {
         let timed = graph.inputs(id).find(|edge| edge.carries_event_time);
-        let untimed = graph.inputs(id).find(|edge| !edge.carries_event_time);
         let state = &graph.nodes[id];
+        // Windows and expiry need each tuple's own time.
+        let takes_first = state.options.window.is_none() && state.options.expire.is_none();
+        let mut untimed = graph.inputs(id).filter(|edge| !edge.carries_event_time);
+        let untimed = untimed.find(|edge| !(takes_first && graph.comes_first(edge)));
         if let (Some(timed), Some(untimed), Kind::State) = (timed, untimed, state.kind)
             && !excused[id]
         {
+            let table =
+                if takes_first { ", or put `#[first]` on the spout of a table" } else { "" };
             let message = format!(
                 "`{}` brings event time to the state `{}`, but `{}` brings none, so its tuples \
-                 have no place on the state's clock; give every input an `#[event_time]`, or none",
+                 have no place on the state's clock; give every input an `#[event_time]`, or none{table}",
                 timed.label, state.name, untimed.label
             );
             errors.at(untimed.range, message);

@@ -1,7 +1,7 @@
 //! All tuples of one key meet in one task of a state.
 
 use crate::{
-    errors::Errors,
+    errors::{Errors, Range},
     graph::{Graph, NodeId},
     syntax::{Grouping, Kind},
 };
@@ -24,6 +24,8 @@ pub fn check(graph: &Graph, errors: &mut Errors) {
 fn state_inputs(graph: &Graph, id: NodeId, errors: &mut Errors) {
     let state = &graph.nodes[id].name;
     let mut keyed = Vec::new();
+    let may_share = graph.nodes[id].options.window.is_none()
+        && !graph.inputs(id).all(|edge| graph.shares(edge));
     for edge in graph.inputs(id) {
         if let Some(key) = edge.grouping.key() {
             keyed.push((edge, key.len()));
@@ -31,6 +33,15 @@ fn state_inputs(graph: &Graph, id: NodeId, errors: &mut Errors) {
         }
         let effect = match (&edge.grouping, &edge.grouping_name) {
             (Grouping::Key(_), _) => continue,
+            (Grouping::All, _) if may_share => {
+                if let Some(span) = edge.feedback {
+                    let message = format!(
+                        "all tasks of `{state}` must see each change in the same round, which feedback cannot ensure; remove the edge, or send it `by fields(..)`"
+                    );
+                    errors.at(Range::from(span), message);
+                }
+                continue;
+            }
             (Grouping::All, _) => "`all` would repeat every tuple in each task".into(),
             (_, Some(name)) => format!("`{name}` would split one key's tuples over several tasks"),
             (_, None) => format!("`{}` has no grouping", edge.label),

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use crate::{
-    errors::Errors,
-    graph::{CLOSED, Doubts, Graph, LATE, Route},
+    errors::{Errors, Range},
+    graph::{CHANGED, CLOSED, Doubts, EARLY, Graph, LATE, Route},
     suggest,
     syntax::{Window, plain},
 };
+
+const STREAMS: [&str; 3] = [CLOSED, LATE, EARLY];
 
 pub fn stream_names(graph: &Graph, errors: &mut Errors) {
     for (id, node) in graph.nodes.iter().enumerate().filter(|(_, n)| n.options.window.is_some()) {
@@ -15,8 +17,14 @@ pub fn stream_names(graph: &Graph, errors: &mut Errors) {
         let mut unknown = HashSet::new();
         for stream in graph.routes(id).filter_map(|route| route.stream) {
             let text = plain(stream);
-            if text != CLOSED && text != LATE && unknown.insert(text.clone()) {
-                let fix = suggest::fix(&text, &[CLOSED, LATE]);
+            if !STREAMS.contains(&text.as_str()) && unknown.insert(text.clone()) {
+                let fix = match text.as_str() {
+                    CHANGED => {
+                        "its values so far are on `Early`, with `early = \"10s\"` in `#[window]`"
+                            .into()
+                    }
+                    _ => suggest::fix(&text, &STREAMS),
+                };
                 let message = format!("the windowed state `{name}` has no stream `{text}`; {fix}");
                 errors.at(stream, message);
             }
@@ -29,7 +37,12 @@ pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Er
     for (id, node) in graph.nodes.iter().enumerate() {
         let Some(window) = &node.options.window else { continue };
         let name = &node.name;
-        let misspelt = |route: Route| !route.is_stream(CLOSED) && !route.is_stream(LATE);
+        if let Some((span, _)) = node.options.expire {
+            let message =
+                format!("a key of `{name}` goes when its last window closes; remove `#[expire]`");
+            errors.at(Range::from(span), message);
+        }
+        let misspelt = |route: Route| !STREAMS.iter().any(|stream| route.is_stream(stream));
         if doubts.nodes[id] || graph.routes(id).any(misspelt) {
             continue;
         }
@@ -40,6 +53,14 @@ pub fn check(graph: &Graph, doubts: &Doubts, clocks_known: bool, errors: &mut Er
                  add an edge `{name} -> ..;`, or discard them with `{name} -> _;`"
             );
             errors.at(name, message);
+        }
+        let early = graph.routes(id).find(|route| route.is_stream(EARLY)).and_then(|r| r.stream);
+        if let (Some(early), None) = (early, &node.options.early) {
+            let fix = "add `early = \"10s\"` to `#[window]`";
+            errors.at(
+                early,
+                format!("`{name}` does not say how often to tell its open windows; {fix}"),
+            );
         }
         let counts = matches!(window, Window::Count { .. });
         let late = graph.routes(id).find(|route| route.is_stream(LATE)).and_then(|r| r.stream);

@@ -7,6 +7,14 @@ use crate::{
 };
 
 pub fn check(graph: &Graph, doubts: &Doubts, errors: &mut Errors) {
+    let mut spouts = graph.nodes.iter().filter(|node| node.kind == Kind::Spout);
+    if !doubts.any
+        && spouts.clone().all(|spout| spout.options.first.is_some())
+        && let Some(span) = spouts.next_back().and_then(|spout| spout.options.first)
+    {
+        let message = "`#[first]` has the other spouts wait, but there is no other; remove it";
+        errors.at(crate::errors::Range::from(span), message);
+    }
     if !graph.nodes.iter().any(|node| node.kind == Kind::Spout) {
         if !doubts.any {
             let name = &graph.header.name;

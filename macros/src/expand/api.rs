@@ -24,7 +24,8 @@ pub fn types(graph: &Graph) -> TokenStream {
         let (docs, ty) = (&options.docs, declared(graph, id));
         let docs =
             if docs.is_empty() { quote!(#[doc = " Its committed values."]) } else { docs.clone() };
-        quote!(#docs pub #name: ::stormglass::StateView<#ty>)
+        let view = if options.window.is_some() { quote!(WindowsView) } else { quote!(StateView) };
+        quote!(#docs pub #name: ::stormglass::#view<#ty>)
     });
     // Each type is written once, so that a mistake in it is reported once.
     let aliases = graph.nodes.iter().enumerate().map(|(id, Node { ty, inline, .. })| {
@@ -155,17 +156,15 @@ pub fn args_pattern(graph: &Graph) -> TokenStream {
 /// The struct of states, where [`Local::Views`] is bound.
 pub fn states(graph: &Graph) -> TokenStream {
     let (name, views) = (states_name(&graph.header.name), Local::Views.named());
-    let fields = viewed(graph).map(|(index, Node { name, .. })| quote!(#name: #views.of(#index)));
+    let fields = viewed(graph).map(|(index, Node { name, options, .. })| match options.window {
+        Some(_) => quote!(#name: #views.windows(#index)),
+        None => quote!(#name: #views.of(#index)),
+    });
     quote!(#name { #(#fields,)* })
 }
 
-/// The states that can be queried. A window's result is its output.
 fn viewed(graph: &Graph) -> impl Iterator<Item = (usize, &Node)> {
-    graph
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, n)| n.kind == Kind::State && n.options.window.is_none())
+    graph.nodes.iter().enumerate().filter(|(_, n)| n.kind == Kind::State)
 }
 
 pub fn states_name(topology: &Ident) -> Ident {

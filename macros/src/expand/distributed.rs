@@ -26,7 +26,11 @@ pub fn codecs(graph: &Graph) -> TokenStream {
             types::input(graph, id)
         };
         let queued = after(passed(&Item::Runnable.named()), queued);
-        quote!((#id, #rt::codec(#queued)))
+        let shared = graph.inputs(id).any(|edge| graph.shares(edge)).then(|| {
+            let change = types::change(id);
+            quote!(((#id, true), #rt::codec(#rt::of::<#rt::Sent<#change>>())),)
+        });
+        quote!(#shared ((#id, false), #rt::codec(#queued)))
     });
     option(graph.header.distributed.then(|| quote!(&[#(#codecs),*])))
 }
@@ -55,5 +59,5 @@ fn crossing(graph: &Graph, id: NodeId) -> Option<&Edge> {
     let stays = |edge: &Edge| {
         everywhere && matches!(edge.grouping, Grouping::Plain("none" | "local_or_shuffle"))
     };
-    graph.inputs(id).find(|edge| graph.header.distributed && !stays(edge))
+    graph.inputs(id).find(|edge| graph.header.distributed && !stays(edge) && !graph.shares(edge))
 }

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
 use super::{
-    gate::{Gate, after, passed},
+    gate::{Gate, after, passed, witness},
     grouping,
     names::{Item, Local, rt},
     types,
@@ -39,20 +39,25 @@ pub fn outlet(graph: &Graph, id: EdgeId) -> TokenStream {
         after(gate.call(quote!(#ends.address())), &payload)
     };
     // Only an aggregate can take tuples of any type, and a window narrows that to one.
-    let lends = to.kind == Kind::State && to.options.window.is_none() && edge.input.is_none();
+    let is_keyed = to.kind == Kind::State && !graph.shares(edge);
+    let lends = is_keyed && to.options.window.is_none() && edge.input.is_none();
     let bound = if lends { quote!(#rt::Lend<Other>) } else { quote!(#rt::Same<Other>) };
     let fits = ends_gate(graph, edge, bound).between(&tuple, &wanted);
     let converted =
         after(passed(&Item::Runnable.named()), after(&verdict, quote!((#tuple, #convert))));
 
-    let outlet = if to.kind == Kind::State {
+    let mut outlet = if is_keyed {
         let (read, machine) = (grouping::state_key(graph, edge), types::machine(graph, edge.to));
         let keyed = after(&verdict, quote!((#key, #machine)));
         quote!({ let #key = #read; #rt::state_edge(#building, #id, #keyed, #converted)? })
     } else {
         let grouping = grouping::grouping(graph, edge);
-        quote!(#rt::edge(#building, #id, #grouping, #converted))
+        let function = if graph.shares(edge) { quote!(shared_edge) } else { quote!(edge) };
+        quote!(#rt::#function(#building, #id, #grouping, #converted))
     };
+    if graph.comes_first(edge) {
+        outlet = quote!(#rt::Earliest(#outlet));
+    }
     let outlet = after(&verdict, outlet);
     let (lateness, mut carried, mut outlet) = (Local::Lateness.named(), TokenStream::new(), outlet);
     if may_report(graph, edge) {
@@ -79,10 +84,14 @@ fn may_report(graph: &Graph, edge: &Edge) -> bool {
 fn entry(graph: &Graph, edge: &Edge) -> TokenStream {
     let (rt, tuple) = (rt(), Local::Tuple.named());
     let Some(name) = &edge.input else {
-        let input = types::input(graph, edge.to);
+        let input = if graph.shares(edge) {
+            witness(types::change(edge.to))
+        } else {
+            types::input(graph, edge.to)
+        };
         return quote!((#input, ::core::convert::identity));
     };
-    let wrapped = variant::with_tuple(graph, edge.to, Side::In, name);
+    let wrapped = variant::with_tuple(graph, edge.to, Side::entered_by(graph, edge), name);
     quote!(#rt::input(|#tuple| #wrapped))
 }
 
@@ -93,6 +102,11 @@ pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
     } else {
         ""
     };
+    let sender = &graph.nodes[edge.from];
+    let changes = match sender.kind == Kind::State && edge.stream.is_none() {
+        true => format!("; an aggregate tells its values on `{}.Changed`", sender.name),
+        false => String::new(),
+    };
     let emits = if edge.dead_letters.is_some() { "gives up" } else { "emits" };
     Gate {
         bound,
@@ -100,7 +114,7 @@ pub fn ends_gate(graph: &Graph, edge: &Edge, bound: TokenStream) -> Gate {
         message: format!("`{from}` {emits} `{{Type}}`, but `{to}` takes `{{Other}}`"),
         label: "the ends of this edge disagree".into(),
         fix: format!(
-            "put a bolt between them that turns `{{Type}}` into `{{Other}}`, or change the type of `{}` or `{}`{reports}",
+            "put a bolt between them that turns `{{Type}}` into `{{Other}}`, or change the type of `{}` or `{}`{reports}{changes}",
             graph.nodes[edge.from].name, graph.nodes[edge.to].name
         ),
     }

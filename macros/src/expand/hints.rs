@@ -21,9 +21,9 @@ const NODES: [(&[&str], Kind, Option<&str>); 7] = [
     (&["CsvSink", "JsonLinesSink"], Kind::Sink, Some("its tuples need `#[derive(Serialize)]`")),
 ];
 
-const AGGREGATES: [(&[&str], &str); 5] = [
+const AGGREGATES: [(&[&str], &str); 6] = [
     (
-        &["Sum", "Min", "Max", "Mean"],
+        &["Sum", "Min", "Max", "Mean", "Quantiles"],
         "must implement `Measure`, or have their number named, as in `Sum<Order, cents: u64>`",
     ),
     (
@@ -33,6 +33,10 @@ const AGGREGATES: [(&[&str], &str); 5] = [
     (
         &["Distinct"],
         "or their named field must implement `Clone`, `Ord`, `Serialize` and `Deserialize`",
+    ),
+    (
+        &["ApproxDistinct"],
+        "or their named field must implement `Key`, as text, integers and tuples of those do",
     ),
     (&["TopK"], "must implement `Measure`, `Clone`, `PartialOrd`, `Serialize` and `Deserialize`"),
     (&["Join"], "need `#[derive(Clone, Serialize, Deserialize)]`"),

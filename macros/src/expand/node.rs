@@ -41,7 +41,8 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
         }
         Kind::State => {
             let (waiting, emitted) = (waiting_codec(graph, id), emit_codec(graph, id));
-            quote!(state(#spec, (#runnable, (#waiting, #emitted)), #built))
+            let with = witness(types::upkeep(graph, id));
+            quote!(state(#spec, (#runnable, #with), (#waiting, #emitted), #built))
         }
     };
     let outputs = if node.kind == Kind::Sink {

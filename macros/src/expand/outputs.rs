@@ -1,7 +1,7 @@
 //! A node's outputs: its streams, their fan-out, and their event time.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
     variant::{self, Side},
 };
 use crate::{
-    graph::{EdgeId, Graph, LATE, NodeId},
+    graph::{EARLY, EdgeId, Graph, LATE, NodeId},
     syntax::{EventTime, Kind, plain},
 };
 
@@ -73,10 +73,11 @@ fn by_name(graph: &Graph, id: NodeId, streams: &[Stream]) -> TokenStream {
         let (pattern, path) = (variant::with_tuple(graph, id, Side::Out, name), path(index, streams.len()));
         quote!(#needs_edge(#pattern) => #rt::send(#rt::of::<#mode>(), &mut (*#outlets) #path, #tuple, #context),)
     });
-    // The checks let `Late` be left out only where nothing can be late.
-    let never_late =
-        node.options.window.is_some() && !graph.routes(id).any(|route| route.is_stream(LATE));
-    let never_late = never_late.then(|| quote!(#needs_edge(#rt::Windowed::Late(_)) => {}));
+    // The checks let `Late` be left out only where nothing can be late. `Early` is told only if routed.
+    let silent = [LATE, EARLY].into_iter().filter(|name| {
+        node.options.window.is_some() && !graph.routes(id).any(|route| route.is_stream(name))
+    });
+    let silent = silent.map(|name| format_ident!("{name}"));
     let wrapped = over(at(node.name.span()), quote!(#needs_edge(#tuple)));
     // rustc suggests no new arm, which would land in the topology, if the last two differ in origin.
     let last = quote_spanned!(start(node.name.span().into())=> #[allow(unreachable_patterns)] _ if false => {});
@@ -84,7 +85,7 @@ fn by_name(graph: &Graph, id: NodeId, streams: &[Stream]) -> TokenStream {
     let nested = tree(&each, &|first, second| quote!((#first, #second)));
     quote! {
         #rt::streams(#output, #nested, |#tuple, #outlets, #context| {
-            match #wrapped { #(#arms)* #never_late #last }
+            match #wrapped { #(#arms)* #(#needs_edge(#rt::Windowed::#silent(_)) => {})* #last }
         })
     }
 }

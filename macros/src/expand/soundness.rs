@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     errors::Range,
-    graph::{Graph, Node, NodeId},
+    graph::{Edge, Graph, Node, NodeId},
     syntax::{Args, Kind},
 };
 
@@ -85,6 +85,9 @@ fn state(graph: &Graph, id: NodeId) -> TokenStream {
             is_logic = edge::ends_gate(graph, edge, quote!(#rt::Lend<Other>))
                 .between(types::payload(graph, edge), quote!(#rt::aggregate_input(#aggregate)));
         }
+    }
+    if let Some(edge) = graph.inputs(id).find(|edge| graph.shares(edge)) {
+        is_logic = shared_gate(node, edge).on(after(is_logic, &logic));
     }
     quote!(let (#key, #logic) = #rt::state_parts(#state); (#is_key, #is_logic))
 }
@@ -179,6 +182,20 @@ fn window_gate(node: &Node) -> Gate {
         message: format!("`{}` has a window, but `{{Type}}` is no aggregate", node.name),
         label: "a window combines its tuples in any order".into(),
         fix: "use an aggregate such as `Count`, or remove `#[window]` and set a timer in the keyed logic".into(),
+    }
+}
+
+fn shared_gate(node: &Node, edge: &Edge) -> Gate {
+    Gate {
+        bound: quote!(::stormglass::Broadcast),
+        place: edge.grouping_place(),
+        message: format!(
+            "`all` changes a value that all keys of `{}` see, but `{{Type}}` has none",
+            node.name
+        ),
+        label: "this gives its tuples no key".into(),
+        fix: "implement `Broadcast` for the logic, in place of `Keyed`, or write `by fields(..)`"
+            .into(),
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     option::{self, Unit, none, option},
 };
 use crate::{
-    graph::{Edge, Graph, NodeId},
+    graph::{CHANGED, EARLY, Edge, Graph, NodeId},
     syntax::{FieldPath, Grouping, Value, Window, calendar::Calendar, plain},
 };
 
@@ -86,6 +86,12 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     let letters = node.outputs.iter().map(|&edge| graph.edges[edge].dead_letters);
     let takes_dead_letters =
         letters.chain(node.discards.iter().map(|d| d.dead_letters)).any(|mark| mark.is_some());
+    let early = option::value(graph, "early", options.early.as_ref());
+    let expire = option::value(graph, "expire", options.expire.as_ref().map(|(_, after)| after));
+    let tells = graph
+        .routes(id)
+        .any(|it| it.edge.is_some() && (it.is_stream(EARLY) || it.is_stream(CHANGED)));
+    let first = options.first.is_some();
     let (blocking, unordered) = (options.blocking.is_some(), options.unordered.is_some());
     let attributes = [
         ("parallelism", &parallelism),
@@ -93,6 +99,8 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         ("concurrency", &concurrency),
         ("event time", &event_time),
         ("window", &window),
+        ("early", &early),
+        ("expire", &expire),
         ("stored", &stored),
     ];
     // Only an expression is evaluated through the plan.
@@ -105,6 +113,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         #rt::NodeSpec {
             name: #name, parallelism: #parallelism, tick: #tick, blocking: #blocking,
             concurrency: #concurrency, event_time: #event_time, window: #window, stored: #stored,
+            early: #early, tells: #tells, expire: #expire, first: #first,
             unordered: #unordered, takes_dead_letters: #takes_dead_letters, computed: &[#(#computed),*],
         }
     }

@@ -9,7 +9,7 @@ use super::{
     variant::{self, Side},
 };
 use crate::{
-    graph::{Edge, Graph, NodeId},
+    graph::{CHANGED, Edge, Graph, NodeId},
     syntax::Kind,
 };
 
@@ -30,8 +30,27 @@ pub fn ends(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, ty) = (rt(), Item::Node.of(id));
     match node_trait(graph, id, quote!(_)) {
         Some(node_trait) => quote!(<#ty as #node_trait>),
-        None => quote!(<<#ty as #rt::StateKind>::Logic as #rt::AnyLogic<_>>),
+        None => {
+            let with = upkeep(graph, id);
+            quote!(<<#ty as #rt::StateKind>::Logic as #rt::AnyLogic<_, #with>>)
+        }
     }
+}
+
+/// What an aggregate needs beyond its values, if its keys expire or it has the stream `Changed`.
+pub fn upkeep(graph: &Graph, state: NodeId) -> TokenStream {
+    let (rt, ty) = (rt(), Item::Node.of(state));
+    let tells = graph.routes(state).any(|route| route.is_stream(CHANGED));
+    match tells || graph.nodes[state].options.expire.is_some() {
+        true => quote!(#rt::Upkeep<<#ty as #rt::StateKind>::Key>),
+        false => quote!(()),
+    }
+}
+
+/// What the edges `by all` bring to a state.
+pub fn change(state: NodeId) -> TokenStream {
+    let (rt, ty) = (rt(), Item::Node.of(state));
+    quote!(<<#ty as #rt::StateKind>::Logic as ::stormglass::Broadcast>::Change)
 }
 
 pub fn node(id: NodeId) -> TokenStream {
@@ -72,7 +91,8 @@ pub fn output(graph: &Graph, id: NodeId) -> TokenStream {
 pub fn machine(graph: &Graph, id: NodeId) -> TokenStream {
     let (rt, state) = (rt(), node(id));
     if graph.nodes[id].options.window.is_none() {
-        return quote!(#rt::machine(#state));
+        let with = witness(upkeep(graph, id));
+        return quote!(#rt::machine(#state, #with));
     }
     let input = input(graph, id);
     quote!(#rt::windowed_machine(#state, #input))

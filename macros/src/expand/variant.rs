@@ -12,14 +12,22 @@ use super::{
     types,
 };
 use crate::{
-    graph::{Graph, NodeId},
+    graph::{Edge, Graph, NodeId},
     syntax::plain,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
     In,
+    /// The input `by all` of a state.
+    Change,
     Out,
+}
+
+impl Side {
+    pub fn entered_by(graph: &Graph, edge: &Edge) -> Self {
+        if graph.shares(edge) { Self::Change } else { Self::In }
+    }
 }
 
 /// `Enum::Name(tuple)`, as an expression or a pattern.
@@ -34,7 +42,9 @@ pub fn with_tuple(graph: &Graph, id: NodeId, side: Side, name: &Ident) -> TokenS
 
 /// Declares a constant for each variant that the node's edges name.
 pub fn checks(graph: &Graph, id: NodeId) -> TokenStream {
-    let inputs = graph.inputs(id).filter_map(|edge| Some((Side::In, edge.input.as_ref()?)));
+    let inputs = graph
+        .inputs(id)
+        .filter_map(|edge| Some((Side::entered_by(graph, edge), edge.input.as_ref()?)));
     let streams = graph.routes(id).filter_map(|route| Some((Side::Out, route.stream?)));
     let mut mentions = BTreeMap::<_, Vec<_>>::new();
     for (side, name) in inputs.chain(streams) {
@@ -66,6 +76,7 @@ fn gate(graph: &Graph, id: NodeId, side: Side, name: &Ident) -> Gate {
     let (rt, node) = (rt(), &graph.nodes[id].name);
     let (what, verb) = match side {
         Side::In => ("input", "takes"),
+        Side::Change => ("input", "takes, `by all`,"),
         Side::Out => ("stream", "emits"),
     };
     Gate {
@@ -86,6 +97,9 @@ fn is_window_output(graph: &Graph, id: NodeId, side: Side) -> bool {
 }
 
 fn owner(graph: &Graph, id: NodeId, side: Side) -> TokenStream {
+    if side == Side::Change {
+        return types::change(id);
+    }
     let (ends, side) = (types::ends(graph, id), format_ident!("{}", format!("{side:?}")));
     quote!(#ends::#side)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use syn::Member;
 
-use super::{EdgeId, Graph, LATE, NodeId};
+use super::{CLOSED, EdgeId, Graph, NodeId};
 use crate::syntax::{EventTime, Kind, plain};
 
 pub fn derive(graph: &mut Graph) {
@@ -40,7 +40,7 @@ pub fn derive(graph: &mut Graph) {
         graph.edges[id].carries_event_time = true;
         if !std::mem::replace(&mut graph.nodes[node].has_event_time, true) {
             let windowed = graph.nodes[node].options.window.is_some();
-            let onward = graph.routes(node).filter(|route| !(windowed && route.is_stream(LATE)));
+            let onward = graph.routes(node).filter(|route| !windowed || route.is_stream(CLOSED));
             timed.extend(onward.filter_map(|route| route.edge));
         }
     }

@@ -28,6 +28,11 @@ pub const CLOSED: &str = "Closed";
 /// The stream of a windowed state that carries tuples behind the watermark.
 pub const LATE: &str = "Late";
 
+/// The stream of a windowed state that carries windows before they close.
+pub const EARLY: &str = "Early";
+/// The stream of an aggregate without windows that carries its keys' new values.
+pub const CHANGED: &str = "Changed";
+
 pub struct Graph {
     pub header: Header,
     pub semantics: Semantics,
@@ -125,6 +130,21 @@ impl Graph {
             edge: None,
             range: d.range,
         }))
+    }
+
+    /// Whether the edge changes the value that all keys of a state see.
+    pub fn shares(&self, edge: &Edge) -> bool {
+        matches!(edge.grouping, Grouping::All) && self.nodes[edge.to].kind == Kind::State
+    }
+
+    /// Whether the edge has no event time, but brings the tuples of `#[first]` spouts alone to a state
+    /// that has. They then come before all others.
+    pub fn comes_first(&self, edge: &Edge) -> bool {
+        let passes = |node: &Node| node.kind == Kind::Bolt || node.options.first.is_some();
+        self.nodes[edge.to].kind == Kind::State
+            && self.nodes[edge.to].has_event_time
+            && !edge.carries_event_time
+            && self.upstream(edge.from, |_| true).into_iter().all(|it| passes(&self.nodes[it]))
     }
 
     /// The edges into `node`.

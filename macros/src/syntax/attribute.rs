@@ -18,7 +18,7 @@ pub enum Place {
     Edge,
 }
 
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 16] = [
     "semantics",
     "distributed",
     "parallelism",
@@ -26,7 +26,9 @@ const NAMES: [&str; 14] = [
     "tick",
     "concurrency",
     "event_time",
+    "first",
     "window",
+    "expire",
     "unordered",
     "stored",
     "unanchored",
@@ -45,7 +47,8 @@ impl Place {
             "event_time" => {
                 (matches!(self, Self::Node(Kind::Spout | Kind::Bolt)), "a spout or a bolt")
             }
-            "window" | "unordered" => (self == Self::Node(Kind::State), "a state"),
+            "first" => (self == Self::Node(Kind::Spout), "a spout"),
+            "window" | "expire" | "unordered" => (self == Self::Node(Kind::State), "a state"),
             "stored" => (
                 !matches!(self, Self::Edge | Self::Node(Kind::Bolt)),
                 "a state, a spout, a sink or the topology",

@@ -79,6 +79,10 @@ pub struct NodeOptions {
     pub window: Option<Window>,
     /// The word in `#[window]`.
     pub clock: Option<Ident>,
+    pub early: Option<Value<Duration>>,
+    /// With the attribute's name.
+    pub expire: Option<(Span, Value<Duration>)>,
+    pub first: Option<Span>,
     pub unordered: Option<Span>,
     pub stored: Option<Stored>,
     pub allowed: Vec<Lint>,
@@ -172,10 +176,17 @@ impl NodeOptions {
                     intact &= options.event_time.is_some();
                 }
                 "window" => {
-                    let (window, clock) = Window::parse(attribute, errors).unzip();
-                    (options.window, options.clock) = (window, clock.flatten());
+                    let (window, extras) = Window::parse(attribute, errors).unzip();
+                    (options.window, (options.clock, options.early)) =
+                        (window, extras.unwrap_or_default());
                     intact &= options.window.is_some();
                 }
+                "expire" => {
+                    options.expire = only_value(attribute, "\"30d\"", errors).and_then(|after| {
+                        Some((name.span(), errors.ok(value::duration(after, name))?))
+                    });
+                }
+                "first" => options.first = Some(attribute.flag(errors)),
                 "unordered" => options.unordered = Some(attribute.flag(errors)),
                 "stored" => options.stored = Stored::parse(attribute, kind == Kind::State, errors),
                 _ => {

@@ -21,14 +21,16 @@ pub enum Window {
     Calendar(Calendar),
 }
 
+/// The word `clock`, and the value of `early`.
+pub type Extras = (Option<Ident>, Option<Value<Duration>>);
+
 impl Window {
-    /// Also gives the word `clock`, if it is there.
-    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<(Self, Option<Ident>)> {
+    pub fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<(Self, Extras)> {
         const KINDS: &str = "a length such as \"1m\", `day`, `tuples = 100` or `gap = \"5m\"`";
         let mut options = Options::parse(
             attribute,
             "\"1m\"",
-            &["every", "tuples", "gap", "zone", "clock"],
+            &["every", "tuples", "gap", "zone", "early", "clock"],
             errors,
         );
         let every = options.take("every");
@@ -76,8 +78,10 @@ impl Window {
         if let (Self::Count { .. }, Some(clock)) = (&window, &options.clock) {
             errors.at(clock, "a window of `tuples` goes by no clock; remove `clock`");
         }
+        let early = options.take("early").map(|early| value::duration(early.value, early.name));
+        let early = errors.ok(early.transpose())?;
         // What could not be read may have been `clock`.
-        (!options.damaged).then_some((window, options.clock))
+        (!options.damaged).then_some((window, (options.clock, early)))
     }
 }
 

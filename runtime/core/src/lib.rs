@@ -63,9 +63,9 @@ pub mod internal {
     pub use crate::api::reactor;
     pub mod api {
         pub use crate::api::{
-            GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, Router, SUSPEND, StateKind,
-            decode, encode, from_sort_key, from_text, guard, halt, limit_expansion, micros,
-            to_text,
+            EmitPath, GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, Router, SUSPEND,
+            StateKind, decode, encode, from_sort_key, from_text, guard, halt, limit_expansion,
+            loss, micros, to_text,
         };
     }
     pub use crate::{

@@ -46,9 +46,14 @@ pub(super) fn explain(job: &Job, outline: &Outline) -> String {
             _ if plan.nodes[edge.to].is_ordered() => false,
             Some(WindowSpec::Count { .. }) => false,
             Some(_) => !edge.feedback,
-            None => plan.nodes[edge.to].state().is_some_and(|state| !state.has_timers),
+            None => plan.nodes[edge.to].state().is_some_and(|state| state.logic != "keyed logic"),
         };
-        let marks = shown.marks.iter().copied().chain(combined.then_some("combined by the sender"));
+        let notes = [
+            (combined, "combined by the sender"),
+            (plan.shares(edge), "changes what all keys see"),
+        ];
+        let notes = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note));
+        let marks = shown.marks.iter().copied().chain(notes);
         marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
             format!("{line}, {mark}")
         })
@@ -99,6 +104,15 @@ fn attributes(node: &Node, has_event_time: bool) -> Vec<String> {
             format!("event time: {}{}{}", e.field, with("lag", e.lag), with("idle", e.idle))
         }),
         spec.window.as_ref().map(|window| format!("window: {window}, in {clock}")),
+        node.state().and_then(|state| state.tells).map(|every| match spec.window {
+            Some(_) => {
+                format!("early: tells the windows that have changed, every {}", human(every))
+            }
+            None => "changed: tells each key's new value, once for a commit".into(),
+        }),
+        spec.expire
+            .map(|after| format!("expire: {} after a key's last tuple, in {clock}", human(after))),
+        spec.first.then(|| "first: the other spouts wait until it is read".into()),
         order(node, has_event_time).map(|order| format!("order: {order}")),
         spec.stored
             .map(|stored| format!("stored: as \"{}\", version {}", stored.name, stored.version)),

@@ -86,7 +86,8 @@ impl Display {
         drop(self);
         for (index, node) in views.plan.nodes.iter().enumerate().filter(|(_, it)| it.has_timers()) {
             let counters = status.counters(node.spec.name).unwrap_or_default();
-            let stored = match status.job.has_store {
+            // An expiry is stored as a timer is.
+            let stored = match status.job.has_store && node.spec.expire.is_none() {
                 true => views.ledger.lock().count_timers(index, COUNTED_TIMERS)?,
                 false => 0,
             };

@@ -1,6 +1,8 @@
 //! The spout, bolts, aggregates and windows that come with Stormglass.
 
 pub mod aggregates;
+pub mod broadcast;
+pub mod changes;
 pub mod channel;
 pub mod closures;
 pub mod interval;

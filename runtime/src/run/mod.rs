@@ -3,6 +3,7 @@
 mod launch;
 mod options;
 mod view;
+mod windows;
 
 use std::{ops::Deref, sync::Arc};
 
@@ -12,6 +13,7 @@ pub(crate) use self::launch::{Ended, Run};
 pub use self::{
     options::Options,
     view::{StateView, Views},
+    windows::WindowsView,
 };
 use crate::{
     Error, Result, Semantics,

@@ -156,7 +156,16 @@ impl Options {
             Some(Place::Store(store)) => store,
             None => Box::new(Memory::new()),
         };
-        SharedLedger::open(store, plan, Terms { location, build: build(), accepted: self.accepted })
+        SharedLedger::open(
+            store,
+            plan,
+            Terms {
+                location,
+                build: build(),
+                accepted: self.accepted,
+                now: std::time::SystemTime::now().into(),
+            },
+        )
     }
 }
 

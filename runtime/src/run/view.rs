@@ -10,7 +10,10 @@ use stormglass_core::internal::{
     totals::Finals,
 };
 
-use crate::{__private::AnyLogic, Error, Key, OwnedKey, Result, Shape, View, store::Entry};
+use crate::{
+    __private::AnyLogic, Broadcast, Error, Key, OwnedKey, Result, Shape, View, library::broadcast,
+    store::Entry,
+};
 
 /// Hands out the views of one run.
 pub struct Views {
@@ -29,9 +32,9 @@ impl Views {
 /// The committed values of a state that was declared as `S`. Clones can go to other threads, and
 /// keep the store open.
 pub struct StateView<S> {
-    ledger: SharedLedger,
-    node: usize,
-    name: &'static str,
+    pub(super) ledger: SharedLedger,
+    pub(super) node: usize,
+    pub(super) name: &'static str,
     declared: PhantomData<fn() -> S>,
 }
 
@@ -76,6 +79,18 @@ impl<S: StateKind> StateView<S> {
             let (view, key, json) = stormglass_core::internal::reactor::unblock(reading).await?;
             view.value(json, &key)
         }
+    }
+
+    /// What all keys of [`Broadcast`] logic see.
+    ///
+    /// # Errors
+    ///
+    /// As [`get`](Self::get).
+    pub fn shared(&self) -> Result<<S::Logic as Broadcast>::Shared>
+    where
+        S::Logic: Broadcast,
+    {
+        broadcast::stored_value::<S::Logic>(&self.ledger.lock().shared(self.node)?)
     }
 
     fn value<How>(&self, json: Option<String>, key: &OwnedShape<S>) -> Result<Option<Value<S, How>>>
@@ -165,7 +180,7 @@ enum Cursor {
 }
 
 #[cold]
-fn blame<S: StateKind>(state: &str, key: View<'_, KeyShape<S>>, error: Error) -> Error {
+pub(super) fn blame<S: StateKind>(state: &str, key: View<'_, KeyShape<S>>, error: Error) -> Error {
     let key = to_text::<KeyShape<S>>(&KeyShape::<S>::own(key)).unwrap_or_default();
     error.context(format_args!("`{state}`: the key {key}"))
 }

@@ -95,7 +95,8 @@ impl Results {
             // A state that saw a tuple twice, or not at all, may emit anything.
             let behind_state = upstream.iter().any(|&node| plan.nodes[node].state().is_some());
             let exact = plan.semantics == Semantics::ExactlyOnce;
-            let judged = anchored[node] && !edges.any(|edge| edge.unanchored || edge.dead_letters);
+            let judged = anchored[node]
+                && !edges.any(|edge| edge.unanchored || edge.dead_letters || plan.tells(edge));
             Some(plan.semantics).filter(|_| judged && (exact || !behind_state))
         };
         let in_state = |node: usize| {

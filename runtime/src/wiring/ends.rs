@@ -73,9 +73,13 @@ pub fn aggregate_input<A: Fold>(_: Of<A>) -> Of<A::In> {
 /// What the edges into a state need to know of it: the shape of its key, and its machine.
 type Target<S, X> = Of<(KeyShape<S>, X)>;
 
-type MachineOf<S, How> = <<S as StateKind>::Logic as AnyLogic<How>>::Machine<KeyShape<S>>;
+type MachineOf<S, How, With> =
+    <<S as StateKind>::Logic as AnyLogic<How, With>>::Machine<KeyShape<S>>;
 
-pub fn machine<S: StateKind<Logic: AnyLogic<How>>, How>(_: Of<S>) -> Target<S, MachineOf<S, How>> {
+pub fn machine<S: StateKind<Logic: AnyLogic<How, With>>, How, With>(
+    _: Of<S>,
+    _: Of<With>,
+) -> Target<S, MachineOf<S, How, With>> {
     of()
 }
 

@@ -1,5 +1,7 @@
-//! The nodes that may implement either of two traits. rustc infers `How`, since a type implements
+//! The nodes that may implement any of several traits. rustc infers `How`, since a type implements
 //! only one.
+
+use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{
@@ -13,7 +15,12 @@ use stormglass_core::internal::{
 };
 
 use crate::{
-    Fold, Keyed, NonTransactionalSpout, PartitionedSpout, Result, Shape, Spout, SpoutKind,
+    Broadcast, Fold, Keyed, NonTransactionalSpout, OwnedKey, PartitionedSpout, Result, Shape,
+    Spout, SpoutKind,
+    library::{
+        broadcast::{self, Sharing},
+        changes::{Changes, Changing},
+    },
 };
 
 /// A plain or a partitioned spout.
@@ -54,12 +61,12 @@ impl<S: PartitionedSpout> AnySpout<AsPartitioned> for S {
     }
 }
 
-/// An aggregate or keyed logic.
+/// An aggregate or keyed logic. `With` is [`Upkeep`] for a state that has `#[expire]` or `Changed`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no logic for a state",
     note = "use an aggregate such as `Count`, or implement `Aggregate` or `Keyed` for it"
 )]
-pub trait AnyLogic<How: ?Sized>: Sized {
+pub trait AnyLogic<How: ?Sized, With = ()>: Sized {
     type In: ?Sized;
     type Value: Serialize + DeserializeOwned + 'static;
     type Out: 'static;
@@ -109,8 +116,57 @@ impl<A: Fold> AnyLogic<Aggregating<()>> for A {
     }
 }
 
+/// `K` is the state's key.
+pub struct Upkeep<K>(PhantomData<K>);
+
 #[diagnostic::do_not_recommend]
-impl<L: Keyed<In: 'static, Out: 'static>> AnyLogic<Keying<()>> for L {
+impl<A: Fold, K: OwnedKey> AnyLogic<Aggregating<()>, Upkeep<K>> for A {
+    type In = A::In;
+    type Value = A::Value;
+    type Out = Changes<K, A::Value>;
+    type Item = (i64, A::Partial);
+    type Stored = A::Partial;
+    type Machine<S: Shape> = Changing<K, A>;
+
+    fn finish(stored: A::Partial) -> Result<A::Value> {
+        <A as Fold>::finish(stored)
+    }
+
+    fn into_machine<S: Shape>(self) -> Changing<K, A> {
+        Changing(Aggregating(self), PhantomData)
+    }
+}
+
+pub enum AsBroadcast {}
+
+#[diagnostic::do_not_recommend]
+impl<L: Broadcast, With> AnyLogic<AsBroadcast, With> for L {
+    type In = L::In;
+    type Value = L::Value;
+    type Out = L::Out;
+    type Item = L::In;
+    type Stored = L::Value;
+    type Machine<S: Shape> = Sharing<L>;
+
+    fn finish(stored: L::Value) -> Result<L::Value> {
+        Ok(stored)
+    }
+
+    fn into_machine<S: Shape>(self) -> Sharing<L> {
+        Sharing::new(self)
+    }
+
+    fn task<M: Mode, S: Shape>(
+        make: Make<Sharing<L>>,
+        outlet: (impl Outlet<L::Out>, Codecs<L::In, L::Out>),
+        building: &mut Building<'_>,
+    ) -> Result<Box<dyn Operator>> {
+        broadcast::build::<M, S, L>(make, outlet, building)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Keyed<In: 'static, Out: 'static>, With> AnyLogic<Keying<()>, With> for L {
     type In = L::In;
     type Value = L::Value;
     type Out = L::Out;

@@ -27,7 +27,7 @@ pub use self::{
 #[cfg(feature = "cli")]
 pub use crate::cli::{Program, main};
 pub use crate::{
-    library::window::Windowed,
+    library::{broadcast::Sent, window::Windowed},
     run::{Blueprint, Views},
 };
 

@@ -17,8 +17,8 @@ use stormglass_core::internal::{
         state::{self, Codecs},
     },
     protocol::{
-        Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, SinkRole, SpoutRole,
-        StateRole, Types, ValueType,
+        Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, Shows, SinkRole,
+        SpoutRole, StateRole, Types, ValueType,
     },
     task::{Build, Building, Operator, Outlet, Recipe, Source, Topology},
 };
@@ -28,7 +28,7 @@ use super::{
     witness::{Declared, Of},
 };
 use crate::{
-    Bolt, DeadLetter, Error, Fold, Period, Result, Shape, Sink, SpoutKind,
+    Bolt, DeadLetter, Error, Fold, Period, Result, Shape, Sink, SpoutKind, Task,
     library::window::Windows,
     run::{Blueprint, Views},
     type_name,
@@ -73,14 +73,16 @@ impl Draft {
 
     /// Of the next node, a state: whether it depends on the order of its tuples, and whether they wait for it.
     fn order(&self, spec: &NodeSpec, logic_needs_it: bool) -> (bool, bool) {
-        let needs_order = logic_needs_it || matches!(spec.window, Some(WindowSpec::Count { .. }));
+        let needs_order = logic_needs_it
+            || spec.expire.is_some()
+            || matches!(spec.window, Some(WindowSpec::Count { .. }));
         (
             needs_order,
             needs_order && !spec.unordered && self.plan.has_event_time(self.plan.nodes.len()),
         )
     }
 
-    fn finish(self, settings: Settings, codecs: Option<&[(usize, Codec)]>) -> Topology {
+    fn finish(self, settings: Settings, codecs: Option<&[((usize, bool), Codec)]>) -> Topology {
         let codecs = codecs.map(|codecs| codecs.iter().copied().collect());
         let plan = Plan { settings, codecs, misfit: self.misfit.into_inner(), ..self.plan };
         Topology { plan: Arc::new(plan), recipes: self.recipes.into() }
@@ -149,7 +151,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     pub fn finish<S>(
         self,
         settings: Settings,
-        codecs: Option<&[(usize, Codec)]>,
+        codecs: Option<&[((usize, bool), Codec)]>,
         states: fn(&Views) -> S,
     ) -> Blueprint<S> {
         Blueprint { topology: self.draft.finish(settings, codecs), states }
@@ -238,24 +240,25 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         self.draft.add(spec, role, names, build, (None, None));
     }
 
-    pub fn state<D, How, O>(
+    pub fn state<D, How, With, O>(
         &mut self,
         spec: NodeSpec,
-        (node, codecs): (Declared<A, D>, CodecsOf<D::Logic, How>),
+        (node, _): (Declared<A, D>, Of<With>),
+        codecs: CodecsOf<D::Logic, How, With>,
         outputs: impl Outputs<A, O>,
     ) where
-        D: StateKind<Logic: AnyLogic<How>>,
-        O: Outlet<<D::Logic as AnyLogic<How>>::Out>,
+        D: StateKind<Logic: AnyLogic<How, With>>,
+        O: Outlet<<D::Logic as AnyLogic<How, With>>::Out>,
     {
         let make = self.make(node, |state| state.into_logic().into_machine::<KeyShape<D>>());
-        let input = type_name::<<D::Logic as AnyLogic<How>>::In>;
-        let output = type_name::<<D::Logic as AnyLogic<How>>::Out>;
+        let input = type_name::<<D::Logic as AnyLogic<How, With>>::In>;
+        let output = type_name::<<D::Logic as AnyLogic<How, With>>::Out>;
         self.add_state::<D, _, O>(
             spec,
-            make,
+            (make, None),
             [input, output],
             (outputs, codecs),
-            D::Logic::task::<M, KeyShape<D>>,
+            <D::Logic as AnyLogic<How, With>>::task::<M, KeyShape<D>>,
         );
     }
 
@@ -271,13 +274,16 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     {
         let (aggregate, window) = (self.make(node, D::into_logic), spec.window.clone());
         let (_, is_ordered) = self.draft.order(&spec, <D::Logic as Fold>::NEEDS_ORDER);
+        let tells = spec.tells;
         let make: Make<Windows<D::Key, D::Logic, T>> = Arc::new(move |task| {
-            Windows::new(aggregate(task)?, window.as_ref().ok_or_else(no_args)?, is_ordered)
+            Windows::new(aggregate(task)?, window.as_ref().ok_or_else(no_args)?, is_ordered, tells)
         });
+        let shown = make.clone();
+        let shows: Shows = Arc::new(move |json| shown(Task::ONLY)?.show(json));
         let output = type_name::<crate::Window<D::Key, <D::Logic as Fold>::Value>>;
         self.add_state::<D, _, O>(
             spec,
-            make,
+            (make, Some(shows)),
             [type_name::<T>, output],
             (outputs, Windows::<D::Key, D::Logic, T>::codecs()),
             state::build::<M, KeyShape<D>, _>,
@@ -287,7 +293,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     fn add_state<D: StateKind, X: Machine<KeyShape<D>>, O: Outlet<X::Out>>(
         &mut self,
         spec: NodeSpec,
-        make: Make<X>,
+        (make, shows): (Make<X>, Option<Shows>),
         [input, output]: [fn() -> String; 2],
         (outputs, codecs): (impl Outputs<A, O>, Codecs<X::Item, X::Out>),
         task: StateBuilder<X, O, X::Item, X::Out>,
@@ -301,6 +307,8 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             has_timers: X::TIMERS,
             needs_order,
             is_ordered,
+            tells: (X::TELLS && spec.tells).then(|| spec.early.unwrap_or_default()),
+            shows,
             logic,
             value,
         });
@@ -311,6 +319,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
     }
 }
 
-type CodecsOf<L, How> = Codecs<<L as AnyLogic<How>>::Item, <L as AnyLogic<How>>::Out>;
+type CodecsOf<L, How, With> =
+    Codecs<<L as AnyLogic<How, With>>::Item, <L as AnyLogic<How, With>>::Out>;
 type StateBuilder<X, O, Item, Out> =
     fn(Make<X>, (O, Codecs<Item, Out>), &mut Building<'_>) -> Result<Box<dyn Operator>>;

@@ -9,7 +9,7 @@ use stormglass_core::internal::{
 };
 
 use super::witness::Of;
-use crate::{Result, Shape, Time};
+use crate::{Result, Shape, Time, library::broadcast::Sent};
 
 /// An edge into a bolt or a sink.
 pub fn edge<G: Grouping, T, In: Send + 'static, F: Fn(T) -> In>(
@@ -29,6 +29,17 @@ pub fn state_edge<K, P, T, F: Fn(P) -> T, S: Shape, X: Machine<S, Item: Send>>(
     (_, convert): (Of<P>, F),
 ) -> Result<ToState<K, F, S, X>> {
     ToState::new(index, key, convert, building)
+}
+
+/// An edge `by all` into a state.
+pub fn shared_edge<T: 'static, Change: Send + 'static, F: Fn(T) -> Change>(
+    building: &Building<'_>,
+    index: usize,
+    grouping: All<T>,
+    (_, convert): (Of<T>, F),
+) -> Edge<All<T>, impl Fn(T) -> Sent<Change> + use<T, Change, F>, Sent<Change>> {
+    let sender = building.cx.id;
+    Edge::new(index, grouping, move |tuple| Sent(sender, convert(tuple)), building.cx)
 }
 
 pub fn all<P: Clone>(_: Of<P>) -> All<P> {
@@ -135,6 +146,28 @@ impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
         let inputs = cx.stamp;
         cx.set_time((self.time)(&tuple));
         self.outlet.send::<M>(tuple, cx);
+        cx.stamp = inputs;
+    }
+}
+
+/// An edge from `#[first]` spouts without event time, into a state that has it.
+pub struct Earliest<O>(pub O);
+
+/// The start of the year 1. Unlike `Time::MIN`, it can be stored.
+const EARLIEST: Time = Time::from_secs(-62_135_596_800);
+
+impl<O: Flush> Flush for Earliest<O> {
+    fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
+        self.0.flush(barrier, cx);
+    }
+}
+
+impl<T, O: Outlet<T>> Outlet<T> for Earliest<O> {
+    #[inline]
+    fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
+        let inputs = cx.stamp;
+        (cx.stamp.time, cx.stamp.watermark) = (EARLIEST, Time::MIN);
+        self.0.send::<M>(tuple, cx);
         cx.stamp = inputs;
     }
 }

@@ -14,6 +14,8 @@ impl<T: ?Sized> Same<T> for T {}
 pub trait IsNothing {}
 
 impl IsNothing for () {}
+/// It need not be routed.
+impl<K, V> IsNothing for crate::library::changes::Changes<K, V> {}
 
 pub trait IsDirect {}
 

@@ -2,12 +2,15 @@
 #![cfg(unix)]
 
 mod acking;
+mod broadcast;
+mod changes;
 mod collections;
 mod combining;
 mod deferring;
 mod embedding;
 mod emits;
 mod exactness;
+mod expiry;
 mod failures;
 mod flow;
 mod groupings;

@@ -113,6 +113,11 @@ pub struct Task {
     pub count: usize,
 }
 
+impl Task {
+    #[doc(hidden)]
+    pub const ONLY: Self = Self { index: 0, count: 1 };
+}
+
 /// A tuple addressed to one task. An edge `by direct` takes these, and delivers the tuple inside.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Direct<T> {

@@ -165,7 +165,7 @@ impl World {
         });
         // A sink that is not replaced has the output of the test's other runs.
         let (accepted, build) = (vec![OUTPUT_RISK.into()], self.scenario.build.clone());
-        let terms = Terms { accepted, build, ..Terms::default() };
+        let terms = Terms { accepted, build, now: self.clock.now(), ..Terms::default() };
         let ledger = SharedLedger::open(Box::new(store), self.topology.plan.clone(), terms)?;
         let coordinator = status.job.layout.coordinator;
         let units = Vec::from_iter((0..=coordinator).map(|id| {

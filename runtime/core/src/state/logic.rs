@@ -22,6 +22,8 @@ pub trait Machine<S: Shape>: Sized + 'static {
     const COMBINES: bool = true;
     /// Whether its timers close windows, so that the end of the input fires them all.
     const WINDOWED: bool = false;
+    /// Whether it has anything to [`tell`](Self::tell).
+    const TELLS: bool = false;
     /// Whether its result depends on the order of its tuples.
     const NEEDS_ORDER: bool = false;
 
@@ -40,6 +42,12 @@ pub trait Machine<S: Shape>: Sized + 'static {
 
     /// Both items are [partial](Takes::partial) results.
     fn merge(_: &Self::Combiner, _item: &mut Self::Item, _other: Self::Item) {}
+
+    /// The time of the newest tuple in an item that may be merged.
+    #[inline]
+    fn newest(_: &Self::Item) -> Option<Time> {
+        None
+    }
 
     /// What of a tuple waits for its turn, if anything. No window that ends by `watermark` takes it.
     #[inline]
@@ -68,6 +76,16 @@ pub trait Machine<S: Shape>: Sized + 'static {
     ) -> Result<()> {
         Ok(())
     }
+
+    /// Emits what has become of a key that tuples have changed.
+    fn tell(
+        &mut self,
+        _key: &[u8],
+        _slot: &mut Slot<'_, Self::Value>,
+        _out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A machine that takes tuples of type `T`.
@@ -82,6 +100,16 @@ pub trait Takes<S: Shape, T>: Machine<S> {
 }
 
 pub struct Aggregating<A>(pub A);
+
+impl<A: Fold> Aggregating<A> {
+    #[inline]
+    pub fn add(&self, partial: A::Partial, slot: &mut Slot<'_, A::Partial>) {
+        match slot.get_mut() {
+            Some(value) => self.0.merge(value, partial),
+            None => slot.set(partial),
+        }
+    }
+}
 
 impl<S: Shape, A: Fold> Machine<S> for Aggregating<A> {
     type Item = A::Partial;
@@ -117,10 +145,7 @@ impl<S: Shape, A: Fold> Machine<S> for Aggregating<A> {
         slot: &mut Slot<'_, A::Partial>,
         _: &mut impl Emit<()>,
     ) -> Result<()> {
-        match slot.get_mut() {
-            Some(value) => self.0.merge(value, item),
-            None => slot.set(item),
-        }
+        self.add(item, slot);
         Ok(())
     }
 }

@@ -56,7 +56,7 @@ pub struct TaskTimes {
     pub newest: Newest,
     /// Input had to wait, so a partition without tuples may not be idle.
     pub held_up: bool,
-    /// The round in which its oldest pending root was first emitted.
+    /// The round in which its oldest pending root was first emitted, or its oldest unsent range cut.
     pub oldest_root: Option<u64>,
     /// For a state with timers: all its output up to this time is acked.
     pub acked: Option<Time>,

@@ -21,7 +21,7 @@ use crate::{Emit, Fold, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to
 
 pub use self::{calendar::Period, panes::Panes};
 
-/// A closed window: what a windowed state emits.
+/// What a windowed state emits: a closed window or, on `Early` and in a query, an open one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Window<K, V> {
@@ -35,11 +35,31 @@ pub struct Window<K, V> {
     pub value: V,
 }
 
+/// A window of a key that is known.
+#[derive(Serialize, Deserialize)]
+pub struct Open<V> {
+    pub start: Time,
+    pub end: Time,
+    pub value: V,
+}
+
+impl<K: OwnedKey, V> Window<K, V> {
+    fn finish<A: Fold<Value = V>>(
+        key: &[u8],
+        (start, end, partial): (Time, Time, A::Partial),
+    ) -> Self {
+        let key = K::from_view(<K::Shape as Shape>::lend(&from_sort_key::<K::Shape>(key)));
+        // Another try would fail too.
+        Self { key, start, end, value: A::finish(partial).unwrap_or_else(|error| halt(error)) }
+    }
+}
+
 /// The streams of a windowed state.
 #[doc(hidden)]
 pub enum Windowed<K, V, T> {
     Closed(Window<K, V>),
     Late(T),
+    Early(Window<K, V>),
 }
 
 /// What a sender passes on for a key.
@@ -78,8 +98,18 @@ pub struct Windows<K, A, T> {
 }
 
 impl<K, A: Fold, T> Windows<K, A, T> {
-    pub fn new(aggregate: A, spec: &WindowSpec, is_ordered: bool) -> Result<Self> {
-        Ok(Self { slicer: Slicer::new(aggregate, spec)?, is_ordered, types: PhantomData })
+    pub fn new(aggregate: A, spec: &WindowSpec, is_ordered: bool, tells: bool) -> Result<Self> {
+        let mut slicer = Slicer::new(aggregate, spec)?;
+        slicer.tells = tells;
+        Ok(Self { slicer, is_ordered, types: PhantomData })
+    }
+
+    /// Turns what is stored for a key into a list of [`Open`] windows.
+    pub fn show(&self, json: &str) -> Result<String> {
+        let open = self.slicer.all_open(&decode(json)?);
+        let open =
+            open.map(|(start, end, value)| Ok(Open { start, end, value: A::finish(value)? }));
+        encode(&open.collect::<Result<Vec<_>>>()?)
     }
 }
 
@@ -93,25 +123,31 @@ impl<K: OwnedKey, A: Fold, T> Windows<K, A, T> {
             },
             decode: |json| decode(json).map(Arrival::Pane),
         };
-        (Some(waiting), Some(Self::closed_codec()))
+        (Some(waiting), Some(Self::output_codec()))
     }
 
-    /// Keeps closed windows until they are acked. A late tuple changes nothing, so its replay is late too.
-    fn closed_codec() -> EmitCodec<Windowed<K, A::Value, T>> {
+    /// Keeps windows until they are acked, an early one in a list of one. A late tuple changes nothing, so
+    /// its replay is late too.
+    fn output_codec() -> EmitCodec<Windowed<K, A::Value, T>> {
         EmitCodec {
             encode: |output| {
-                let Windowed::Closed(Window { key, start, end, value }) = output else {
-                    return Ok(None);
+                let (Window { key, start, end, value }, [before, after]) = match output {
+                    Windowed::Closed(window) => (window, ["", ""]),
+                    Windowed::Early(window) => (window, ["[", "]"]),
+                    Windowed::Late(_) => return Ok(None),
                 };
                 let key = to_json(&to_text::<K::Shape>(&<K::Shape as Shape>::own(key.view()))?)?;
                 let [start, end] = [start, end].map(|time| time.as_micros());
-                Ok(Some(format!("[{key},{start},{end},{}]", encode(value)?)))
+                Ok(Some(format!("{before}[{key},{start},{end},{}]{after}", encode(value)?)))
             },
             decode: |json| {
-                let (key, start, end, value): (String, i64, i64, _) = decode(json)?;
+                let is_early = json.starts_with("[[");
+                let (key, start, end, value): (String, i64, i64, _) =
+                    decode(if is_early { &json[1..json.len() - 1] } else { json })?;
                 let key = K::from_view(<K::Shape as Shape>::lend(&from_text::<K::Shape>(&key)?));
                 let [start, end] = [start, end].map(Time::from_micros);
-                Ok(Windowed::Closed(Window { key, start, end, value }))
+                let window = Window { key, start, end, value };
+                Ok(if is_early { Windowed::Early(window) } else { Windowed::Closed(window) })
             },
         }
     }
@@ -130,6 +166,7 @@ where
     type Combiner = Self;
 
     const WINDOWED: bool = true;
+    const TELLS: bool = true;
     const NEEDS_ORDER: bool = A::NEEDS_ORDER;
 
     fn name() -> String {
@@ -154,6 +191,15 @@ where
         match item {
             Arrival::Pane(pane) if pane.is_same(&new) => slicer.absorb(pane, new),
             _ => slicer.add(item.panes(), new),
+        }
+    }
+
+    #[inline]
+    fn newest(arrival: &Self::Item) -> Option<Time> {
+        match arrival {
+            Arrival::Tuple(_) => None,
+            Arrival::Pane(pane) => Some(pane.last()),
+            Arrival::Panes(panes) => panes.back().map(Pane::last),
         }
     }
 
@@ -209,16 +255,25 @@ where
         out: &mut impl Emit<Self::Out>,
     ) -> Result<()> {
         let Some(open) = slot.get_mut() else { return Ok(()) };
-        if let Some((start, end, value)) = self.slicer.close(open) {
-            let key = K::from_view(<K::Shape as Shape>::lend(&from_sort_key::<K::Shape>(key)));
-            // Another try would fail too.
-            let value = A::finish(value).unwrap_or_else(|error| halt(error));
-            out.emit(Windowed::Closed(Window { key, start, end, value }));
+        if let Some(window) = self.slicer.close(open) {
+            out.emit(Windowed::Closed(Window::finish::<A>(key, window)));
         }
         if open.is_empty() {
             slot.remove();
         } else if let Some(due) = self.slicer.due(open) {
             slot.set_timer(due);
+        }
+        Ok(())
+    }
+
+    fn tell(
+        &mut self,
+        key: &[u8],
+        slot: &mut Slot<'_, Self::Value>,
+        out: &mut impl Emit<Self::Out>,
+    ) -> Result<()> {
+        for window in slot.get_mut().into_iter().flat_map(|open| self.slicer.take_changed(open)) {
+            out.emit(Windowed::Early(Window::finish::<A>(key, window)));
         }
         Ok(())
     }

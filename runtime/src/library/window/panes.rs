@@ -51,6 +51,9 @@ pub struct Panes<V> {
     closed: Option<i64>,
     /// How many tuples a count window has had.
     seen: i64,
+    /// With `early`: where tuples have come since it was last told, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    untold: Vec<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,11 +69,16 @@ impl<V> Pane<V> {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         self.at == other.at
     }
+
+    #[inline]
+    pub(super) fn last(&self) -> Time {
+        self.last
+    }
 }
 
 impl<V> Default for Panes<V> {
     fn default() -> Self {
-        Self { panes: SlotList::default(), closed: None, seen: 0 }
+        Self { panes: SlotList::default(), closed: None, seen: 0, untold: Vec::new() }
     }
 }
 
@@ -79,7 +87,7 @@ impl<V> Panes<V> {
         let convert =
             |Pane { at, first, last, value }| Pane { at, first, last, value: convert(value) };
         let panes = self.panes.into_iter().map(convert).collect();
-        Panes { panes, closed: self.closed, seen: self.seen }
+        Panes { panes, closed: self.closed, seen: self.seen, untold: self.untold }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -97,6 +105,8 @@ pub(super) struct Slicer<A> {
     axis: Axis,
     /// The start of the last tuple's pane. Most tuples share it, which spares a division.
     recent: Cell<i64>,
+    /// Whether it notes which windows change.
+    pub tells: bool,
 }
 
 impl<A: Fold> Slicer<A> {
@@ -112,7 +122,7 @@ impl<A: Fold> Slicer<A> {
             WindowSpec::Session { gap } => Axis::Session { gap },
             WindowSpec::Calendar { unit, ref zone } => Axis::Calendar(Calendar::new(unit, zone)?),
         };
-        Ok(Self { aggregate, axis, recent: Cell::new(0) })
+        Ok(Self { aggregate, axis, recent: Cell::new(0), tells: false })
     }
 
     #[inline]
@@ -169,6 +179,11 @@ impl<A: Fold> Slicer<A> {
         {
             // Its first window has closed only if time was rewound.
             *closed = (grid.end_after(new.at) - grid.every).min(*closed);
+        }
+        if self.tells
+            && let Err(index) = open.untold.binary_search(&new.at)
+        {
+            open.untold.insert(index, new.at);
         }
         self.add(&mut open.panes, new);
     }
@@ -240,6 +255,28 @@ impl<A: Fold> Slicer<A> {
                 open.next_end(grid).map(|end| if end <= open.seen { Time::MIN } else { Time::MAX })
             }
         }
+    }
+
+    /// The windows that the end of the input would close now.
+    pub fn all_open(
+        &self,
+        open: &Panes<A::Partial>,
+    ) -> impl Iterator<Item = (Time, Time, A::Partial)> + use<'_, A> {
+        let panes = open.panes.iter().cloned().collect();
+        let mut copy = Panes { panes, closed: open.closed, seen: open.seen, untold: Vec::new() };
+        std::iter::from_fn(move || self.due(&copy).and_then(|_| self.close(&mut copy)))
+    }
+
+    /// Those of them that have had a tuple since the last call.
+    pub fn take_changed(
+        &self,
+        open: &mut Panes<A::Partial>,
+    ) -> impl Iterator<Item = (Time, Time, A::Partial)> + use<'_, A> {
+        let untold = std::mem::take(&mut open.untold);
+        self.all_open(open).filter(move |(start, end, _)| {
+            let next = untold.get(untold.partition_point(|at| *at < start.as_micros()));
+            self.counts_tuples() || next.is_some_and(|at| *at < end.as_micros())
+        })
     }
 
     /// Takes the next window out, as its start, end and value.

@@ -1,13 +1,16 @@
 //! The unit that starts rounds, commits them in order, and ends the run. It alone writes the store.
 
 mod commits;
+mod loading;
 mod retry;
 mod schedule;
 mod summary;
 
 use std::{collections::VecDeque, mem, sync::Arc};
 
-use self::{commits::Commits, retry::Retry, schedule::Schedule, summary::Summary};
+use self::{
+    commits::Commits, loading::Loading, retry::Retry, schedule::Schedule, summary::Summary,
+};
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
@@ -29,6 +32,8 @@ pub struct Coordinator {
     commits: Commits,
     retry: Retry,
     reads: VecDeque<(TaskId, Read)>,
+    /// A stop waits for it too, so that no tuple meets half a table.
+    loading: Option<Loading>,
     paused: bool,
     stopping: bool,
 }
@@ -48,6 +53,15 @@ impl Post {
 
     fn tell_sources(&mut self, body: impl Fn() -> ToTask) {
         self.job.clone().layout.sources().for_each(|source| self.tell(source, body()));
+    }
+
+    /// While some are `loading`, the others pause anyway.
+    fn pause_sources(&mut self, pauses: bool, loading: bool) {
+        let job = self.job.clone();
+        for source in job.layout.sources() {
+            let waits = loading && !job.plan.nodes[job.layout.stage_of(source).node].spec.first;
+            self.tell(source, ToTask::Pause(pauses || waits));
+        }
     }
 
     fn tell_workers(&mut self, message: impl Fn() -> Message) {
@@ -70,6 +84,7 @@ impl Coordinator {
             commits,
             retry,
             reads,
+            loading: None,
             paused,
             stopping,
         }
@@ -81,7 +96,7 @@ impl Coordinator {
             Message::Coordinator { from, attempt, body } => (from, attempt, body),
             Message::Interrupt if !self.stopping && is_reading => {
                 self.stopping = true;
-                if let Some(schedule) = &mut self.schedule {
+                if let (Some(schedule), None) = (&mut self.schedule, &self.loading) {
                     schedule.hurry(Ending::Commit);
                     self.post.tell_sources(|| ToTask::Notice(Notice::Stop));
                 }
@@ -125,7 +140,9 @@ impl Coordinator {
         if self.retry.attempt() == 1 {
             warn_of_the_future(reached(&nodes), now);
         }
-        let (failure, stopping) = (self.retry.start(txid, &mut nodes), self.stopping);
+        self.loading = Loading::of(job);
+        let failure = self.retry.start(txid, &mut nodes);
+        let stopping = self.stopping && self.loading.is_none();
         job.traces().into_iter().for_each(|mut traces| traces.retain(|it| it.0 < txid));
         let watermarks = job.plan.watermarks(&nodes);
         let first_commit = if stopping { now } else { now + job.interval };
@@ -215,6 +232,12 @@ impl Coordinator {
         self.commits.waiting_since = now;
         self.retry.committed(&summary);
         schedule.committed(&summary, now, job, self.stopping);
+        if self.loading.take_if(|it| it.ends_with(txid, &summary.loaded)).is_some() {
+            self.post.pause_sources(self.paused, false);
+            if self.stopping {
+                self.post.tell_sources(|| ToTask::Notice(Notice::Stop));
+            }
+        }
         let committed = Arc::new(Committed {
             txid,
             oldest_root: summary.times.oldest_root(),
@@ -278,7 +301,7 @@ impl Coordinator {
             && self.schedule.is_some()
             && mem::replace(&mut self.paused, pauses) != pauses
         {
-            self.post.tell_sources(|| ToTask::Pause(pauses));
+            self.post.pause_sources(pauses, self.loading.is_some());
         }
         let next_commit = self.schedule.as_ref().map(|schedule| schedule.next_commit);
         let times = [timeout, next_commit, Some(self.retry.resumes_at)].into_iter().flatten();

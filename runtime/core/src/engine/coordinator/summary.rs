@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::loading::Loaded;
 use crate::engine::ledger::Delta;
 use crate::engine::protocol::{Job, OutboxKey, Prepared, Report, Round, TaskId};
 use crate::time::{Delays, RoundTimes};
@@ -17,15 +18,16 @@ pub struct Summary {
     /// The nodes that hold tuples.
     pub holders: Vec<usize>,
     pub times: RoundTimes,
+    pub loaded: Loaded,
     pub delta: Delta,
 }
 
 impl Summary {
     pub fn new(round: Arc<Round>, job: &Job) -> Self {
         let (missing, passed) = (job.layout.tasks.len(), vec![0; job.layout.stages.len()]);
-        let (all, holders, times) = Default::default();
+        let (all, holders, times, loaded) = Default::default();
         let delta = Delta { txid: round.txid, ..Delta::default() };
-        Self { round, missing, passed, all, holders, times, delta }
+        Self { round, missing, passed, all, holders, times, loaded, delta }
     }
 
     /// Takes over what the deferred round before it has left to commit.
@@ -46,7 +48,10 @@ impl Summary {
     }
 
     pub fn add(&mut self, from: TaskId, report: Report, job: &Job) {
-        let (Self { all, delta, .. }, node) = (&mut *self, job.layout.stage_of(from).node);
+        let (Self { all, delta, loaded, .. }, node) = (&mut *self, job.layout.stage_of(from).node);
+        if job.plan.nodes[node].spec.first {
+            loaded.add(&report);
+        }
         all.pending += report.pending;
         all.unfinished |= report.unfinished;
         all.advanced |= report.advanced;

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Error, Kind, Result, Semantics, Time};
+use crate::api::{Error, Kind, Result, Semantics, Time, micros};
 use crate::engine::protocol::{Node, Plan, Positions, StateRole};
 use crate::time::{Delays, Front, Heard, Newest};
 
@@ -65,6 +65,9 @@ pub struct StateEntry {
     pub delays: Option<[i64; 2]>,
     #[serde(default)]
     logic: Option<String>,
+    /// What its keys' expiries were set by, in microseconds. It is 0 while they are being set anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expire: Option<i64>,
     /// The fields of each edge's key.
     #[serde(default)]
     groupings: BTreeSet<String>,
@@ -255,6 +258,7 @@ impl StateEntry {
             delays: Some([0; 2]),
             logic: Some(state.logic.clone()),
             groupings: plan.inputs(index).map(|edge| grouping(edge.grouping)).collect(),
+            expire: node.spec.expire.map(micros),
             read_by: None,
         }
     }

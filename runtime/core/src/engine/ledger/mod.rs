@@ -17,12 +17,13 @@ pub use self::recovery::Terms;
 use self::{
     head::{Head, damaged},
     recovery::{Outbox, Recovery},
-    tables::{OUTBOX, entries_of, shown},
+    tables::{OUTBOX, entries_of, shown, values},
     torn::{Atomic, Intent, Writes},
 };
 use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, Time, micros};
 use crate::engine::protocol::{
-    NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, Span, waiting_table,
+    EMITS, NEWS, NodeStart, Notice, OutboxKey, Plan, Positions, Prepared, Read, SHARED, Span,
+    WAITING, lasting_table, side_table,
 };
 use crate::time::{Delays, Heard, Newest};
 
@@ -147,11 +148,25 @@ impl Ledger {
         Ok(self.recovery()?.store.store.as_mut())
     }
 
-    /// The committed value of a key of this state.
+    /// The committed value of a key of this state. That of windows is the list of the open ones.
     pub fn get(&mut self, node: usize, key: String) -> Result<Option<Entry>> {
         let (table, store) = (self.plan.nodes[node].table(), self.readable()?);
         let record = store.get(&table, std::slice::from_ref(&key))?.pop().flatten();
-        Ok(shown(store, &table, Vec::from_iter(record.map(|it| (key, it))))?.pop().map(|it| it.1))
+        let Some((_, entry)) =
+            shown(store, &table, Vec::from_iter(record.map(|it| (key, it))))?.pop()
+        else {
+            return Ok(None);
+        };
+        match self.plan.nodes[node].state().and_then(|state| state.shows.as_ref()) {
+            Some(shows) => Ok(Some(Entry { json: shows(&entry.json)?, ..entry })),
+            None => Ok(Some(entry)),
+        }
+    }
+
+    /// The records of what all keys of this state see.
+    pub fn shared(&mut self, node: usize) -> Result<Vec<(String, String)>> {
+        let table = lasting_table(&self.plan.nodes[node].table(), SHARED);
+        values(self.readable()?, &table)
     }
 
     /// A page of its committed values.
@@ -275,8 +290,12 @@ impl Ledger {
                 Intent { txid, exact, spans, keys: BTreeMap::new(), overwritten: Vec::new() },
             ))
         };
-        let ordered = nodes.iter().filter(|node| node.is_ordered());
-        let whole = ordered.flat_map(|node| [waiting_table(&node.table()), node.table()]).collect();
+        let whole = nodes.iter().filter(|node| node.has_timers()).flat_map(|node| {
+            let lasting = [WAITING, NEWS, SHARED].map(|side| lasting_table(&node.table(), side));
+            let emits = node.tells_changes().then(|| side_table(&node.table(), EMITS));
+            lasting.into_iter().chain(emits).chain(node.is_ordered().then(|| node.table()))
+        });
+        let whole = whole.collect();
         let writes =
             (!is_empty).then(|| self.store.plan((changes, whole), head.to_json()?, before));
         Ok(Commit { writes: writes.transpose()?, head, prepared })

@@ -7,11 +7,12 @@ use super::{
     tables::{OUTBOX, clear, join, scan, shown, values, write},
     torn::{Atomic, Undo},
 };
-use crate::api::{Entry, Error, Kind, Record, Result, Semantics, Time, Timers, loss::lost};
+use crate::api::{Entry, Error, Kind, Record, Result, Semantics, Time, Timers, loss::lost, micros};
 use crate::engine::protocol::{
-    EMITS, ENTRIES, Expected, FIRINGS, Node, NodeStart, OutboxKey, Plan, Prepared, StateRole,
-    side_table, table_name, waiting_table,
+    EMITS, ENTRIES, Expected, FIRINGS, NEWS, Node, NodeStart, OutboxKey, Plan, Prepared, SHARED,
+    StateRole, WAITING, lasting_table, side_table, table_name,
 };
+use crate::state::life::Life;
 
 /// Sinks' batches that are committed and not yet published.
 pub type Outbox = BTreeMap<OutboxKey, Arc<str>>;
@@ -25,6 +26,8 @@ pub struct Terms {
     pub build: String,
     /// The names of the risks that are accepted.
     pub accepted: Vec<String>,
+    /// When the run starts.
+    pub now: Time,
 }
 
 pub struct Recovery<'a> {
@@ -53,7 +56,7 @@ impl Recovery<'_> {
             let outbox = self.outbox.iter().filter(|(key, _)| key.node == index);
             let replayed = intent.filter(|it| it.txid == txid).and_then(|it| it.spans.get(name));
             let state = node.state().and(self.head.states.get(name));
-            let mut side = |table: String| match node.has_timers() && self.written {
+            let mut side = |table: String| match state.is_some() && self.written {
                 true => values(store, &table),
                 false => Ok(Vec::new()),
             };
@@ -69,7 +72,9 @@ impl Recovery<'_> {
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
                 delays: state.map(|it| it.delays()).unwrap_or_default(),
                 has_records: self.written,
-                waiting: side(waiting_table(&node.table()))?,
+                waiting: side(lasting_table(&node.table(), WAITING))?,
+                news: side(lasting_table(&node.table(), NEWS))?,
+                shared: side(lasting_table(&node.table(), SHARED))?,
                 emits: side(side_table(&node.table(), EMITS))?,
                 firings: side(side_table(&node.table(), FIRINGS))?,
                 outbox: outbox.map(|(&key, json)| Prepared { key, json: json.clone() }).collect(),
@@ -95,7 +100,48 @@ impl Recovery<'_> {
         self.read_outbox()?;
         states.clone().try_for_each(|(node, state)| self.check_type(node, state))?;
         states.clone().try_for_each(|(node, state)| self.migrate(node, state))?;
-        states.clone().try_for_each(|(node, _)| self.find_delay(node))
+        states.clone().try_for_each(|(node, _)| self.find_delay(node))?;
+        (0..self.plan.nodes.len()).try_for_each(|node| self.reset_expiries(node))
+    }
+
+    /// Follows a change of `#[expire]`. A key whose last tuple is not known counts from now.
+    fn reset_expiries(&mut self, index: usize) -> Result<()> {
+        let node = &self.plan.nodes[index];
+        let (name, table, expire) = (node.stored_name(), node.table(), node.spec.expire);
+        if node.state().is_none() || self.head.states[name].expire == expire.map(micros) {
+            return Ok(());
+        }
+        let reached = self.head.least_newest().filter(|_| self.plan.has_event_time(index));
+        let now = reached.map_or(self.terms.now, Time::from_micros);
+        self.note_expire(name, Some(0))?;
+        scan(self.store.store.as_mut(), &table, &mut |store, page| {
+            let records = page.into_iter().map(|(key, record)| {
+                let reset = |Entry { json, due }| {
+                    let (life, json, due) = Life::unwrap(&json, due)?;
+                    let life = Life::new(life.map_or(now, |life| life.last), expire);
+                    Life::wrap(expire.and(Some(life)), Entry { json: json.into(), due })
+                };
+                let value = record.value.map(reset).transpose()?;
+                Ok((
+                    key,
+                    Some(Record {
+                        value,
+                        previous: record.previous.map(reset).transpose()?,
+                        ..record
+                    }),
+                ))
+            });
+            write(store, &table, records.collect::<Result<_>>()?)
+        })?;
+        self.note_expire(name, expire.map(micros))
+    }
+
+    fn note_expire(&mut self, state: &str, expire: Option<i64>) -> Result<()> {
+        let mut head = self.head.clone();
+        head.states.entry(state.into()).and_modify(|state| state.expire = expire);
+        self.store.write_head(head.to_json()?)?;
+        *self.head = head;
+        Ok(())
     }
 
     /// Format 1 does not say what its tuples have asked for, so it is taken to be enough for all its timers.
@@ -200,7 +246,9 @@ impl Recovery<'_> {
                 }
             }
             // Those of a window wait as values of its aggregate.
-            if node.spec.window.is_some() && !values(store, &waiting_table(&old))?.is_empty() {
+            if node.spec.window.is_some()
+                && !values(store, &lasting_table(&old, WAITING))?.is_empty()
+            {
                 return Err(Error::permanent(format_args!(
                     "the state `{name}` has tuples that wait for their turn; run the earlier \
                      program once more with `--finish`, before you migrate"
@@ -211,8 +259,9 @@ impl Recovery<'_> {
                 join(store, &old, &mut page)?;
                 let records = page.into_iter().map(|(key, Record { txid, value, .. })| {
                     let convert = |Entry { json, due }| {
-                        let (timers, value) = Timers::unwrap(&json, due)?;
-                        Ok::<_, Error>(Entry { json: timers.wrap(migrate(value)?)?, due })
+                        let (life, json, due) = Life::unwrap(&json, due)?;
+                        let (timers, value) = Timers::unwrap(json, due)?;
+                        Life::wrap(life, Entry { json: timers.wrap(migrate(value)?)?, due })
                     };
                     let context = format!("cannot migrate the key {key} of `{name}`");
                     let value = value.map(convert).transpose().map_err(|it| it.context(context))?;

@@ -2,6 +2,7 @@
 
 use crate::api::{Changes, Entry, Record, Result, Store, entries, without_timers};
 use crate::engine::protocol::{ENTRIES, side_table};
+use crate::state::life::Life;
 
 pub const OUTBOX: &str = "$outbox";
 pub const KEYS_PER_READ: usize = 1 << 16;
@@ -96,9 +97,9 @@ pub fn shown(
 ) -> Result<Vec<(String, Entry)>> {
     join(store, table, &mut records)?;
     let values = records.into_iter().filter_map(|(key, record)| Some((key, record.value?)));
-    let bare = |(key, Entry { json, due })| match without_timers(&json)? {
-        (Some(_), value) => Ok((key, Entry { json: value.into(), due })),
-        (None, _) => Ok((key, Entry { json, due })),
+    let bare = |(key, Entry { json, due })| match without_timers(Life::unwrap(&json, due)?.1)?.1 {
+        value if value.len() < json.len() => Ok((key, Entry { json: value.into(), due })),
+        _ => Ok((key, Entry { json, due })),
     };
     values.map(bare).collect()
 }

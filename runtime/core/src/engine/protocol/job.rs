@@ -121,6 +121,8 @@ impl Job {
         } else if plan.semantics == Semantics::AtLeastOnce {
             interval = interval.min(timeout / 4);
         }
+        let early = plan.nodes.iter().filter(|it| it.spec.tells).filter_map(|it| it.spec.early);
+        let interval = early.fold(interval, Duration::min);
         let mut rounds_per_commit = 1;
         if plan
             .nodes
@@ -176,7 +178,9 @@ impl Job {
     /// How the tuples of a link cross between processes, if they may.
     pub fn codec(&self, link: usize) -> Option<Codec> {
         match self.plan.edges.get(link) {
-            Some(edge) => self.plan.codecs.as_ref()?.get(&edge.to).copied(),
+            Some(edge) => {
+                self.plan.codecs.as_ref()?.get(&(edge.to, self.plan.shares(edge))).copied()
+            }
             None => Some(Codec::of::<Slice>()),
         }
     }
@@ -186,6 +190,8 @@ fn check(node: &Node) -> Result<()> {
     let spec = &node.spec;
     within("parallelism", spec.parallelism, 1..=4096)?;
     duration("tick", spec.tick)?;
+    duration("early", spec.early)?;
+    duration("expire", spec.expire)?;
     within("concurrency", spec.concurrency.map(|c| c.limit), 1..=65_536)?;
     duration("timeout", spec.concurrency.and_then(|c| c.timeout))?;
     duration("lag", spec.event_time.and_then(|e| e.lag).filter(|lag| !lag.is_zero()))?;

@@ -248,6 +248,9 @@ pub struct NodeStart {
     pub has_records: bool,
     /// The keys and the JSON of the groups of tuples that wait for their turn.
     pub waiting: Vec<(String, String)>,
+    /// The same, for the groups of keys that it has yet to tell, and for what all its keys see.
+    pub news: Vec<(String, String)>,
+    pub shared: Vec<(String, String)>,
     /// The keys and the JSON of a state's output that was not acked.
     pub emits: Vec<(String, String)>,
     pub firings: Vec<(String, String)>,

@@ -67,8 +67,8 @@ pub struct Plan {
     pub lacks_args: bool,
     /// The refusal of the first option whose value does not fit its type.
     pub misfit: Option<crate::Error>,
-    /// For `#[distributed]`: by node, how its input crosses between processes.
-    pub codecs: Option<BTreeMap<usize, Codec>>,
+    /// For `#[distributed]`: how input crosses between processes, by node and whether it is [shared](Self::shares).
+    pub codecs: Option<BTreeMap<(usize, bool), Codec>>,
 }
 
 /// The options of `#[semantics]`.
@@ -105,6 +105,11 @@ pub struct NodeSpec {
     pub concurrency: Option<Concurrency>,
     pub event_time: Option<EventTime>,
     pub window: Option<WindowSpec>,
+    pub early: Option<Duration>,
+    /// Whether an edge takes its stream `Early` or `Changed`.
+    pub tells: bool,
+    pub expire: Option<Duration>,
+    pub first: bool,
     pub unordered: bool,
     pub stored: Option<Stored>,
     pub takes_dead_letters: bool,
@@ -169,9 +174,15 @@ pub struct StateRole {
     /// Whether its result depends on the order of its tuples, and whether they wait for their turn.
     pub needs_order: bool,
     pub is_ordered: bool,
+    /// If it tells the values of changed keys: the least time in between.
+    pub tells: Option<Duration>,
+    /// For windows: turns what is stored for a key into a list of the open ones.
+    pub shows: Option<Shows>,
     pub logic: String,
     pub value: ValueType,
 }
+
+pub type Shows = Arc<dyn Fn(&str) -> Result<String> + Send + Sync>;
 
 /// The type of a state's values.
 pub struct ValueType {
@@ -236,6 +247,11 @@ impl Node {
         self.state().is_some_and(|state| state.is_ordered)
     }
 
+    /// Whether it is an aggregate that emits `[key, value]` on `Changed`.
+    pub fn tells_changes(&self) -> bool {
+        self.spec.window.is_none() && self.state().is_some_and(|state| state.tells.is_some())
+    }
+
     /// Its name in the store.
     pub fn stored_name(&self) -> &'static str {
         self.spec.stored.map_or(self.spec.name, |stored| stored.name)
@@ -264,14 +280,20 @@ pub fn side_table(table: &str, side: &str) -> String {
     format!("{table}${side}")
 }
 
-/// Where the tuples of a state's table wait for their turn. All versions of the state share it.
-pub fn waiting_table(table: &str) -> String {
-    side_table(table.split('@').next().unwrap_or(table), "waiting")
+/// The tables that all versions of a state share: for the tuples that wait for their turn, for the
+/// keys that it has yet to tell, and for the value that all its keys see.
+pub const WAITING: &str = "waiting";
+pub const NEWS: &str = "news";
+pub const SHARED: &str = "shared";
+
+pub fn lasting_table(table: &str, side: &str) -> String {
+    side_table(table.split('@').next().unwrap_or(table), side)
 }
 
 pub fn state_tables(table: &str) -> impl Iterator<Item = String> + use<> {
     let sides = [ENTRIES, EMITS, FIRINGS].map(|side| side_table(table, side));
-    sides.into_iter().chain([waiting_table(table), table.into()])
+    let lasting = [WAITING, NEWS, SHARED].map(|side| lasting_table(table, side));
+    sides.into_iter().chain(lasting).chain([table.into()])
 }
 
 impl Plan {
@@ -285,6 +307,17 @@ impl Plan {
 
     pub fn has_event_time(&self, node: usize) -> bool {
         self.inputs(node).any(|edge| edge.carries_event_time)
+    }
+
+    /// Whether the edge changes the value that all keys of a state see.
+    pub fn shares(&self, edge: &EdgeSpec) -> bool {
+        edge.grouping == "all" && self.nodes[edge.to].state().is_some()
+    }
+
+    /// Whether its tuples depend on when commits fall.
+    pub fn tells(&self, edge: &EdgeSpec) -> bool {
+        self.nodes[edge.from].state().is_some_and(|state| state.tells.is_some())
+            && matches!(edge.stream, Some("Early" | "Changed"))
     }
 
     pub fn is_timed(&self) -> bool {

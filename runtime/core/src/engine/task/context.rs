@@ -43,7 +43,7 @@ pub struct Context {
     pub tally: Tally,
     /// When the task wants its next step.
     pub deadline: Time,
-    /// For a source: the store is down, or the rounds are behind.
+    /// For a source: the store is down, the rounds are behind, or others are read first.
     pub paused: bool,
     /// Whether input had to wait in this round, for a pause or a retry.
     pub held_up: bool,
@@ -81,7 +81,9 @@ impl Context {
             counters: Counters::default(),
             tally: Tally::default(),
             deadline: Time::MAX,
-            paused: false,
+            paused: !job.plan.nodes[node].spec.first
+                && job.plan.nodes.iter().any(|it| it.spec.first)
+                && job.layout.sources().any(|source| source == id),
             held_up: false,
             woken: false,
             anchored_by_hand: false,

@@ -18,6 +18,7 @@ use self::{
     queue::Queue,
     undo::{EntryChanges, Note, Undo},
 };
+use super::life::Life;
 use crate::api::{
     Entry, Error, KeyCodec, Kind, Record, Result, Slot, SortKey, Time, Timers, decode, encode,
     entries::{self, Layout},
@@ -96,6 +97,7 @@ pub struct Table {
 struct Cell {
     key: SortKey,
     timers: Timers,
+    life: Option<Box<Life>>,
     /// The collections of its value that have entries of their own.
     layout: Layout,
     /// For `Opaque`: what the round started from.
@@ -108,6 +110,13 @@ struct Cell {
     stored: bool,
     /// Whether the store already holds the effect of round `txid`.
     applied: bool,
+}
+
+impl Cell {
+    /// Its first timer, or its expiry.
+    fn due(&self) -> Option<Time> {
+        self.life.as_ref().and_then(|life| life.expires).into_iter().chain(self.timers.first).min()
+    }
 }
 
 /// The cell that logic is at.
@@ -208,10 +217,10 @@ impl Table {
     }
 
     fn entry(&self, at: usize) -> Result<Option<Entry>> {
-        let (timers, due) =
-            (&self.cells[at].timers, self.cells[at].timers.first.map(Time::as_micros));
+        let Cell { timers, life, .. } = &self.cells[at];
+        let (life, due) = (life.as_deref().copied(), timers.first.map(Time::as_micros));
         let json = self.values.json(at).map_err(|error| self.blame_cell(at, error))?;
-        json.map(|json| Ok(Entry { json: timers.wrap(json)?, due })).transpose()
+        json.map(|json| Life::wrap(life, Entry { json: timers.wrap(json)?, due })).transpose()
     }
 
     /// A cell as it is stored, and those of its entries that have changed since the last call.
@@ -228,7 +237,10 @@ impl Table {
     }
 
     fn fill(&mut self, at: usize, json: Option<&str>, due: Option<i64>) -> Result<()> {
-        let (timers, value) = json.map(|json| Timers::unwrap(json, due)).transpose()?.unzip();
+        let unwrapped = json.map(|json| Life::unwrap(json, due)).transpose()?;
+        self.cells[at].life = unwrapped.and_then(|(life, ..)| life).map(Box::new);
+        let (timers, value) =
+            unwrapped.map(|(_, json, due)| Timers::unwrap(json, due)).transpose()?.unzip();
         self.cells[at].timers = timers.unwrap_or_default();
         self.values.set(at, value).map_err(|error| self.blame_cell(at, error))
     }
@@ -240,8 +252,8 @@ impl Table {
             entry.map(|it| entries::join(&it.json, entries, Some(&mut layout))).transpose()?;
         self.cells[at].layout = layout.into();
         self.fill(at, json.as_deref(), entry.and_then(|entry| entry.due))?;
-        let Cell { key, timers, .. } = &self.cells[at];
-        self.queue.known.extend(timers.first.map(|due| (due, key.clone())));
+        let cell = &self.cells[at];
+        self.queue.known.extend(cell.due().map(|due| (due, cell.key.clone())));
         Ok(())
     }
 
@@ -308,7 +320,7 @@ impl Table {
         if self.backing == (Backing::None { undoes: true }) && self.cells[at].txid < self.open {
             self.note(at)?;
         }
-        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].timers.first });
+        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].due() });
         Ok(true)
     }
 
@@ -341,6 +353,36 @@ impl Table {
         &self.cells[self.at()].timers
     }
 
+    /// Its first timer, or its expiry.
+    pub fn due(&self) -> Option<Time> {
+        self.cells[self.at()].due()
+    }
+
+    pub fn life(&self) -> Option<Life> {
+        self.cells[self.at()].life.as_deref().copied()
+    }
+
+    pub fn set_life(&mut self, life: Life) {
+        let at = self.at();
+        **self.cells[at].life.get_or_insert_with(|| Box::new(life)) = life;
+        self.visit.iter_mut().for_each(|visit| visit.changed = true);
+    }
+
+    /// The key of the visit, if its logic has changed it.
+    pub fn changed_key(&self) -> Option<&SortKey> {
+        self.visit.as_ref().filter(|visit| visit.changed).map(|visit| &self.cells[visit.at].key)
+    }
+
+    pub fn has_value(&self) -> bool {
+        self.values.has(self.at())
+    }
+
+    /// Takes away all that it holds.
+    pub fn remove(&mut self) -> Result<()> {
+        self.visit.iter_mut().for_each(|visit| visit.changed = true);
+        self.fill(self.at(), None, None)
+    }
+
     pub fn take_timer(&mut self, due: Time) {
         let at = self.at();
         self.cells[at].timers.remove(due);
@@ -362,9 +404,10 @@ impl Table {
         let Some(Visit { at, changed, due_before }) = self.visit.take() else { return Ok(()) };
         let (cell, has_value) = (&mut self.cells[at], self.values.has(at));
         let stray_timer = if has_value { None } else { mem::take(&mut cell.timers).first };
-        if cell.timers.first != due_before {
+        cell.life.take_if(|_| !has_value);
+        if cell.due() != due_before {
             due_before.map(|due| self.queue.known.remove(&(due, cell.key.clone())));
-            self.queue.known.extend(cell.timers.first.map(|due| (due, cell.key.clone())));
+            self.queue.known.extend(cell.due().map(|due| (due, cell.key.clone())));
         }
         if changed && !cell.dirty && matches!(self.backing, Backing::Store { .. }) {
             cell.dirty = true;
@@ -436,7 +479,7 @@ impl Table {
                 self.forget(at)?;
             }
         }
-        let timer = |cell: &Cell| Some((cell.timers.first?, cell.key.clone()));
+        let timer = |cell: &Cell| Some((cell.due()?, cell.key.clone()));
         self.queue.known = self.cells.iter().filter_map(timer).collect();
         Ok(())
     }

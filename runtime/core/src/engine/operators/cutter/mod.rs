@@ -338,14 +338,15 @@ impl Operator for Cutter {
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         // Nothing commits before the spout has had its chance to refuse the input.
         let unopened = self.opening.is_some();
+        let unlisted = cx.node().spec.first && self.next_listing == Time::MIN;
         let repeating = self.replays.get(&cx.txid).is_some_and(|spans| !spans.is_empty());
-        if repeating || unopened && self.stop == Stop::No {
+        if repeating || (unopened || unlisted) && self.stop == Stop::No {
             return Ok(Flow::Waiting);
         }
         self.replays.remove(&cx.txid);
         self.waiting.clone_from(&round.waiting);
         report.pending = self.roots.pending() + self.gated.len();
-        report.times.oldest_root = self.roots.oldest();
+        report.times.oldest_root = self.roots.oldest().or(self.gated.front().map(|it| it.0));
         report.unfinished = !unopened && self.stop != Stop::Ended || !self.replays.is_empty();
         report.wants_flush = self.is_stalled(cx) || self.full;
         report.advanced = mem::take(&mut self.cuts) > 0;

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
 use crate::acker::{Acker, Event, History, Tree};
-use crate::api::{Anchor, Entry, Error, Record, Result, Root, Stamp, Time, rethrow};
+use crate::api::{Anchor, Entry, Error, KeyCodec, Record, Result, Root, Stamp, Time, rethrow};
 use crate::engine::operators::roots::Roots;
 use crate::engine::protocol::{Committed, Mode, Round};
 use crate::engine::task::{Building, Context, Flush, Outlet};
@@ -106,8 +106,19 @@ impl Group {
     }
 }
 
+/// The inverse of [`Group::to_json`].
+fn parse(json: &str) -> Result<Vec<Emitted>> {
+    let tuples: Vec<(i64, &RawValue)> = serde_json::from_str(json)?;
+    let tuples = tuples.into_iter().map(|(time, json)| Emitted {
+        time: Time::from_micros(time),
+        json: json.get().into(),
+        inputs: SmallVec::new(),
+    });
+    Ok(tuples.collect())
+}
+
 impl Emits {
-    pub fn new(has_codec: bool, building: &Building<'_>) -> Result<Self> {
+    pub fn new(has_codec: bool, keys: KeyCodec, building: &Building<'_>) -> Result<Self> {
         let (cx, plan) = (&*building.cx, &building.cx.job.plan);
         let mut upstream = plan.upstream(cx.node, |_| true).into_iter().map(|it| &plan.nodes[it]);
         let may_give_up =
@@ -118,28 +129,42 @@ impl Emits {
             Self { roots, groups, last_group, open, may_give_up, deleted, given_up, witnessed };
         let owed = cx.job.chaos.iter().flat_map(|chaos| &chaos.owed).filter(|it| it.0 == cx.node);
         let stored = building.committed().emits.iter().map(|(key, json)| (Some(key.clone()), json));
-        let all = stored.chain(owed.map(|(_, json)| (None, json)));
-        for (stored, json) in all.skip(cx.task().index).step_by(cx.task().count) {
-            if !has_codec {
-                return Err(Error::permanent(
-                    "the store holds output of it that is not yet acked; run the earlier program \
-                     once more, and let it end or stop it with Ctrl-C",
-                ));
+        let all = Vec::from_iter(stored.chain(owed.map(|(_, json)| (None, json))));
+        if !has_codec && !all.is_empty() {
+            return Err(Error::permanent(
+                "the store holds output of it that is not yet acked; run the earlier program \
+                 once more, and let it end or stop it with Ctrl-C",
+            ));
+        }
+        let task = cx.task();
+        if !cx.node().tells_changes() {
+            for (stored, json) in all.into_iter().skip(task.index).step_by(task.count) {
+                emits.resume(parse(json)?, stored, cx);
             }
-            let tuples: Vec<(i64, &RawValue)> = serde_json::from_str(json)?;
-            let tuples = tuples.into_iter().map(|(time, json)| Emitted {
-                time: Time::from_micros(time),
-                json: json.get().into(),
-                inputs: SmallVec::new(),
-            });
-            emits.last_group += 1;
-            emits.groups.insert(
-                emits.last_group,
-                Group { tuples: tuples.collect(), stored, ..Group::default() },
-            );
-            emits.roots.replay_at(cx.now, (emits.last_group, None), History::new(cx.txid));
+            return Ok(emits);
+        }
+        // No value may follow a newer one of its key, so only the newest goes out, from the key's own task.
+        let mut newest = BTreeMap::new();
+        for (stored, json) in all {
+            emits.deleted.extend(stored.filter(|_| task.index == 0));
+            for tuple in parse(json)? {
+                let (key, _): (String, &RawValue) = serde_json::from_str(&tuple.json)?;
+                newest.extend(
+                    (keys.parse(&key, task.count)?.1 == task.index).then_some((key, tuple)),
+                );
+            }
+        }
+        let mut newest = newest.into_values().peekable();
+        while newest.peek().is_some() {
+            emits.resume(newest.by_ref().take(GROUP).collect(), None, cx);
         }
         Ok(emits)
+    }
+
+    fn resume(&mut self, tuples: Vec<Emitted>, stored: Option<String>, cx: &Context) {
+        self.last_group += 1;
+        self.groups.insert(self.last_group, Group { tuples, stored, ..Group::default() });
+        self.roots.replay_at(cx.now, (self.last_group, None), History::new(cx.txid));
     }
 
     /// Keeps a tuple that is about to be emitted, and gives its anchor.

@@ -3,6 +3,7 @@
 
 mod emits;
 mod format_1;
+mod news;
 mod turns;
 mod typed;
 
@@ -11,8 +12,9 @@ use std::{any::Any, collections::VecDeque, marker::PhantomData, mem};
 pub use self::emits::EmitCodec;
 use self::{
     emits::{Durable, Emits},
+    news::News,
     turns::{Parts, Turns},
-    typed::{AnyMachine, Seats, Times, Typed},
+    typed::{AnyMachine, Seats, Times, Typed, Upkeep},
 };
 use super::pacing::Hurry;
 use crate::acker::Acks;
@@ -20,8 +22,8 @@ use crate::api::{
     Anchor, Changes, Error, KeyCodec, Result, Semantics, Shape, SortKey, Time, loss::lost,
 };
 use crate::engine::protocol::{
-    EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, Notice, Parcel, Phase, Read, Report, Round,
-    ToCoordinator, reached, side_table, waiting_table,
+    EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, NEWS, Notice, Parcel, Phase, Read, Report, Round,
+    ToCoordinator, WAITING, lasting_table, reached, side_table,
 };
 use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
 use crate::state::{
@@ -40,8 +42,8 @@ pub fn build<M: Mode, S: Shape, X: Machine<S>>(
     building: &mut Building<'_>,
 ) -> Result<Box<dyn Operator>> {
     let machine = make(building.cx.task())?;
-    let outlet =
-        Durable { outlet, emits: Emits::new(M::TRACKED && codec.is_some(), building)?, codec };
+    let emits = Emits::new(M::TRACKED && codec.is_some(), KeyCodec::of::<S>(), building)?;
+    let outlet = Durable { outlet, emits, codec };
     let logic = Box::new(Typed::<M, S, X, _> {
         machine,
         make,
@@ -60,6 +62,8 @@ struct StateTask {
     goal: Time,
     /// The keys of the records of format 1 that it has replaced.
     converted: Vec<String>,
+    /// Whether only news is left to do at this barrier.
+    has_had_turns: bool,
     /// Whether the store was asked for timers.
     awaits_timers: bool,
     /// The keys that the store was asked for.
@@ -110,11 +114,16 @@ impl StateTask {
             &mut |json| seat_stored(json, &mut *logic, &times),
         )?;
         let (awaits_timers, loading, just_loaded, withheld, hurry, pending) = Default::default();
-        let parts = Parts { logic, table, times, room };
+        let tells = node.state().and_then(|state| state.tells);
+        let news =
+            tells.map(|every| News::load(every, &committed.news, (task, keys))).transpose()?;
+        let upkeep = Upkeep { expire: node.spec.expire, news };
+        let parts = Parts { logic, table, times, room, upkeep };
         Ok(Box::new(Self {
             parts,
             turns: Turns::new(building.cx),
             goal: Time::MIN,
+            has_had_turns: false,
             converted,
             awaits_timers,
             loading,
@@ -187,6 +196,33 @@ impl StateTask {
         }
         self.turns.take_some(step, &mut self.parts, cx).map(|()| Flow::Yielded)
     }
+
+    /// Tells some of the keys that have changed, if that is due.
+    fn tell_news(&mut self, round: &Round, cx: &mut Context) -> Result<Flow> {
+        let Parts { logic, times, upkeep: Upkeep { news: Some(news), .. }, .. } = &mut self.parts
+        else {
+            return Ok(Flow::Done);
+        };
+        // The replay of a key's older value must not follow a newer one.
+        if !news.is_due(round, times.windowed || logic.emits().pending() == 0) {
+            return Ok(Flow::Done);
+        }
+        let keys = Vec::from_iter(news.untold.iter().take(cx.job.sizes.batch).cloned());
+        if !self.has_keys(|_, each| keys.iter().for_each(each), cx)? {
+            return Ok(Flow::Waiting);
+        }
+        for key in &keys {
+            if cx.ports.blocked {
+                break;
+            }
+            self.parts.upkeep.news.iter_mut().for_each(|news| _ = news.untold.remove(key));
+            if self.parts.table.enter(key, cx.txid)? {
+                self.parts.tell(key, self.turns.rank, cx)?;
+                self.parts.table.leave()?;
+            }
+        }
+        Ok(Flow::Yielded)
+    }
 }
 
 /// Seats a tuple that has waited in the store, unless its type would now lose some of it.
@@ -213,10 +249,11 @@ impl Operator for StateTask {
         if !is_ordered && !self.has_keys(|this, each| this.parts.logic.keys(parcel, each), cx)? {
             return Ok(Flow::Waiting);
         }
-        let (Parts { logic, table, times, room }, emitted) = (&mut self.parts, cx.counters.emitted);
+        let (Parts { logic, table, times, room, upkeep }, emitted) =
+            (&mut self.parts, cx.counters.emitted);
         let fed = match is_ordered {
             true => logic.seat(parcel, (room, times), cx),
-            false => logic.apply(parcel, (table, times), cx),
+            false => logic.apply(parcel, (table, times, upkeep), cx),
         };
         if fed.map_err(|error| table.blame(error))? == Fed::Panicked {
             drop(table.leave());
@@ -250,19 +287,28 @@ impl Operator for StateTask {
     fn barrier(&mut self, round: &Round, report: &mut Report, cx: &mut Context) -> Result<Flow> {
         if let Some(rank) = cx.job.rank(cx.node) {
             let step = round.steps[rank].as_ref();
-            if let Some(step) = step {
+            if let Some(step) = step.filter(|_| !self.has_had_turns) {
                 self.goal = step.goal;
                 let flow = self.take_turns(step, cx)?;
                 if flow != Flow::Done {
                     return Ok(flow);
                 }
             }
+            let flow = self.tell_news(round, cx)?;
+            self.has_had_turns = flow != Flow::Done;
+            if self.has_had_turns {
+                return Ok(flow);
+            }
             self.turns.report(step, &mut self.parts, report);
         }
-        let Parts { logic, table, room, .. } = &mut self.parts;
+        let Parts { logic, table, room, upkeep, .. } = &mut self.parts;
         if round.phase == Phase::Last {
             cx.counters.waiting += room.count() as u64;
-            let in_memory = if cx.job.has_store { 0 } else { table.queue.known.len() as u64 };
+            let in_memory = if cx.job.has_store || upkeep.expire.is_some() {
+                0
+            } else {
+                table.queue.known.len() as u64
+            };
             cx.counters.timers_left += in_memory + self.turns.dropped;
         }
         if round.ending != Ending::Defer {
@@ -273,12 +319,19 @@ impl Operator for StateTask {
                 true => room.take_changes((&prefix, table.keys), &|seat| logic.json_of(seat))?,
                 false => Vec::new(),
             };
+            let news = upkeep
+                .news
+                .as_mut()
+                .map(|news| news.take_changes(&prefix, table.keys))
+                .transpose()?;
+            let lasting = [(WAITING, waiting), (NEWS, news.unwrap_or_default())];
+            let lasting = lasting.map(|(side, records)| (lasting_table(&name, side), records));
             let [keys, entries] = table.take_changes(round.txid, round.phase == Phase::Last)?;
             let converted = self.converted.drain(..).map(|key| (key, None)).collect();
             let sides =
                 [(EMITS, logic.emits().take_changes(cx)), (ENTRIES, entries), (FIRINGS, converted)];
             let sides = sides.map(|(side, records)| (side_table(&name, side), records));
-            let changes = sides.into_iter().chain([(waiting_table(&name), waiting), (name, keys)]);
+            let changes = sides.into_iter().chain(lasting).chain([(name, keys)]);
             let changes = changes.filter(|(_, records)| !records.is_empty());
             report.changes = changes.map(|(table, records)| Changes { table, records }).collect();
         }

@@ -2,13 +2,14 @@
 
 use std::{collections::VecDeque, mem, time::Duration};
 
-use super::typed::{AnyMachine, Times};
+use super::typed::{AnyMachine, Times, Upkeep};
 use crate::api::{
     Cause, Error, Maker, Result, Semantics, SortKey, Stamp, Time, entries::SNAPSHOT_ENTRIES, guard,
 };
 use crate::engine::task::Context;
 use crate::engine::{operators::pacing::Backoff, protocol::Report};
 use crate::state::{
+    life::Life,
     room::{Room, Waiting},
     table::Table,
 };
@@ -29,10 +30,11 @@ pub struct Parts {
     pub table: Table,
     pub times: Times,
     pub room: Room,
+    pub upkeep: Upkeep,
 }
 
 pub struct Turns {
-    rank: usize,
+    pub rank: usize,
     emits_in_turn: bool,
     /// The most timers in a step.
     budget: usize,
@@ -78,6 +80,22 @@ impl Times {
 }
 
 impl Parts {
+    /// Emits the news of the key that the table is at. It follows all that the state has emitted of the
+    /// key, and closes nothing downstream.
+    pub fn tell(&mut self, key: &[u8], rank: usize, cx: &mut Context) -> Result<()> {
+        let Self { logic, table, times, .. } = self;
+        let last = table.life().filter(|_| times.has_event_time).map_or(cx.now, |life| life.last);
+        cx.anchors.set([]);
+        cx.stamp = Stamp::at(last.max(times.closed));
+        cx.set_maker(Maker::key(rank, key, false));
+        if let Err((cause, error)) =
+            guard(|| logic.tell(table, cx)).map_err(|error| table.blame(error))?
+        {
+            cx.fail(cause, table.blame(error));
+        }
+        Ok(())
+    }
+
     pub fn due_timers(&self, step: &Step) -> impl Iterator<Item = &(Time, SortKey)> {
         self.table.queue.certain().take_while(move |timer| self.times.is_due(timer, step))
     }
@@ -182,7 +200,7 @@ impl Turns {
         parts: &mut Parts,
         cx: &mut Context,
     ) -> Result<()> {
-        let Parts { logic, table, times, .. } = parts;
+        let Parts { logic, table, times, upkeep, .. } = parts;
         let Waiting { turn, time, seat, .. } = tuple;
         // No spout would send it again.
         let copy =
@@ -194,6 +212,7 @@ impl Turns {
         let outcome = guard(|| logic.apply_seated(seat, table, (time, turn), cx));
         let outcome = outcome.map_err(|error| table.blame(error))?;
         times.note_delay(table, turn, step.sound_horizon);
+        upkeep.note(table, turn, times);
         trace_value(&tuple.key, (table, times), cx);
         let outcome = outcome.map_err(|(cause, error)| (cause, table.blame(error)));
         let left = table.leave().map_err(|error| (Cause::Error, error));
@@ -212,15 +231,19 @@ impl Turns {
         parts: &mut Parts,
         cx: &mut Context,
     ) -> Result<()> {
-        let (Parts { logic, table, times, .. }, (due, key)) = (parts, &timer);
+        let (Parts { logic, table, times, .. }, (due, key)) = (&mut *parts, &timer);
         let (due, turn) = (*due, times.turn_of(*due, step));
         if !table.enter(key, cx.txid)? {
             self.stalled = Some(turn);
             return Ok(());
         }
         table.queue.known.remove(&timer);
-        if table.timers().first != Some(due) {
+        if table.due() != Some(due) {
             return table.leave();
+        } else if table.timers().first != Some(due) {
+            (self.now, self.has_moved, self.fired) = (turn.max(self.now), true, self.fired + 1);
+            self.expire(key, due <= step.sound_horizon, parts, cx)?;
+            return parts.table.leave();
         }
         // A timer for a time that has passed fires straight after what has set it.
         let turn = if times.is_ordered && (due == Time::MIN || !times.windowed) {
@@ -262,8 +285,9 @@ impl Turns {
         }
         trace_value(key, (table, times), cx);
         self.end(outcome, logic, cx)?;
-        let next = table.timers().first;
-        let stands_still = next.is_some_and(|next| next <= due.max(turn)) && !times.windowed;
+        let next = table.due();
+        let stands_still =
+            table.timers().first.is_some_and(|next| next <= due.max(turn)) && !times.windowed;
         self.standstill =
             if stands_still && times.has_event_time { self.standstill + 1 } else { 0 };
         if self.standstill > STANDSTILL {
@@ -282,6 +306,24 @@ impl Turns {
             }
         }
         Ok(())
+    }
+
+    /// Removes the key that the table is at. If only a stray time has led here, it stays instead.
+    fn expire(
+        &self,
+        key: &SortKey,
+        is_sound: bool,
+        parts: &mut Parts,
+        cx: &mut Context,
+    ) -> Result<()> {
+        if let Some(life) = parts.table.life().filter(|_| !is_sound) {
+            parts.table.set_life(Life::new(life.last, None));
+            return Ok(());
+        }
+        if parts.upkeep.news.as_mut().is_some_and(|news| news.untold.remove(key)) {
+            parts.tell(key, self.rank, cx)?;
+        }
+        parts.table.remove()
     }
 
     fn end(
@@ -339,10 +381,12 @@ impl Turns {
         let standing = Step { until: Turn::at(goal), goal, horizon, sound_horizon: horizon };
         report.times.reach =
             self.reach(step.unwrap_or(&standing), parts).filter(|_| stalled.is_none());
-        let Parts { logic, table, times, .. } = parts;
-        let emits = logic.emits();
-        report.pending = emits.pending() + usize::from(stalled.is_some());
-        let unacked = emits.earliest().into_iter().chain(stalled);
+        let Parts { logic, table, times, upkeep, .. } = parts;
+        let (emits, news) = (logic.emits(), upkeep.news.as_ref());
+        let has_news = news.is_some_and(|news| !news.untold.is_empty());
+        report.pending = emits.pending() + usize::from(stalled.is_some() || has_news);
+        let untold = (has_news && !times.windowed).then_some(times.closed);
+        let unacked = emits.earliest().into_iter().chain(stalled).chain(untold);
         report.times.acked = step.map(|step| unacked.fold(step.until.time, Time::min));
         report.times.delays = times.delays;
         (report.fired, self.fired) = (mem::take(&mut self.has_moved), 0);
@@ -350,7 +394,8 @@ impl Turns {
         // The end of the input closes only what there was.
         let passed = step.filter(|it| it.goal < Time::MAX).map_or(Time::MIN, |it| it.until.time);
         times.closed = times.closed.max(passed);
-        report.closed =
-            Some(times.closed).filter(|it| (times.windowed || times.is_ordered) && *it > Time::MIN);
+        let must_last =
+            times.windowed || times.is_ordered || news.is_some() && times.has_event_time;
+        report.closed = Some(times.closed).filter(|it| must_last && *it > Time::MIN);
     }
 }

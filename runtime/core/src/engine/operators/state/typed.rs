@@ -2,11 +2,15 @@
 
 use std::{marker::PhantomData, rc::Rc, time::Duration};
 
-use super::emits::{Durable, EmitCodec, Emits};
+use super::{
+    emits::{Durable, EmitCodec, Emits},
+    news::News,
+};
 use crate::api::{Error, Result, Shape, SortKey, Task, Time};
 use crate::engine::protocol::{Batch, Make, Mode, Parcel, Round};
 use crate::engine::task::{Context, Emitter, Fed, Flush, Outlet};
 use crate::state::{
+    life::Life,
     logic::Machine,
     room::{Room, Waiting},
     table::Table,
@@ -50,13 +54,33 @@ impl Times {
     }
 }
 
+/// What a state notes of the keys that have had a tuple.
+pub struct Upkeep {
+    pub expire: Option<Duration>,
+    pub news: Option<News>,
+}
+
+impl Upkeep {
+    /// Call it after a tuple with this turn, at its key.
+    #[inline]
+    pub fn note(&mut self, table: &mut Table, turn: Time, times: &Times) {
+        let is_news =
+            self.news.as_mut().and_then(|news| table.changed_key().map(|key| news.add(key)));
+        if (self.expire.is_some() || is_news.is_some() && times.has_event_time) && table.has_value()
+        {
+            let last = table.life().map_or(turn, |life| life.last.max(turn));
+            table.set_life(Life::new(last, self.expire));
+        }
+    }
+}
+
 pub trait AnyMachine {
     /// Gives `each` the key of every tuple that is left.
     fn keys(&self, parcel: &mut dyn Parcel, each: &mut dyn FnMut(&SortKey));
     fn apply(
         &mut self,
         parcel: &mut dyn Parcel,
-        at: (&mut Table, &mut Times),
+        at: (&mut Table, &mut Times, &mut Upkeep),
         cx: &mut Context,
     ) -> Result<Fed>;
     /// Lets the tuples wait for their turn.
@@ -78,6 +102,8 @@ pub trait AnyMachine {
     ) -> Result<()>;
     /// Fires the timer of the key that the table is at.
     fn fire(&mut self, table: &mut Table, due: Time, cx: &mut Context) -> Result<()>;
+    /// Emits the news of the key that the table is at.
+    fn tell(&mut self, table: &mut Table, cx: &mut Context) -> Result<()>;
     fn emits(&mut self) -> &mut Emits;
     /// Sends a tuple that it has kept.
     fn send_again(&mut self, json: &str, cx: &mut Context) -> Result<()>;
@@ -139,7 +165,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
     fn apply(
         &mut self,
         parcel: &mut dyn Parcel,
-        (table, times): (&mut Table, &mut Times),
+        (table, times, upkeep): (&mut Table, &mut Times, &mut Upkeep),
         cx: &mut Context,
     ) -> Result<Fed> {
         let bytes = &mut SortKey::new();
@@ -153,11 +179,13 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
                 table.asked = Time::MIN;
                 cx.leave_turn();
             }
+            let newest = X::newest(&item).filter(|_| times.has_event_time).unwrap_or(time);
             let out = &mut Emitter::<M, _>::new(&mut self.outlet, cx);
             let applied = self.machine.apply(item, &mut table.slot(time, watermark).1, out);
             if asks {
                 times.note_delay(table, time.max(watermark), Time::MAX);
             }
+            upkeep.note(table, newest.max(times.closed), times);
             applied.and(table.leave())
         })
     }
@@ -223,6 +251,11 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         }
         let (key, mut slot) = table.slot(due, cx.stamp.watermark);
         self.machine.fire(key, &mut slot, &mut Emitter::<M, _>::new(&mut self.outlet, cx))
+    }
+
+    fn tell(&mut self, table: &mut Table, cx: &mut Context) -> Result<()> {
+        let (key, mut slot) = table.slot(cx.stamp.time, Time::MIN);
+        self.machine.tell(key, &mut slot, &mut Emitter::<M, _>::new(&mut self.outlet, cx))
     }
 
     fn emits(&mut self) -> &mut Emits {

@@ -66,7 +66,7 @@ impl Tally {
             anchored: !spec.unanchored,
             limit: cx.job.sizes.combiner,
             taken: 0,
-            resting: 0,
+            resting: if cx.job.plan.nodes[spec.to].is_ordered() { usize::MAX } else { 0 },
             state: spec.to,
             rank: cx.job.rank(spec.to),
             name: cx.job.plan.nodes[spec.to].spec.name,
