@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     graph::{Edge, Graph, NodeId},
-    syntax::plain,
+    syntax::{Kind, plain},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +79,12 @@ fn gate(graph: &Graph, id: NodeId, side: Side, name: &Ident) -> Gate {
         Side::Change => ("input", "takes, `by all`,"),
         Side::Out => ("stream", "emits"),
     };
+    let of_state = match side {
+        _ if graph.nodes[id].kind != Kind::State => "",
+        Side::In => "; a change of what all keys see comes `by all`",
+        Side::Change => "",
+        Side::Out => "; the one stream of an aggregate is `Changed`",
+    };
     Gate {
         bound: quote!(#rt::HasVariant<Other, How>),
         place: name.span().into(),
@@ -86,7 +92,7 @@ fn gate(graph: &Graph, id: NodeId, side: Side, name: &Ident) -> Gate {
         label: format!("it {verb} `{{Type}}`, which has no variant `{name}(_)`"),
         fix: format!(
             "check the spelling: each {what} is a variant of an enum, with exactly one unnamed \
-             field; plain `{node}` means the whole `{{Type}}`"
+             field; plain `{node}` means the whole `{{Type}}`{of_state}"
         ),
     }
 }

@@ -1,0 +1,20 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        #[window("1m", clock)]
+        #[expire("1h")]
+        state counts: Opaque<String, Count>;
+
+        lines -> split -> counts by fields(word) -> _;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}

@@ -1,0 +1,19 @@
+#[path = "../parts.rs"]
+mod parts;
+use parts::*;
+
+topology! {
+    #[semantics(at_least_once)]
+    topology Job(args: Args) {
+        spout lines: Lines = Lines::new(&args.files)?;
+        bolt split: Split;
+        state counts: Opaque<String, Count>;
+
+        lines -> split -> counts by fields(word);
+        counts.Change -> _;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    Job::main(|_| Ok(()))
+}
