@@ -47,7 +47,7 @@ pub use cli::{CommandLine, args};
 #[doc(no_inline)]
 pub use compact_str::CompactString;
 pub use library::{
-    aggregates::{Average, Count, Max, Mean, Min, Sum, TopK},
+    aggregates::{Average, Count, Highest, Max, Mean, Min, Sum, TopK},
     broadcast::Broadcast,
     channel::{Channel, Feeder, channel},
     closures::{Filter, FlatMap, Map},
@@ -55,7 +55,7 @@ pub use library::{
     join::{Join, Joined, Side},
     lookup::{LookedUp, Lookup, TableJoin},
     patterns::{FirstSeen, Followed, FollowedBy, Sequence},
-    picking::{Collect, Distinct, Field, First, Last},
+    picking::{Collect, Distinct, Field, First, Last, Per},
     sketches::{ApproxDistinct, Distribution, Quantiles},
     window::{Period, Window},
 };
@@ -99,7 +99,7 @@ macro_rules! debug_by_name {
 
 debug_by_name!(Map<In, Out>, Filter<T>, FlatMap<In, Out>, Running<S>, Done<S>);
 debug_by_name!(Channel<T>, Feeder<T>, FirstSeen<T>, FollowedBy<A, B>);
-debug_by_name!(IntervalJoin<L, R>, TableJoin<T, Row, Delete>);
+debug_by_name!(Per<T, Which, A>, IntervalJoin<L, R>, TableJoin<T, Row, Delete>);
 
 /// All that a topology usually needs: `use stormglass::prelude::*;`.
 pub mod prelude {
@@ -112,13 +112,14 @@ pub mod prelude {
     pub use crate::SqliteSink;
     #[doc(no_inline)]
     pub use crate::{
-        Aggregate, AnyTuple, ApproxDistinct, Bolt, Broadcast, Channel, Collect, CompactString,
-        Count, Cut, DeadLetter, Decimal, Direct, Distinct, Distribution, Done, Emit, Error,
-        Failure, Filter, First, FirstSeen, FlatMap, Followed, FollowedBy, Held, IntervalJoin, Join,
-        Joined, Key, Keyed, Last, LookedUp, Map, Max, Mean, Measure, Min, Next, NonTransactional,
-        Opaque, OpaqueSpout, Options, OwnedKey, Paired, PartitionedSpout, Period, Quantiles,
-        Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout, SpoutOutput, Sum, TableJoin,
-        Time, TopK, Transactional, TransactionalSpout, Window, channel, topology,
+        Aggregate, AnyTuple, ApproxDistinct, Average, Bolt, Broadcast, Channel, Collect,
+        CompactString, Count, Cut, DeadLetter, Decimal, Direct, Distinct, Distribution, Done, Emit,
+        Error, Failure, Filter, First, FirstSeen, FlatMap, Followed, FollowedBy, Held, Highest,
+        IntervalJoin, Join, Joined, Key, Keyed, Last, LookedUp, Map, Max, Mean, Measure, Min, Next,
+        NonTransactional, Opaque, OpaqueSpout, Options, OwnedKey, Paired, PartitionedSpout, Per,
+        Period, Quantiles, Result, Semantics, Side, Sink, Slot, SlotList, SlotMap, Spout,
+        SpoutOutput, Sum, TableJoin, Time, TopK, Transactional, TransactionalSpout, Window,
+        channel, topology,
     };
     #[cfg(feature = "files")]
     pub use crate::{

@@ -1,8 +1,7 @@
-//! Counts and sums the rows of CSV files by key, in windows of event time.
+#[path = "window_stats/version_1.rs"]
+mod version_1;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
-
-use serde::{Deserialize, Serialize};
 use stormglass::prelude::*;
 
 /// Reads the columns time,key,value and prints start,key,count,sum for each window
@@ -21,9 +20,8 @@ struct Args {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     every: Option<Duration>,
     /// How far a row may be behind the newest before it
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
-    #[arg(default_value = "0s")]
-    lag: Duration,
+    #[arg(long, value_name = "DURATION", default_value = "0s")]
+    lag: humantime::Duration,
     /// Read 12,5 as twelve and a half
     #[arg(long)]
     decimal_comma: bool,
@@ -35,40 +33,27 @@ struct Args {
     output: PathBuf,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Reading {
     time: Time,
     key: CompactString,
     value: Decimal,
 }
 
-/// Version 1 of the stored windows: a count, and a sum with its rounding error.
-#[derive(Deserialize)]
-struct FloatTotals(u64, (f64, f64));
-
-impl From<FloatTotals> for (u64, Decimal) {
-    fn from(FloatTotals(count, (sum, error)): FloatTotals) -> Self {
-        let beyond = if sum < 0.0 { Decimal::MIN } else { Decimal::MAX };
-        (count, Decimal::try_from(sum + error).unwrap_or(beyond))
-    }
-}
-
-type Stats = (Time, String, u64, Decimal);
-
 topology! {
     #[semantics(exactly_once | at_least_once | at_most_once)]
     #[distributed]
     topology WindowStats(args: Args) {
-        #[event_time(time, lag = args.lag)]
+        #[event_time(time, lag = *args.lag)]
         spout rows: Csv<Reading> =
             Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
         #[window(args.window, every = args.every, zone = &args.zone)]
-        #[stored("windows", version = 2, from = FloatTotals)]
+        #[stored("windows", version = 2, from = version_1::FloatTotals)]
         state windows: Opaque<String, (Count, Sum<Reading, value: Decimal>)>;
-        bolt stats(window: Window<String, (u64, Decimal)>) -> Stats {
+        bolt stats(window: Window<String, (u64, Decimal)>) -> (Time, String, u64, Decimal) {
             emit!((window.start, window.key, window.value.0, window.value.1.normalize()));
         }
-        sink output: CsvSink<Stats> =
+        sink output: CsvSink<(Time, String, u64, Decimal)> =
             CsvSink::file(&args.output)?.header(["start", "key", "count", "sum"]);
         sink report: LineSink<BadRow> = LineSink::stderr();
 

@@ -4,6 +4,8 @@
 mod failures;
 mod forming;
 mod results;
+#[path = "../e2e/spending.rs"]
+mod spending;
 #[path = "../e2e/workloads.rs"]
 mod workloads;
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use stormglass_rig::eventually;
 
-use crate::{Cluster, result, workloads};
+use crate::{Cluster, result, spending, workloads};
 
 const SEMANTICS: [&str; 3] = ["at-most-once", "at-least-once", "exactly-once"];
 
@@ -36,6 +36,19 @@ fn three_processes_close_the_same_windows_under_each_semantics() {
             lines
         });
         assert!(printed == expected, "{semantics}");
+    }
+}
+
+#[test]
+fn three_processes_share_a_table_and_its_limits_under_each_semantics() {
+    let (cluster, (files, expected)) =
+        (Cluster::of(3), spending::workload(&mut Rng::with_seed(3), 3000));
+    files.iter().for_each(|(name, text)| cluster.append(name, text));
+    for semantics in SEMANTICS {
+        assert!(
+            cluster.run(&format!("enrich . --workers 1 --semantics {semantics}")) == expected,
+            "{semantics}"
+        );
     }
 }
 

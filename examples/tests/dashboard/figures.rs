@@ -77,6 +77,22 @@ fn health_fails_while_work_makes_no_progress() {
 }
 
 #[test]
+fn a_key_of_a_windowed_state_shows_its_open_windows() {
+    let job = Counting::new("time,key,value\n61,a,1.5\n62,a,2\n");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_window_stats"));
+    command.arg(job.input.path()).args(["--window", "60s", "--every", "30s", "--follow"]);
+    let _process = Process::start(
+        command.args(["--dashboard", &job.address]).env_remove("STORMGLASS_DASHBOARD_TOKEN"),
+    );
+    let open = json!([
+        { "start": "1970-01-01T00:00:30Z", "end": "1970-01-01T00:01:30Z", "value": [2, "3.5"] },
+        { "start": "1970-01-01T00:01:00Z", "end": "1970-01-01T00:02:00Z", "value": [2, "3.5"] },
+    ]);
+    let look_up = || json_at(&job.address, "/api/state?node=windows&key=a");
+    eventually("it commits", || (look_up()["value"] == open).then_some(()));
+}
+
+#[test]
 fn word_count_shows_its_lag_and_its_state() {
     let job = Counting::new("a b a\n<b>\n");
     let _process = job.start();

@@ -4,6 +4,7 @@
 mod bad_input;
 mod command_line;
 mod counting;
+mod enrich;
 mod faults;
 mod format_1;
 mod harness;
@@ -14,6 +15,7 @@ mod orders;
 mod resuming;
 mod samples;
 mod signals;
+mod spending;
 mod store;
 mod terminal;
 mod windows;

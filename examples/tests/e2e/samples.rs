@@ -153,3 +153,13 @@ FR: 0 sold for 0 cents
     assert_eq!(answers, expected);
     assert!(said.starts_with("line 11: ") && said.ends_with("looked up 5 customers\n"), "{said}");
 }
+
+#[test]
+fn enrich() {
+    let alerts = "time,name,spent,limit
+2026-03-02T10:00:00Z,Harbour Cafe,115.50,100
+2026-03-02T16:00:00Z,Mill Bakery,330.00,300
+";
+    let notes = "no customer 3 is known for 2026-03-03T09:00:00Z";
+    assert_eq!(on_sample("enrich ."), (alerts.into(), notes.into()));
+}

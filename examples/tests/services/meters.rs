@@ -1,5 +1,5 @@
-//! A job with both exactly-once kinds of state, windows, timers and sinks. This test program runs it
-//! as a child of its own, so that it can be killed.
+//! A job with both exactly-once kinds of state, windows, timers, a shared value and sinks. This test
+//! program runs it as a child of its own, so that it can be killed.
 
 use std::{
     collections::BTreeMap,
@@ -55,6 +55,33 @@ impl Keyed for Bill {
     }
 }
 
+/// Charges each reading as much as meter 0 has had readings.
+#[derive(Default)]
+struct Tariff;
+
+impl Broadcast for Tariff {
+    type In = Reading;
+    type Value = u64;
+    type Out = ();
+    type Change = Reading;
+    type Shared = u64;
+
+    fn change(price: &mut u64, reading: Reading) {
+        *price += u64::from(reading.meter == 0);
+    }
+
+    fn update(
+        &mut self,
+        _: Reading,
+        price: &u64,
+        owed: &mut Slot<u64>,
+        _: &mut impl Emit<()>,
+    ) -> Result<()> {
+        *owed.or_default() += price;
+        Ok(())
+    }
+}
+
 struct Args {
     folder: PathBuf,
     follow: bool,
@@ -67,17 +94,30 @@ topology! {
         spout readings: Csv<Reading> = Csv::new([args.folder.join("readings")])?.follow(args.follow);
         state totals: Transactional<u32, Count>;
         state bills: Opaque<u32, Bill>;
-        #[window("10s")]
+        #[expire("30d")]
+        state owed: Opaque<u32, Tariff>;
+        state counts: Opaque<u32, Count>;
+        #[window("10s", early = "50ms")]
         state windows: Opaque<u32, Count>;
         bolt lines: Map<Window<u32, u64>, String> =
             Map::new(|w: Window<u32, u64>| format!("{} {} {}", w.start.as_secs(), w.key, w.value));
+        sink count_file: CsvSink<(u32, u64)> = CsvSink::file(args.folder.join("counts"))?;
+        sink early_file: JsonLinesSink<Window<u32, u64>> = JsonLinesSink::file(args.folder.join("early"))?;
         sink bill_file: LineSink<String> = LineSink::file(args.folder.join("bills"))?;
         sink window_file: LineSink<String> = LineSink::file(args.folder.join("windows"))?;
 
         readings.Good -> totals by fields(meter);
         readings.Good -> bills by fields(meter);
         readings.Good -> windows by fields(meter);
+        readings.Good -> counts by fields(meter);
+        readings.Good -> owed by fields(meter);
+        bolt prices(reading: Reading) -> Reading {
+            emit!(reading);
+        }
+        readings.Good -> prices -> owed by all;
         readings.Bad -> _;
+        counts.Changed -> count_file;
+        windows.Early -> early_file;
         bills -> bill_file;
         windows -> lines;
         windows.Late -> _;
@@ -85,13 +125,13 @@ topology! {
     }
 }
 
-fn run(folder: &Path, url: &str, follow: bool) -> Result<BTreeMap<u32, u64>> {
+fn run(folder: &Path, url: &str, follow: bool) -> Result<[BTreeMap<u32, u64>; 2]> {
     let done = Billing::run(
         Args { folder: folder.into(), follow },
         Options::new().state(url).finish(true),
     )?;
     assert_eq!(done.bills.iter().count(), 0);
-    done.totals.iter().collect()
+    Ok([done.totals.iter().collect::<Result<_>>()?, done.owed.iter().collect::<Result<_>>()?])
 }
 
 #[test]
@@ -112,7 +152,9 @@ pub struct Meters {
 impl Meters {
     fn rows(&self, file: &str) -> Vec<Vec<u64>> {
         let text = fs::read_to_string(self.folder.path().join(file)).unwrap();
-        text.lines().map(|line| line.split(' ').map(|n| n.parse().unwrap()).collect()).collect()
+        text.lines()
+            .map(|line| line.split([' ', ',']).map(|n| n.parse().unwrap()).collect())
+            .collect()
     }
 }
 
@@ -143,12 +185,32 @@ impl Job for Meters {
     }
 
     fn finish(&self, url: &str) {
-        let (mut totals, mut windows) = (BTreeMap::new(), BTreeMap::new());
+        let (mut totals, mut owed, mut windows) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for (&meter, nth) in self.readings.iter().zip(0..) {
             *totals.entry(meter).or_insert(0) += 1;
+            let by_then = self.readings.iter().take(nth as usize / 10 * 10 + 10);
+            *owed.entry(meter).or_insert(0) += by_then.filter(|it| **it == 0).count() as u64;
             *windows.entry((nth / 100 * 10, meter)).or_insert(0) += 1;
         }
-        assert_eq!(run(self.folder.path(), url, false).unwrap(), totals);
+        assert_eq!(run(self.folder.path(), url, false).unwrap(), [totals.clone(), owed]);
+
+        let mut told = BTreeMap::new();
+        for row in self.rows("counts") {
+            assert!(told.insert(row[0] as u32, row[1]) < Some(row[1]), "{row:?} is no news");
+        }
+        assert_eq!(told, totals);
+        let (early, mut so_far) =
+            (fs::read_to_string(self.folder.path().join("early")).unwrap(), BTreeMap::new());
+        for line in early.lines() {
+            let Window { key, start, value, .. } = serde_json::from_str(line).unwrap();
+            let window = (start.as_secs() as u64, key);
+            assert!(
+                so_far.insert(window, value) < Some(value) && value <= windows[&window],
+                "{line}"
+            );
+        }
+        assert!(!so_far.is_empty());
 
         let mut closed = self.rows("windows");
         closed.sort();

@@ -10,7 +10,7 @@ use syn::{
 use crate::syntax::plain;
 
 /// These read a number, and all others any field.
-const MEASURING: [&str; 6] = ["Sum", "Min", "Max", "Mean", "TopK", "Quantiles"];
+const MEASURING: [&str; 7] = ["Sum", "Min", "Max", "Mean", "TopK", "Highest", "Quantiles"];
 
 struct Markers<'a> {
     alias: &'a Ident,

@@ -21,7 +21,7 @@ const NODES: [(&[&str], Kind, Option<&str>); 7] = [
     (&["CsvSink", "JsonLinesSink"], Kind::Sink, Some("its tuples need `#[derive(Serialize)]`")),
 ];
 
-const AGGREGATES: [(&[&str], &str); 6] = [
+const AGGREGATES: [(&[&str], &str); 7] = [
     (
         &["Sum", "Min", "Max", "Mean", "Quantiles"],
         "must implement `Measure`, or have their number named, as in `Sum<Order, cents: u64>`",
@@ -38,7 +38,14 @@ const AGGREGATES: [(&[&str], &str); 6] = [
         &["ApproxDistinct"],
         "or their named field must implement `Key`, as text, integers and tuples of those do",
     ),
-    (&["TopK"], "must implement `Measure`, `Clone`, `PartialOrd`, `Serialize` and `Deserialize`"),
+    (
+        &["Per"],
+        "need a named field that implements `Clone`, `Ord`, `Serialize` and `Deserialize`, and an aggregate that takes them",
+    ),
+    (
+        &["TopK", "Highest"],
+        "must implement `Measure`, `Clone`, `PartialOrd`, `Serialize` and `Deserialize`",
+    ),
     (&["Join"], "need `#[derive(Clone, Serialize, Deserialize)]`"),
 ];
 

@@ -202,3 +202,35 @@ where
         format!("TopK<{K}>{}", T::OF)
     }
 }
+
+aggregates_of! {
+    /// All tuples that share the greatest [`Measure`], from the least.
+    Highest;
+}
+
+impl<T, Which: 'static> Aggregate for Highest<T, Which>
+where
+    T: Measure<Which> + Clone + PartialOrd + Send + Serialize + DeserializeOwned,
+{
+    type In = T;
+    type Value = Vec<T>;
+
+    fn init(&self, tuple: &T) -> Vec<T> {
+        vec![tuple.clone()]
+    }
+
+    fn combine(&self, highest: &mut Vec<T>, other: Vec<T>) {
+        for tuple in other {
+            match highest.first().map(|kept| tuple.measure().order(kept.measure())) {
+                Some(Ordering::Less) => return,
+                Some(Ordering::Greater) => highest.clear(),
+                Some(Ordering::Equal) | None => {}
+            }
+            highest.insert(highest.partition_point(|kept| *kept <= tuple), tuple);
+        }
+    }
+
+    fn name() -> String {
+        ["Highest", T::OF].concat()
+    }
+}

@@ -40,6 +40,12 @@ impl<L, R> IntervalJoin<L, R> {
     pub fn new(before: Duration, after: Duration) -> Self {
         Self { before, after, sides: PhantomData }
     }
+
+    /// Tuples match however far apart they are, so all are kept and none is ever alone. `#[expire]`
+    /// limits what a state keeps.
+    pub fn forever() -> Self {
+        Self::new(Duration::MAX, Duration::MAX)
+    }
 }
 
 /// When nothing can match a tuple of this time any more, if a match may be `reach` later.
@@ -108,7 +114,9 @@ where
                 self.before
             }
         };
-        slot.add_timer(expiry(time, reach));
+        if reach < Duration::MAX {
+            slot.add_timer(expiry(time, reach));
+        }
         Ok(())
     }
 

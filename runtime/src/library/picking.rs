@@ -1,13 +1,20 @@
 //! The aggregates that keep tuples, or one field of each.
 
-use std::{cmp::Ordering, collections::BTreeSet, fmt, marker::PhantomData};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    fmt,
+    marker::PhantomData,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
+
+use stormglass_core::internal::api::Lend;
 
 use super::aggregates::aggregates_of;
 use crate::{Fold, Result, Time};
 
-/// The part of a tuple that [`First`], [`Last`], [`Collect`] and [`Distinct`] keep. `()` is the whole.
+/// The part of a tuple that [`First`], [`Last`], [`Collect`] and [`Distinct`] keep, or that [`Per`] goes by. `()` is the whole.
 /// In a topology, `Distinct<Click, user: String>` names a field, and implements this.
 pub trait Field<T>: 'static {
     /// The part's type.
@@ -129,5 +136,52 @@ impl<T: 'static, Which: Field<T, Type: Keepable + Ord>> Fold for Distinct<T, Whi
 
     fn stored_name() -> String {
         ["Distinct", Which::OF].concat()
+    }
+}
+
+/// The aggregate `A` apart for each value of a [`Field`], within one key: `Per<Order, country: String, Count>`.
+pub struct Per<T, Which, A>(A, PhantomData<fn(&T, Which)>);
+
+impl<T, Which, A> Per<T, Which, A> {
+    /// For an aggregate that has no `Default`.
+    pub fn new(aggregate: A) -> Self {
+        Self(aggregate, PhantomData)
+    }
+}
+
+impl<T, Which, A: Default> Default for Per<T, Which, A> {
+    fn default() -> Self {
+        Self::new(A::default())
+    }
+}
+
+impl<T: Lend<A::In> + 'static, Which: Field<T, Type: Keepable + Ord>, A: Fold> Fold
+    for Per<T, Which, A>
+{
+    type In = T;
+    type Partial = BTreeMap<Which::Type, A::Partial>;
+    type Value = BTreeMap<Which::Type, A::Value>;
+
+    const NEEDS_ORDER: bool = A::NEEDS_ORDER;
+
+    fn start(&self, tuple: &T, time: Time) -> Self::Partial {
+        BTreeMap::from([(Which::of(tuple).clone(), self.0.start(tuple.lend(), time))])
+    }
+
+    fn merge(&self, all: &mut Self::Partial, other: Self::Partial) {
+        for (field, partial) in other {
+            match all.entry(field) {
+                Entry::Occupied(kept) => self.0.merge(kept.into_mut(), partial),
+                Entry::Vacant(place) => _ = place.insert(partial),
+            }
+        }
+    }
+
+    fn finish(all: Self::Partial) -> Result<Self::Value> {
+        all.into_iter().map(|(field, partial)| Ok((field, A::finish(partial)?))).collect()
+    }
+
+    fn stored_name() -> String {
+        format!("{} for each{}", A::stored_name(), Which::OF)
     }
 }

@@ -81,6 +81,13 @@ topology! {
             Distinct<Event, time: Time>, Sum<Event, id: u64>,
         )>;
         a -> summary by fields(key);
+        state extremes: Opaque<(), (Highest<Event, key: u8>, Per<Event, key: u8, (Count, Max<Event, id: u64>)>)>;
+        a -> extremes by global;
+
+        state ever: Opaque<u8, IntervalJoin<Event, Event>> = IntervalJoin::forever();
+        state ever_count: Opaque<(), Count>;
+        a -> ever.Left by fields(key) -> ever_count by global;
+        c -> ever.Right by fields(key);
 
         #[window("10s")]
         state join: Opaque<u8, Join<Event, Event>>;
@@ -177,6 +184,14 @@ fn check(mut test: Test<LibraryStates>, case: &Case) {
     }
     assert_eq!(firsts.take(), passed);
     assert_eq!(done.summary.iter().collect::<Result<BTreeMap<_, _>>>().unwrap(), summaries);
+
+    let highest = in_order.iter().filter(|it| in_order.iter().all(|other| other.key <= it.key));
+    let per_key =
+        summaries.iter().map(|(key, it)| (*key, (it.2.len() as u64, *it.2.iter().max().unwrap())));
+    let extremes = (highest.cloned().collect(), per_key.collect());
+    assert_eq!(done.extremes.get(()).unwrap().unwrap_or_default(), extremes);
+    let ever = a.iter().map(|left| c.iter().filter(|right| right.key == left.key).count() as u64);
+    assert_eq!(done.ever_count.get(()).unwrap().unwrap_or(0), ever.sum::<u64>());
 
     let (right, full): (Vec<_>, Vec<_>) = rows.take().into_iter().unzip();
     let window = |event: &Event| event.time.as_secs().div_euclid(10);

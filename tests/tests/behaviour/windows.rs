@@ -8,7 +8,7 @@ use stormglass_tests::{Shards, sorted};
 
 use crate::seconds;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Event {
     pub time: Time,
     pub key: u8,

@@ -13,7 +13,7 @@ use uuid::Builder;
 use crate::Random;
 
 /// The start of 2026.
-const FIRST_MS: u64 = 1_767_225_600_000;
+pub const FIRST_MS: u64 = 1_767_225_600_000;
 /// Nexmark's default rate.
 const EVENTS_PER_MS: u64 = 10;
 
@@ -34,7 +34,7 @@ fn deal(
     files.into_iter().try_for_each(|file| Ok(file.into_inner()?.sync_all()?))
 }
 
-fn pick<'a>(random: &mut Random, choices: &[&'a str]) -> &'a str {
+pub fn pick<'a>(random: &mut Random, choices: &[&'a str]) -> &'a str {
     choices[random.random_range(0..choices.len())]
 }
 
@@ -56,12 +56,12 @@ pub fn yahoo(count: u64, folder: &Path, random: &mut Random) -> Result<()> {
     })
 }
 
-fn letters(random: &mut Random, length: usize) -> String {
+pub fn letters(random: &mut Random, length: usize) -> String {
     (0..length).map(|_| random.random_range('a'..='z')).collect()
 }
 
 /// An id near `newest`: the hot one, or else one of the `recent`, or of a few that are still to come.
-fn near(newest: u64, hot_share: f64, recent: u64, random: &mut Random) -> u64 {
+pub fn near(newest: u64, hot_share: f64, recent: u64, random: &mut Random) -> u64 {
     match random.random_bool(hot_share) {
         true => newest / 100 * 100,
         false => random.random_range(newest.saturating_sub(recent)..newest + 10),

@@ -1,5 +1,6 @@
 //! Writes a seeded workload. A smaller size gives the start of a larger one.
 
+mod auctions;
 mod events;
 
 use std::io::{self, BufWriter, Write};
@@ -33,6 +34,8 @@ enum Workload {
     Yahoo { count: u64, folder: PathBuf },
     /// Persons, auctions and bids as JSON in two partitions.
     Nexmark { count: u64, folder: PathBuf },
+    /// The same with all their fields, a stream in each file, at 10 a second and up to 4 s out of order.
+    Auctions { count: u64, folder: PathBuf },
 }
 
 /// Distinct words by rank. As in English, common words are short: about 5 letters a word in
@@ -96,6 +99,7 @@ fn main() -> Result<()> {
         Workload::Keys { count } => keys(count, &mut out)?,
         Workload::Numbers { count } => writeln!(out, "{count}")?,
         Workload::Rows { count } => rows(count, &mut random, &mut out)?,
+        Workload::Auctions { count, folder } => auctions::write(count, &folder, &mut random)?,
         Workload::Yahoo { count, folder } => events::yahoo(count, &folder, &mut random)?,
         Workload::Nexmark { count, folder } => events::nexmark(count, &folder, &mut random)?,
     }

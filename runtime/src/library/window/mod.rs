@@ -22,7 +22,7 @@ use crate::{Emit, Fold, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to
 pub use self::{calendar::Period, panes::Panes};
 
 /// What a windowed state emits: a closed window or, on `Early` and in a query, an open one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Window<K, V> {
     /// The state's key.

@@ -1,0 +1,133 @@
+//! The queries that look at one bid at a time.
+
+use stormglass::prelude::*;
+use stormglass_bench::auctions::Bid;
+
+use crate::Args;
+
+fn euros(dollars: u64) -> Decimal {
+    Decimal::from(dollars) * Decimal::new(908, 3)
+}
+
+topology! {
+    /// Each bid.
+    #[semantics(exactly_once)]
+    pub topology Q0(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, u64, Time, String) {
+            emit!((bid.auction, bid.bidder, bid.price, bid.date_time, bid.extra));
+        }
+        sink output: JsonLinesSink<(u64, u64, u64, Time, String)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// Each bid, in euros.
+    #[semantics(exactly_once)]
+    pub topology Q1(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, Decimal, Time, String) {
+            emit!((bid.auction, bid.bidder, euros(bid.price), bid.date_time, bid.extra));
+        }
+        sink output: JsonLinesSink<(u64, u64, Decimal, Time, String)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// The bids on some auctions.
+    #[semantics(exactly_once)]
+    pub topology Q2(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64) {
+            if bid.auction.is_multiple_of(123) {
+                emit!((bid.auction, bid.price));
+            }
+        }
+        sink output: JsonLinesSink<(u64, u64)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// Each bid, with the day and the minute that a log is parted by.
+    #[semantics(exactly_once)]
+    pub topology Q10(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, u64, Time, String, [String; 2]) {
+            let time = bid.date_time.to_string();
+            let parts = [&time[..10], &time[11..16]].map(String::from);
+            emit!((bid.auction, bid.bidder, bid.price, bid.date_time, bid.extra, parts));
+        }
+        sink output: JsonLinesSink<(u64, u64, u64, Time, String, [String; 2])> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// The high bids, with their part of the day.
+    #[semantics(exactly_once)]
+    pub topology Q14(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, Decimal, &'static str, Time, String, usize) {
+            let part = match bid.date_time.as_secs() / 3600 % 24 {
+                8..=18 => "dayTime",
+                ..=6 | 20.. => "nightTime",
+                _ => "otherTime",
+            };
+            let (price, letters) = (euros(bid.price), bid.extra.matches('c').count());
+            if price > 1_000_000.into() && price < 50_000_000.into() {
+                emit!((bid.auction, bid.bidder, price, part, bid.date_time, bid.extra, letters));
+            }
+        }
+        sink output: JsonLinesSink<(u64, u64, Decimal, &'static str, Time, String, usize)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// The bids whose channel has an id.
+    #[semantics(exactly_once)]
+    pub topology Q21(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, u64, String, String) {
+            let names = ["apple", "google", "facebook", "baidu"];
+            let known = names.iter().position(|name| bid.channel.eq_ignore_ascii_case(name));
+            let given = bid.url.split('&').find_map(|part| part.strip_prefix("channel_id="));
+            if let Some(id) = known.map(|id| id.to_string()).or(given.map(String::from)) {
+                emit!((bid.auction, bid.bidder, bid.price, bid.channel, id));
+            }
+        }
+        sink output: JsonLinesSink<(u64, u64, u64, String, String)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
+
+topology! {
+    /// Each bid, with the first three folders of its URL.
+    #[semantics(exactly_once)]
+    pub topology Q22(args: Args) {
+        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        bolt select(bid: Bid) -> (u64, u64, u64, String, Vec<String>) {
+            let folders = bid.url.split('/').skip(3).take(3).map(String::from).collect();
+            emit!((bid.auction, bid.bidder, bid.price, bid.channel, folders));
+        }
+        sink output: JsonLinesSink<(u64, u64, u64, String, Vec<String>)> = args.output()?;
+
+        bids.Good -> select -> output;
+        bids.Bad -> _;
+    }
+}
