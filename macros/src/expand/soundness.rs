@@ -157,8 +157,8 @@ fn key_gate(node: &Node) -> Gate {
         place: parameter(node, 0),
         message: format!("`{{Type}}` cannot be the key of the state `{}`", node.name),
         label: "not a key that a state can own".into(),
-        fix: "use `String`, an integer or a tuple of keys, or implement `Key` and \
-              `OwnedKey` for a type of your own"
+        fix: "use `String`, an integer or a tuple of keys, as in `by key(|it| it.step as u8)` for \
+              an enum; or implement `Key` and `OwnedKey` for a type of your own"
             .into(),
     }
 }

@@ -73,7 +73,7 @@ impl Results {
             is_behind(node)
                 && !remembers(node)
                 && !between.iter().any(|&it| remembers(it))
-                && !edges.any(|edge| edge.unanchored)
+                && !edges.any(|edge| edge.unanchored || plan.tells(edge))
         };
         let keys = owed.states.iter().filter(|it| is_judged(*it.0)).find_map(|(node, values)| {
             Some((*node, values.keys().find(|key| !self.states[node].contains_key(*key))?))

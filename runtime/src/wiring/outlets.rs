@@ -153,9 +153,6 @@ impl<T, O: Outlet<T>, F: Fn(&T) -> Time + 'static> Outlet<T> for Stamped<O, F> {
 /// An edge from `#[first]` spouts without event time, into a state that has it.
 pub struct Earliest<O>(pub O);
 
-/// The start of the year 1. Unlike `Time::MIN`, it can be stored.
-const EARLIEST: Time = Time::from_secs(-62_135_596_800);
-
 impl<O: Flush> Flush for Earliest<O> {
     fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
         self.0.flush(barrier, cx);
@@ -166,7 +163,7 @@ impl<T, O: Outlet<T>> Outlet<T> for Earliest<O> {
     #[inline]
     fn send<M: Mode>(&mut self, tuple: T, cx: &mut Context) {
         let inputs = cx.stamp;
-        (cx.stamp.time, cx.stamp.watermark) = (EARLIEST, Time::MIN);
+        (cx.stamp.time, cx.stamp.watermark) = (Time::EARLIEST, Time::MIN);
         self.0.send::<M>(tuple, cx);
         cx.stamp = inputs;
     }

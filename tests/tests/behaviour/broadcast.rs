@@ -216,3 +216,85 @@ fn a_spout_without_end_is_first_until_it_has_no_more_and_a_stop_waits_for_that()
         assert!(stopped.witness.shared().unwrap().len() >= 50);
     }
 }
+
+/// Counts to 40, with an error on the way.
+#[derive(Default)]
+struct Shaky(u64);
+
+impl Spout for Shaky {
+    type Out = u64;
+    type Id = ();
+
+    fn next(&mut self, out: &mut SpoutOutput<(), u64>) -> Result<Next> {
+        self.0 += 1;
+        match self.0 {
+            10..14 => return Err(Error::unavailable("the table's server is down")),
+            41.. => return Ok(Next::Idle),
+            number => out.emit((), number),
+        }
+        Ok(Next::More)
+    }
+}
+
+/// Keeps all until it is flushed.
+#[derive(Default)]
+struct Hoard(Vec<u64>);
+
+impl Bolt for Hoard {
+    type In = u64;
+    type Out = Event;
+
+    fn execute(&mut self, id: u64, _: &mut impl Emit<Event>) -> Result<()> {
+        self.0.push(id);
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut impl Emit<Event>) -> Result<()> {
+        self.0.drain(..).for_each(|id| out.emit(Event { time: Time::UNIX_EPOCH, key: 0, id }));
+        Ok(())
+    }
+}
+
+topology! {
+    #[semantics(at_most_once)]
+    topology Troubled(events: Vec<Event>) {
+        #[first]
+        spout rules: Shaky;
+        spout payments: Events = Shards::new([events.to_vec()]);
+        bolt hoard: Hoard;
+        state witness: Opaque<u8, Witness>;
+        sink seen: JsonLinesSink<Seen>;
+
+        rules -> hoard -> witness.Add by all;
+        payments -> witness by fields(key) -> seen;
+    }
+
+    #[semantics(exactly_once)]
+    topology FirstInTime(events: Vec<Event>) {
+        #[first]
+        #[event_time(time)]
+        spout rules: Events = Shards::new([events.to_vec()]);
+        #[event_time(time)]
+        spout payments: Events = Shards::new([events[299..].to_vec()]);
+        state witness: Opaque<u8, Witness>;
+
+        rules -> witness.Add by all;
+        payments -> witness by fields(key) -> _;
+    }
+}
+
+#[test]
+fn a_first_spout_may_fail_or_have_event_time_and_its_bolts_may_keep_tuples() {
+    let events =
+        Vec::from_iter((0..300).map(|id| Event { time: Time::from_secs(id as i64), key: 0, id }));
+    for seed in seeds(6) {
+        let mut test = Troubled::test(events[..3].to_vec());
+        let seen = test.collect::<Seen>("seen");
+        test.seed(seed).start().unwrap().advance(seconds(20)).unwrap();
+        let seen = seen.take();
+        assert!(seen.len() >= 3 && seen.iter().all(|it| it.2.len() == 36), "seed {seed}: {seen:?}");
+
+        let done = FirstInTime::test(events.clone()).seed(seed).run().unwrap();
+        assert_eq!(done.witness.shared().unwrap(), Vec::from_iter(0..300));
+    }
+}

@@ -158,5 +158,35 @@ fn a_stray_time_expires_nothing() {
     let events = (0..).zip(times).map(|(id, time)| Event { time, key: id as u8, id });
     let mut test = Expiring::test((events.collect(), seconds(60)));
     let _ = (test.collect::<(u8, Vec<u64>)>("changed"), test.collect::<Vec<u64>>("alarms"));
-    assert_eq!(test.run().unwrap().ids.iter().count(), 5);
+    let store = Memory::new();
+    assert_eq!(test.store(store.clone()).finish(true).run().unwrap().ids.iter().count(), 5);
+
+    // Their expiries stand for the next run.
+    let later =
+        [100, 101, 102].map(|second| Event { time: Time::from_secs(second), key: 9, id: 9 });
+    let events = times.iter().map(|_| later[0].clone()).chain(later.clone());
+    let mut test = Expiring::test((events.collect(), seconds(60)));
+    let _ = (test.collect::<(u8, Vec<u64>)>("changed"), test.collect::<Vec<u64>>("alarms"));
+    let done = test.store(store).finish(true).run().unwrap();
+    assert_eq!(sorted(done.ids.iter().map(|it| it.unwrap().0)), [2, 9]);
+}
+
+#[test]
+fn at_least_once_no_older_value_follows_that_of_a_key_that_has_expired() {
+    for seed in seeds(30) {
+        // Each key has three tuples, and then expires.
+        let events =
+            (0..60).map(|id| Event { time: Time::from_secs(id as i64), key: id as u8 / 3, id });
+        let mut test = Expiring::test_under(Semantics::AtLeastOnce, (Vec::new(), seconds(5)));
+        test.feed_over_time(
+            "events",
+            events.map(|it| (Duration::from_millis(it.id * 100), it)),
+            seconds(0),
+        );
+        let (changed, _) =
+            (test.collect::<(u8, Vec<u64>)>("changed"), test.collect::<Vec<u64>>("alarms"));
+        test.seed(seed).faults(8).crashes(1).run().unwrap();
+        let last = BTreeMap::from_iter(changed.take());
+        assert!((0..60).all(|id| last[&(id as u8 / 3)].contains(&id)), "seed {seed}: {last:?}");
+    }
 }

@@ -41,6 +41,13 @@ topology! {
 }
 
 #[test]
+fn a_time_is_shown_in_a_zone() {
+    let start: Time = "2026-03-28T23:00:00Z".parse().unwrap();
+    assert_eq!(start.format("%F %R", "Europe/Berlin").unwrap(), "2026-03-29 00:00");
+    crate::assert_says(&crate::refusal(start.format("%F", "Europe/Bern")), &["Europe/Bern"]);
+}
+
+#[test]
 fn they_give_what_a_loop_does_under_each_guarantee() {
     let mut expected = BTreeMap::<_, u64>::new();
     for number in (0..60).filter(|n| n % 10 != 0).flat_map(|n| [n, n * 7]) {

@@ -72,7 +72,7 @@ topology! {
         )>;
         bolt select(day: Window<String, (Time, Counts, BTreeMap<u8, Counts>)>) -> OfChannel {
             let (last, all, ranks) = day.value;
-            emit!(((day.key, day.start), (last.to_string()[11..16].into(), all, by_rank(&ranks))));
+            emit!(((day.key, day.start), (last.format("%R", "UTC")?, all, by_rank(&ranks))));
         }
         sink output: JsonLinesSink<OfChannel> = args.output()?;
 

@@ -62,8 +62,7 @@ topology! {
     pub topology Q10(args: Args) {
         spout bids: JsonLines<Bid> = args.stream("bid")?;
         bolt select(bid: Bid) -> (u64, u64, u64, Time, String, [String; 2]) {
-            let time = bid.date_time.to_string();
-            let parts = [&time[..10], &time[11..16]].map(String::from);
+            let parts = [bid.date_time.format("%F", "UTC")?, bid.date_time.format("%R", "UTC")?];
             emit!((bid.auction, bid.bidder, bid.price, bid.date_time, bid.extra, parts));
         }
         sink output: JsonLinesSink<(u64, u64, u64, Time, String, [String; 2])> = args.output()?;

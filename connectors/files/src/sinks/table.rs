@@ -22,7 +22,10 @@ pub(super) fn write_row<T: Serialize>(
             true => Error::permanent(
                 "a field of its tuples fills several cells, so name the columns with `.header([..])`",
             ),
-            false => Error::permanent(error),
+            false if error.to_string().contains("serializing maps") => Error::permanent(
+                "a CSV row has fixed columns, so it cannot hold a map or a flattened field; emit a row for each entry, or use `JsonLinesSink`",
+            ),
+false => Error::permanent(error),
         }
     })?;
     let quoted = String::from_utf8(writer.into_inner()?).map_err(Error::permanent)?;

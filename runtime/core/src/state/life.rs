@@ -13,15 +13,17 @@ const OPENING: &str = "{\"$sg.life\":";
 pub struct Life {
     pub last: Time,
     pub expires: Option<Time>,
+    /// Whether only a stray time has reached its expiry, which then waits for another run.
+    pub is_spared: bool,
 }
 
 impl Life {
     pub fn new(last: Time, expire: Option<Duration>) -> Self {
-        Self { last, expires: expire.map(|expire| last + expire) }
+        Self { last, expires: expire.map(|expire| last + expire), is_spared: false }
     }
 
     pub fn wrap(life: Option<Self>, entry: Entry) -> Result<Entry> {
-        let Some(Self { last, expires }) = life else { return Ok(entry) };
+        let Some(Self { last, expires, .. }) = life else { return Ok(entry) };
         let expires = expires.map(Time::as_micros);
         let times = serde_json::to_string(&(last.as_micros(), expires, entry.due))?;
         let json = format!("{OPENING}{},{}]}}", times.trim_end_matches(']'), entry.json);
@@ -34,7 +36,8 @@ impl Life {
             return Ok((None, json, due));
         };
         let (last, expires, due, rest): (_, Option<_>, _, &RawValue) = serde_json::from_str(list)?;
-        let life = Self { last: Time::from_micros(last), expires: expires.map(Time::from_micros) };
+        let (last, expires) = (Time::from_micros(last), expires.map(Time::from_micros));
+        let life = Self { last, expires, is_spared: false };
         Ok((Some(life), rest.get(), due))
     }
 }

@@ -28,6 +28,7 @@ pub struct Place {
     pub round: u64,
     pub position: u64,
     pub emits: Option<EmitPath>,
+    pub sender: u32,
 }
 
 pub struct Board<L: Broadcast> {

@@ -55,10 +55,11 @@ impl<M: Mode, L: Broadcast> Operator for SharingTask<M, L> {
                 true => {
                     (cx.stamp.turn().max(self.closed), cx.maker().order.to_vec(), cx.stamp.position)
                 }
-                false => (Time::MAX, sender.to_be_bytes().into(), 0),
+                false => (Time::MAX, Vec::new(), 0),
             };
             let emits = self.is_ordered.then_some(cx.stamp.emits);
-            let place = Place { turn: turn.as_micros(), maker, round: cx.txid, position, emits };
+            let place =
+                Place { turn: turn.as_micros(), maker, round: cx.txid, position, emits, sender };
             self.board.lock().add(place, change);
             Ok(())
         })?;

@@ -24,6 +24,9 @@ impl Time {
     pub const MIN: Self = Self(i64::MIN);
     #[doc(hidden)]
     pub const MAX: Self = Self(i64::MAX);
+    /// The start of the year 1, which is before all input and can be stored.
+    #[doc(hidden)]
+    pub const EARLIEST: Self = Self::from_secs(-62_135_596_800);
 
     /// The time this many seconds after the Unix epoch.
     pub const fn from_secs(seconds: i64) -> Self {
@@ -53,6 +56,18 @@ impl Time {
     /// Microseconds since the Unix epoch.
     pub const fn as_micros(self) -> i64 {
         self.0
+    }
+
+    /// As the clocks of a zone such as "Europe/Berlin" show it, in a pattern of `strftime`: `"%F"` is the date.
+    ///
+    /// # Errors
+    ///
+    /// If the zone or the pattern is unknown.
+    pub fn format(self, pattern: &str, zone: &str) -> crate::Result<String> {
+        let zoned = Timestamp::from_microsecond(self.0).and_then(|time| time.in_tz(zone));
+        zoned
+            .and_then(|time| jiff::fmt::strtime::format(pattern, &time))
+            .map_err(crate::Error::permanent)
     }
 
     /// How long after `earlier` this is, or zero if it is not after it.

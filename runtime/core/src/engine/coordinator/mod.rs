@@ -96,9 +96,11 @@ impl Coordinator {
             Message::Coordinator { from, attempt, body } => (from, attempt, body),
             Message::Interrupt if !self.stopping && is_reading => {
                 self.stopping = true;
-                if let (Some(schedule), None) = (&mut self.schedule, &self.loading) {
+                if let Some(schedule) = &mut self.schedule {
                     schedule.hurry(Ending::Commit);
-                    self.post.tell_sources(|| ToTask::Notice(Notice::Stop));
+                    if self.loading.is_none() {
+                        self.post.tell_sources(|| ToTask::Notice(Notice::Stop));
+                    }
                 }
                 return Ok(());
             }
@@ -175,7 +177,7 @@ impl Coordinator {
             && schedule.next_txid > self.retry.cautious_until
             && self.commits.can_defer_more()
             && !self.ledger.lock().tears();
-        let round = Arc::new(schedule.next(now, job, may_defer));
+        let round = Arc::new(schedule.next(now, job, may_defer, self.loading.is_some()));
         self.post.tell_sources(|| ToTask::Item { inlet: 0, item: Item::Barrier(round.clone()) });
         if in_flight == 0 {
             self.commits.waiting_since = now;

@@ -71,13 +71,15 @@ impl Schedule {
         self.phase != Phase::Publishing && (self.asked.is_some() || now >= self.next_commit)
     }
 
-    /// Makes the next barrier. `may_defer` is whether nothing else speaks against deferring it.
-    pub fn next(&mut self, now: Time, job: &Job, may_defer: bool) -> Round {
+    /// Makes the next barrier. `may_defer` is whether nothing else speaks against deferring it. While the
+    /// first spouts are read, bolts are to keep none of their tuples, and they wait for no other.
+    pub fn next(&mut self, now: Time, job: &Job, may_defer: bool, is_loading: bool) -> Round {
         let (txid, phase) = (self.next_txid, self.phase);
         let defers = may_defer && txid <= self.defers_until && now < self.next_commit;
         let ending = match self.asked.take() {
             _ if phase != Phase::Reading => Ending::Flush,
             Some(Ending::Defer) if defers => Ending::Defer,
+            _ if is_loading => Ending::Flush,
             asked if mem::take(&mut self.wants_flush) || asked == Some(Ending::Flush) => {
                 Ending::Flush
             }
@@ -97,7 +99,7 @@ impl Schedule {
             ending,
             ticks: phase == Phase::Reading || !self.quiet,
             steps,
-            waiting,
+            waiting: if is_loading { Default::default() } else { waiting },
         }
     }
 

@@ -111,8 +111,10 @@ impl Recovery<'_> {
         if node.state().is_none() || self.head.states[name].expire == expire.map(micros) {
             return Ok(());
         }
-        let reached = self.head.least_newest().filter(|_| self.plan.has_event_time(index));
-        let now = reached.map_or(self.terms.now, Time::from_micros);
+        let origins = self.plan.upstream(index, |edge| edge.carries_event_time).into_iter();
+        let fronts = origins.flat_map(|it| self.head.times(self.plan.nodes[it].stored_name()).0);
+        let reached = fronts.map(|(_, front)| front.likely_newest(self.terms.now)).max();
+        let now = reached.filter(|it| *it > Time::MIN).unwrap_or(self.terms.now);
         self.note_expire(name, Some(0))?;
         scan(self.store.store.as_mut(), &table, &mut |store, page| {
             let records = page.into_iter().map(|(key, record)| {

@@ -115,7 +115,9 @@ struct Cell {
 impl Cell {
     /// Its first timer, or its expiry.
     fn due(&self) -> Option<Time> {
-        self.life.as_ref().and_then(|life| life.expires).into_iter().chain(self.timers.first).min()
+        let expires =
+            self.life.as_ref().filter(|life| !life.is_spared).and_then(|life| life.expires);
+        expires.into_iter().chain(self.timers.first).min()
     }
 }
 
@@ -362,9 +364,17 @@ impl Table {
         self.cells[self.at()].life.as_deref().copied()
     }
 
-    pub fn set_life(&mut self, life: Life) {
+    pub fn spare(&mut self) {
         let at = self.at();
-        **self.cells[at].life.get_or_insert_with(|| Box::new(life)) = life;
+        self.cells[at].life.iter_mut().for_each(|life| life.is_spared = true);
+    }
+
+    pub fn set_life(&mut self, life: Option<Life>) {
+        let at = self.at();
+        match (&mut self.cells[at].life, life) {
+            (Some(kept), Some(life)) => **kept = life,
+            (kept, life) => *kept = life.map(Box::new),
+        }
         self.visit.iter_mut().for_each(|visit| visit.changed = true);
     }
 

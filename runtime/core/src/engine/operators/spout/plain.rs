@@ -176,7 +176,7 @@ impl PlainTask {
         if cx.node().spec.blocking {
             self.flush(None, cx);
         }
-        self.is_busy = next == Ok(Next::More);
+        self.is_busy = next == Ok(Next::More) || next.is_err() && cx.node().spec.first;
         if !self.is_busy && mem::take(&mut self.others_wait) {
             Hurry::default().ask(Ending::Defer, cx);
         }

@@ -4,7 +4,10 @@
 //! owns what it emits: it keeps each tuple, in the store too, and sends it again until it is acked.
 //! The input's tree stays open meanwhile, and takes the blame if the tuple is given up.
 
-use std::{collections::BTreeMap, mem};
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+};
 
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
@@ -67,6 +70,8 @@ pub struct Emitted {
     pub time: Time,
     pub json: String,
     inputs: SmallVec<[Anchor; 1]>,
+    /// Whether a newer value of its key has been told, so that it is neither replayed nor stored.
+    is_outdated: bool,
 }
 
 #[derive(Default)]
@@ -87,6 +92,8 @@ pub struct Emits {
     pub roots: Roots<Sending, Sending>,
     groups: BTreeMap<u64, Group>,
     last_group: u64,
+    /// For a state with `Changed`: by key, the group and the place of its last value.
+    newest: Option<HashMap<String, (u64, usize)>>,
     /// The root of the group that takes more tuples, and its guard.
     open: Option<(Root, u64)>,
     /// Whether every spout upstream has an edge for dead letters.
@@ -101,7 +108,8 @@ pub struct Emits {
 
 impl Group {
     fn to_json(&self) -> String {
-        let tuples = self.tuples.iter().map(|it| format!("[{},{}]", it.time.as_micros(), it.json));
+        let tuples = self.tuples.iter().filter(|it| !it.is_outdated);
+        let tuples = tuples.map(|it| format!("[{},{}]", it.time.as_micros(), it.json));
         format!("[{}]", Vec::from_iter(tuples).join(","))
     }
 }
@@ -113,8 +121,14 @@ fn parse(json: &str) -> Result<Vec<Emitted>> {
         time: Time::from_micros(time),
         json: json.get().into(),
         inputs: SmallVec::new(),
+        is_outdated: false,
     });
     Ok(tuples.collect())
+}
+
+/// Of a tuple `[key, value]`.
+fn key_of(json: &str) -> Result<String> {
+    Ok(serde_json::from_str::<(String, &RawValue)>(json)?.0)
 }
 
 impl Emits {
@@ -125,8 +139,18 @@ impl Emits {
             upstream.all(|node| node.spout().is_none() || node.spec.takes_dead_letters);
         let (groups, last_group, open, deleted, given_up, witnessed) = Default::default();
         let roots = Roots::new(Acker::of_ranges());
-        let mut emits =
-            Self { roots, groups, last_group, open, may_give_up, deleted, given_up, witnessed };
+        let newest = cx.node().tells_changes().then(HashMap::new);
+        let mut emits = Self {
+            roots,
+            groups,
+            last_group,
+            newest,
+            open,
+            may_give_up,
+            deleted,
+            given_up,
+            witnessed,
+        };
         let owed = cx.job.chaos.iter().flat_map(|chaos| &chaos.owed).filter(|it| it.0 == cx.node);
         let stored = building.committed().emits.iter().map(|(key, json)| (Some(key.clone()), json));
         let all = Vec::from_iter(stored.chain(owed.map(|(_, json)| (None, json))));
@@ -139,32 +163,44 @@ impl Emits {
         let task = cx.task();
         if !cx.node().tells_changes() {
             for (stored, json) in all.into_iter().skip(task.index).step_by(task.count) {
-                emits.resume(parse(json)?, stored, cx);
+                emits.resume(parse(json)?, stored, cx)?;
             }
             return Ok(emits);
         }
-        // No value may follow a newer one of its key, so only the newest goes out, from the key's own task.
-        let mut newest = BTreeMap::new();
+        // Only a key's own task knows when its value is outdated.
         for (stored, json) in all {
             emits.deleted.extend(stored.filter(|_| task.index == 0));
+            let mut own = Vec::new();
             for tuple in parse(json)? {
-                let (key, _): (String, &RawValue) = serde_json::from_str(&tuple.json)?;
-                newest.extend(
-                    (keys.parse(&key, task.count)?.1 == task.index).then_some((key, tuple)),
+                own.extend(
+                    (keys.parse(&key_of(&tuple.json)?, task.count)?.1 == task.index)
+                        .then_some(tuple),
                 );
             }
-        }
-        let mut newest = newest.into_values().peekable();
-        while newest.peek().is_some() {
-            emits.resume(newest.by_ref().take(GROUP).collect(), None, cx);
+            emits.resume(own, None, cx)?;
         }
         Ok(emits)
     }
 
-    fn resume(&mut self, tuples: Vec<Emitted>, stored: Option<String>, cx: &Context) {
+    fn resume(&mut self, tuples: Vec<Emitted>, stored: Option<String>, cx: &Context) -> Result<()> {
+        let count = tuples.len();
         self.last_group += 1;
         self.groups.insert(self.last_group, Group { tuples, stored, ..Group::default() });
         self.roots.replay_at(cx.now, (self.last_group, None), History::new(cx.txid));
+        (0..count).try_for_each(|place| self.outdate_before(place))
+    }
+
+    /// No replay of a key's older value may follow the one at this place in the last group.
+    fn outdate_before(&mut self, place: usize) -> Result<()> {
+        let Some(newest) = &mut self.newest else { return Ok(()) };
+        let key = key_of(&self.groups[&self.last_group].tuples[place].json)?;
+        if let Some((number, place)) = newest.insert(key, (self.last_group, place))
+            && let Some(group) = self.groups.get_mut(&number)
+        {
+            group.tuples[place].is_outdated = true;
+            self.deleted.extend(group.stored.take());
+        }
+        Ok(())
     }
 
     /// Keeps a tuple that is about to be emitted, and gives its anchor.
@@ -184,8 +220,10 @@ impl Emits {
             }
         }
         group.born = cx.txid;
-        group.tuples.push(Emitted { time: cx.stamp.time, json, inputs });
-        Anchor { root, part: group.tuples.len() as u32 - 1 }
+        group.tuples.push(Emitted { time: cx.stamp.time, json, inputs, is_outdated: false });
+        let place = group.tuples.len() - 1;
+        self.outdate_before(place).unwrap_or_else(|error| rethrow(error));
+        Anchor { root, part: place as u32 }
     }
 
     fn end_group(&mut self, cx: &mut Context) {
@@ -241,7 +279,9 @@ impl Emits {
         let ((number, parts), history) = self.roots.next_replay(cx)?;
         let is_sent =
             |part: &u32| parts.as_ref().is_none_or(|parts| parts.binary_search(part).is_ok());
-        let tuples = (0..).zip(&self.groups[&number].tuples).filter(|(part, _)| is_sent(part));
+        let tuples = (0..)
+            .zip(&self.groups[&number].tuples)
+            .filter(|(part, it)| is_sent(part) && !it.is_outdated);
         let tuples = tuples.map(|(part, it)| (part, Stamp::at(it.time), it.json.clone())).collect();
         Some((self.roots.open(((number, parts), history), cx), tuples))
     }
@@ -272,6 +312,9 @@ impl Emits {
 
     pub fn committed(&mut self, committed: &Committed, cx: &mut Context) {
         self.roots.time_out(committed, cx);
+        if let Some(newest) = &mut self.newest {
+            newest.retain(|_, (number, _)| self.groups.contains_key(number));
+        }
         // It is for this task to time its output out, so the inputs wait.
         let inputs = self.groups.values().flat_map(|group| &group.claims);
         cx.acks.events.extend(inputs.map(|&(root, _)| (Anchor { root, part: 0 }, Event::Extended)));

@@ -199,12 +199,8 @@ impl StateTask {
 
     /// Tells some of the keys that have changed, if that is due.
     fn tell_news(&mut self, round: &Round, cx: &mut Context) -> Result<Flow> {
-        let Parts { logic, times, upkeep: Upkeep { news: Some(news), .. }, .. } = &mut self.parts
-        else {
-            return Ok(Flow::Done);
-        };
-        // The replay of a key's older value must not follow a newer one.
-        if !news.is_due(round, times.windowed || logic.emits().pending() == 0) {
+        let Some(news) = &mut self.parts.upkeep.news else { return Ok(Flow::Done) };
+        if !news.is_due(round) {
             return Ok(Flow::Done);
         }
         let keys = Vec::from_iter(news.untold.iter().take(cx.job.sizes.batch).cloned());

@@ -52,13 +52,13 @@ impl News {
     }
 
     /// Whether keys are to be told at this barrier. Once it has begun, it goes on to the last.
-    pub fn is_due(&mut self, round: &Round, may_begin: bool) -> bool {
+    pub fn is_due(&mut self, round: &Round) -> bool {
         let is_time = round.clock >= self.next || round.phase != Phase::Reading;
         if self.untold.is_empty() {
             self.is_telling = false;
             self.unstored.clear();
             self.stale.append(&mut self.stored);
-        } else if may_begin && is_time && round.ending != Ending::Defer {
+        } else if is_time && round.ending != Ending::Defer {
             (self.is_telling, self.next) = (true, round.clock + self.every);
         }
         self.is_telling

@@ -9,7 +9,6 @@ use crate::api::{
 use crate::engine::task::Context;
 use crate::engine::{operators::pacing::Backoff, protocol::Report};
 use crate::state::{
-    life::Life,
     room::{Room, Waiting},
     table::Table,
 };
@@ -285,7 +284,7 @@ impl Turns {
         }
         trace_value(key, (table, times), cx);
         self.end(outcome, logic, cx)?;
-        let next = table.due();
+        let next = table.due().filter(|_| table.has_value());
         let stands_still =
             table.timers().first.is_some_and(|next| next <= due.max(turn)) && !times.windowed;
         self.standstill =
@@ -316,8 +315,8 @@ impl Turns {
         parts: &mut Parts,
         cx: &mut Context,
     ) -> Result<()> {
-        if let Some(life) = parts.table.life().filter(|_| !is_sound) {
-            parts.table.set_life(Life::new(life.last, None));
+        if !is_sound {
+            parts.table.spare();
             return Ok(());
         }
         if parts.upkeep.news.as_mut().is_some_and(|news| news.untold.remove(key)) {
@@ -383,10 +382,10 @@ impl Turns {
             self.reach(step.unwrap_or(&standing), parts).filter(|_| stalled.is_none());
         let Parts { logic, table, times, upkeep, .. } = parts;
         let (emits, news) = (logic.emits(), upkeep.news.as_ref());
-        let has_news = news.is_some_and(|news| !news.untold.is_empty());
-        report.pending = emits.pending() + usize::from(stalled.is_some() || has_news);
-        let untold = (has_news && !times.windowed).then_some(times.closed);
-        let unacked = emits.earliest().into_iter().chain(stalled).chain(untold);
+
+        report.pending = emits.pending() + usize::from(stalled.is_some());
+
+        let unacked = emits.earliest().into_iter().chain(stalled);
         report.times.acked = step.map(|step| unacked.fold(step.until.time, Time::min));
         report.times.delays = times.delays;
         (report.fired, self.fired) = (mem::take(&mut self.has_moved), 0);

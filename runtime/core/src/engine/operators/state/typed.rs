@@ -46,7 +46,7 @@ impl Times {
     /// Call it after a tuple with this turn.
     pub fn note_delay(&mut self, table: &mut Table, turn: Time, sound_horizon: Time) {
         let asked = std::mem::replace(&mut table.asked, Time::MIN);
-        if self.has_event_time && !self.windowed {
+        if self.has_event_time && !self.windowed && turn > Time::EARLIEST {
             let delay = asked.since(turn);
             self.delays
                 .raise(Delays([if turn <= sound_horizon { delay } else { Duration::ZERO }, delay]));
@@ -69,7 +69,10 @@ impl Upkeep {
         if (self.expire.is_some() || is_news.is_some() && times.has_event_time) && table.has_value()
         {
             let last = table.life().map_or(turn, |life| life.last.max(turn));
-            table.set_life(Life::new(last, self.expire));
+            table.set_life(Some(Life::new(last, self.expire)));
+        } else if self.news.is_none() && table.life().is_some() {
+            // An earlier program has left it, and a later one must not believe it.
+            table.set_life(None);
         }
     }
 }
