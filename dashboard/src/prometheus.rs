@@ -82,7 +82,7 @@ fn label(labels: &str, name: &str, value: &str) -> Labels {
 type OfTask = fn(&TaskMetrics) -> f64;
 type OfNode = fn(&NodeMetrics) -> Option<f64>;
 
-const OF_TASKS: [(&str, &str, OfTask); 9] = [
+const OF_TASKS: [(&str, &str, OfTask); 10] = [
     ("emitted_total", "Tuples emitted, replays included.", |task| task.counters.emitted as f64),
     ("executed_total", "Tuples taken.", |task| task.counters.executed as f64),
     ("acked_total", "Roots acked or committed.", |task| task.counters.acked as f64),
@@ -90,6 +90,7 @@ const OF_TASKS: [(&str, &str, OfTask); 9] = [
     ("dead_letters_total", "Tuples that ran out of retries.", |task| {
         task.counters.dead_letters as f64
     }),
+    ("bad_total", "Rows or lines that a spout could not read.", |task| task.counters.bad as f64),
     ("late_total", "Tuples that came after their window had closed.", |task| {
         task.counters.late as f64
     }),

@@ -70,14 +70,14 @@ pub use stormglass_core::{
     Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
     Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
     OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
-    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional,
+    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, TimeFormat, Transactional,
     TransactionalSpout, UnroutedStream, View, beside_progress, metrics, type_name,
 };
 #[cfg(feature = "files")]
 #[doc(inline)]
 pub use stormglass_files::{
     BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Paths, Placed,
-    Row, Stdin,
+    Roll, Row, Spelling, Stdin,
 };
 #[doc = include_str!("topology.md")]
 pub use stormglass_macros::topology;
@@ -123,7 +123,7 @@ pub mod prelude {
     };
     #[cfg(feature = "files")]
     pub use crate::{
-        BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Placed, Row,
-        Stdin,
+        BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Placed,
+        Roll, Row, Spelling, Stdin,
     };
 }

@@ -1,98 +1,64 @@
-//! Gives each input its partition name. A file has one name, under whichever path it is reached,
-//! and keeps it from run to run.
+//! Gives each named input its partition. A file has one, under whichever path it is reached, and keeps it
+//! from run to run.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    fs::{self, File, Metadata},
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
 };
 
 use stormglass_core::{Error, Opening, Result, Semantics};
 
 use super::{
+    content::{Content, Stamp},
     io_error,
+    log::{Log, Role},
     pipe::Pipe,
-    position::{Identity, Position, device_and_inode},
+    position::{Identity, Likeness, Position, device_and_inode},
+    rotation::{Rank, family, may_inherit},
 };
-
-/// What the user asked to read.
-pub(super) enum Inputs {
-    Paths(Vec<PathBuf>),
-    Folder(PathBuf),
-}
-
-impl Inputs {
-    /// The paths. Of a folder, those of the files that it shows now.
-    pub fn list(&self) -> Result<Vec<PathBuf>> {
-        let folder = match self {
-            Self::Paths(paths) => return Ok(paths.clone()),
-            Self::Folder(folder) => folder,
-        };
-        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let mut paths: Vec<_> = entries
-            .map_err(|error| unreadable(folder.display(), io_error(error)))?
-            .into_iter()
-            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-            .map(|entry| entry.path())
-            .filter(|path| path.is_file())
-            .collect();
-        paths.sort();
-        Ok(paths)
-    }
-}
 
 pub(super) fn unreadable(name: impl std::fmt::Display, error: Error) -> Error {
     error.context(format_args!("cannot read {name}"))
 }
 
-/// It differs after any write to a file.
-pub(super) type Stamp = (Identity, u64, Option<SystemTime>);
-
-pub(super) fn stamp(metadata: &Metadata) -> Stamp {
-    (Identity::of(metadata), metadata.len(), metadata.modified().ok())
-}
-
-pub(super) struct FileEntry {
-    /// The path as the user gave it.
-    pub name: Arc<str>,
-    /// The canonical path.
-    pub path: PathBuf,
-    pub identity: Identity,
-    /// The file as it was when its head was last checked.
-    pub checked: Option<Stamp>,
-    /// The offset after which the file, as it was checked, holds no whole record.
-    pub idle_at: Option<u64>,
-}
-
 pub(super) enum Entry {
-    File(FileEntry),
+    File(Box<Log>),
     Pipe(Arc<str>, Arc<Pipe>),
 }
 
 #[derive(Default)]
 pub(super) struct Catalog {
-    /// The partitions that exist now, in the order given.
+    /// The partitions, in the order given.
     pub names: Vec<String>,
     pub entries: HashMap<String, Entry>,
-    /// The last known position of every partition, also of those that are gone.
-    pub positions: BTreeMap<String, Position>,
 }
 
+type Positions = BTreeMap<String, Position>;
+
 impl Catalog {
-    /// Lists the inputs, and refuses any that no longer matches its saved position.
-    pub fn open(inputs: &Inputs, start: &Opening<Position>) -> Result<Self> {
-        let (pipes, files): (Vec<_>, Vec<_>) =
-            inputs.list()?.into_iter().partition(|path| is_pipe(path));
-        let mut catalog = Self { positions: start.positions.clone(), ..Self::default() };
-        catalog.list_files(inputs, &files)?;
+    /// Refuses an input that no longer matches its saved position.
+    pub fn open(paths: &[PathBuf], start: &Opening<Position>, follow: bool) -> Result<Self> {
+        let (pipes, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_pipe(path));
+        let mut catalog = Self::default();
+        let logs = distinct_files(&files, &start.positions)?;
+        let names = Naming::new(&start.positions).of(&logs);
+        for (name, mut log) in
+            names.into_iter().zip(logs).filter_map(|(name, log)| Some((name?, log)))
+        {
+            if let Some(position) = start.positions.get(&name) {
+                log.check(position, follow).map_err(|error| unreadable(&log.name, error))?;
+            }
+            catalog.names.push(name.clone());
+            catalog.entries.insert(name, Entry::File(Box::new(log)));
+        }
         for path in pipes {
-            let is_stdin = ["-", "/dev/stdin", "/dev/fd/0"].map(Path::new).contains(&&*path);
+            let is_stdin = ["-", "/dev/stdin", "/dev/fd/0"].map(Path::new).contains(&&**path);
             let (path, name): (_, Arc<str>) = match is_stdin {
                 true => (Path::new("-"), "stdin".into()),
-                false => (&*path, path.to_string_lossy().into()),
+                false => (&**path, path.to_string_lossy().into()),
             };
             if start.semantics == Semantics::ExactlyOnce {
                 return Err(Error::permanent(format_args!(
@@ -110,68 +76,150 @@ impl Catalog {
         }
         Ok(catalog)
     }
+}
 
-    /// Makes `paths` the partitions that exist.
-    pub fn list_files(&mut self, inputs: &Inputs, paths: &[PathBuf]) -> Result<()> {
-        let files = distinct_files(inputs, paths)?;
-        let mut by_identity = HashMap::<_, Vec<_>>::new();
-        for (name, position) in self.positions.iter().filter(|(_, at)| at.identity.inode != 0) {
-            by_identity.entry(position.identity).or_default().push((name, position));
+/// Hands out the names of partitions.
+struct Naming<'a> {
+    positions: &'a Positions,
+    by_identity: HashMap<Identity, Vec<&'a String>>,
+    by_family: HashMap<PathBuf, Vec<&'a String>>,
+    taken: HashSet<String>,
+}
+
+impl<'a> Naming<'a> {
+    fn new(positions: &'a Positions) -> Self {
+        let (mut by_identity, mut by_family) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (name, position) in positions {
+            by_identity.entry(position.identity).or_default().push(name);
+            by_family.entry(family(Path::new(&*position.path)).0).or_default().push(name);
         }
-        // Known files claim their names first, so that after a rotation the new file at the old
-        // path gets a name of its own.
-        let mut taken = HashSet::new();
-        let mut former_name = |file: &FileEntry| {
-            let (name, _) = by_identity.get(&file.identity)?.iter().find(|(name, position)| {
-                // With no birth time, only its content tells a file from an heir to its inode.
-                let matches = || File::open(&file.path).is_ok_and(|it| position.check(&it).is_ok());
-                !taken.contains(*name) && (file.identity.born.is_some() || matches())
-            })?;
-            taken.insert(name.to_string());
-            Some(name.to_string())
-        };
-        let former: Vec<_> = files.iter().map(&mut former_name).collect();
+        Self { positions, by_identity, by_family, taken: HashSet::new() }
+    }
 
-        let (mut names, mut entries) = (Vec::new(), HashMap::new());
-        for (mut file, former) in files.into_iter().zip(former) {
-            let name = former.unwrap_or_else(|| self.name_at(&file.path, &taken));
-            taken.insert(name.clone());
-            if let Some(Entry::File(known)) = self.entries.get(&name) {
-                (file.checked, file.idle_at) = (known.checked, known.idle_at);
-            } else if let Some(position) = self.positions.get(&name) {
-                let checked = File::open(&file.path).map_err(io_error);
-                let checked = checked.and_then(|opened| position.check(&opened));
-                checked.map_err(|error| unreadable(&file.name, error))?;
+    /// `None` for an old file that the partition of its log covers.
+    fn of(mut self, logs: &[Log]) -> Vec<Option<String>> {
+        let mut names = vec![None; logs.len()];
+        // Known files claim their names first, so that a new file at an old path gets a name of its own.
+        let claims: [fn(&Self, &Log) -> Option<String>; 4] = [
+            |this, log| this.by_identity(log).filter(|_| log.role != Role::Old),
+            |this, log| {
+                Some(this.at(&log.path))
+                    .filter(|it| log.role == Role::Log && this.positions.contains_key(it))
+            },
+            |this, log| this.by_identity(log).or_else(|| this.inherited(log)),
+            |this, log| match log.role {
+                _ if this.is_covered(log) || log.is_twin() => None,
+                Role::Old => Some(this.fresh(&log.path)),
+                _ => Some(this.at(&log.path)),
+            },
+        ];
+        for claim in claims {
+            for (name, log) in names.iter_mut().zip(logs).filter(|(name, _)| name.is_none()) {
+                *name = claim(&self, log);
+                self.taken.extend(name.clone());
             }
-            let start = || Position { identity: file.identity, ..Position::default() };
-            self.positions.entry(name.clone()).or_insert_with(start);
-            names.push(name.clone());
-            entries.insert(name, Entry::File(file));
         }
-        (self.names, self.entries) = (names, entries);
-        Ok(())
+        names
+    }
+
+    fn is_held_by(&self, name: &str, log: &Log) -> bool {
+        let (at, content) = (&self.positions[name], Content::open(&log.path).ok().flatten());
+        !at.is_at_start() && content.is_some_and(|it| at.compare(&it) == Ok(Likeness::Same))
+    }
+
+    fn by_identity(&self, log: &Log) -> Option<String> {
+        let known =
+            self.by_identity.get(&log.stamp.identity).filter(|_| log.stamp.identity.inode != 0)?;
+        // With no birth time, only its content tells a file from an heir to its inode.
+        let is_it = |name: &&&String| {
+            !self.taken.contains(**name)
+                && (log.stamp.identity.born.is_some() || self.is_held_by(name, log))
+        };
+        known.iter().find(is_it).map(|name| name.to_string())
+    }
+
+    /// The partition of a file that has been packed or copied to this one.
+    fn inherited(&self, log: &Log) -> Option<String> {
+        let is_it = |name: &&&String| {
+            !self.taken.contains(**name)
+                && may_inherit(&log.path, Path::new(&*self.positions[**name].path))
+                && self.is_held_by(name, log)
+        };
+        self.by_family.get(&family(&log.path).0)?.iter().find(is_it).map(|name| name.to_string())
+    }
+
+    /// Whether it is an old file of a log that has been read since before it was rotated.
+    fn is_covered(&self, log: &Log) -> bool {
+        let (base, rank) = family(&log.path);
+        let name = numbered(&base, self.count(&base));
+        let Some(at) = self.positions.get(&name).filter(|_| rank != Rank::Live) else {
+            return false;
+        };
+        let is_newer = |time: Option<i64>| {
+            Stamp::at(&log.path).zip(time).is_some_and(|(it, time)| it.modified >= time)
+        };
+        let is_unrotated = at.generation == 0
+            && Content::open(&base).ok().flatten().is_some_and(|live| match at.is_at_start() {
+                true => Some(live.stamp.modified) == at.modified,
+                false => {
+                    live.stamp.identity == at.identity && at.compare(&live) == Ok(Likeness::Same)
+                }
+            });
+        let is_covered = !is_unrotated
+            && (is_newer(at.since.or(at.identity.born)) || self.is_held_by(&name, log));
+        if is_covered && log.role != Role::Old {
+            tracing::warn!(
+                "{} is left out: it is read as an old file of {}, so name that",
+                log.name,
+                base.display()
+            );
+        }
+        is_covered
+    }
+
+    /// How many files have had a partition under this path, or 1 if none has.
+    fn count(&self, path: &Path) -> u64 {
+        (1..).find(|nth| !self.positions.contains_key(&numbered(path, nth + 1))).unwrap_or(1)
     }
 
     /// The name of the latest file at `path`, or the next one if that file lives on elsewhere.
-    fn name_at(&self, path: &Path, taken: &HashSet<String>) -> String {
-        let path = path.to_string_lossy();
-        let name = |nth: u64| if nth == 1 { path.to_string() } else { format!("{path} ({nth})") };
-        let mut nth = 1;
-        while taken.contains(&name(nth)) || self.positions.contains_key(&name(nth + 1)) {
-            nth += 1;
-        }
-        name(nth)
+    fn at(&self, path: &Path) -> String {
+        let mut names = (self.count(path)..).map(|nth| numbered(path, nth));
+        names.find(|name| !self.taken.contains(name)).unwrap_or_default()
+    }
+
+    fn fresh(&self, path: &Path) -> String {
+        let mut names = (1..).map(|nth| numbered(path, nth));
+        names
+            .find(|name| !self.taken.contains(name) && !self.positions.contains_key(name))
+            .unwrap_or_default()
     }
 }
 
+fn numbered(path: &Path, nth: u64) -> String {
+    if nth == 1 { path.display().to_string() } else { format!("{} ({nth})", path.display()) }
+}
+
 /// The files at `paths`, each once, however many links and spellings lead to it.
-fn distinct_files(inputs: &Inputs, paths: &[PathBuf]) -> Result<Vec<FileEntry>> {
+fn distinct_files(paths: &[&PathBuf], positions: &Positions) -> Result<Vec<Log>> {
     let (mut seen_paths, mut seen_inodes) = (HashSet::new(), HashSet::new());
-    let mut files = Vec::new();
+    let mut logs = Vec::new();
     for given in paths {
+        let name = given.to_string_lossy().into();
         let found = File::open(given).and_then(|it| Ok((it.metadata()?, fs::canonicalize(given)?)));
         let (metadata, path) = match found {
-            Err(error) if has_left(inputs, &error) => continue,
+            // Between a rotation and the next write, a log may have no file.
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && let Some(path) = in_real_folder(given)
+                        .filter(|it| positions.contains_key(&numbered(it, 1))) =>
+            {
+                logs.extend(
+                    seen_paths.insert(path.clone()).then(|| Log::new(name, path, Stamp::default())),
+                );
+                continue;
+            }
             found => found.map_err(|error| unreadable(given.display(), io_error(error)))?,
         };
         if metadata.is_dir() {
@@ -180,16 +228,24 @@ fn distinct_files(inputs: &Inputs, paths: &[PathBuf]) -> Result<Vec<FileEntry>> 
         }
         let inode = device_and_inode(&metadata);
         if seen_paths.insert(path.clone()) && (inode.1 == 0 || seen_inodes.insert(inode)) {
-            let (name, identity) = (given.to_string_lossy().into(), Identity::of(&metadata));
-            files.push(FileEntry { name, path, identity, checked: None, idle_at: None });
+            logs.push(Log::new(name, path, Stamp::of(&metadata)));
         }
     }
-    Ok(files)
+    let mut members = HashMap::<_, usize>::new();
+    logs.iter().for_each(|log| *members.entry(family(&log.path).0).or_default() += 1);
+    for log in &mut logs {
+        log.role = match family(&log.path).0 {
+            base if base == log.path || members[&base] == 1 => Role::Log,
+            base if seen_paths.contains(&base) => Role::Old,
+            _ => Role::Part,
+        };
+    }
+    Ok(logs)
 }
 
-/// Whether the error only means that a file has left the folder, as it may.
-pub(super) fn has_left(inputs: &Inputs, error: &io::Error) -> bool {
-    matches!(inputs, Inputs::Folder(_)) && error.kind() == io::ErrorKind::NotFound
+pub(super) fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
 }
 
 /// Whether what is read from this path is gone afterwards.

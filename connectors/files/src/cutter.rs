@@ -9,12 +9,15 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{
     LINE_LIMIT,
     csv::{Header, records},
-    encoding::Encoding,
+    encoding::{Encoding, Given},
     position::{Bytes, Position},
 };
 
 /// Room for the longest line, with a byte-order mark and a CRLF in UTF-16.
 const WIDEST: usize = LINE_LIMIT + 8;
+
+/// What is given out of a line that is too long.
+const OVERLONG_START: usize = 64 << 10;
 
 /// Looks for the header at the start of a text, given whether the text is all that there will be.
 /// `None` asks for more text.
@@ -23,7 +26,8 @@ pub(super) type FindHeader<'a> = &'a dyn Fn(&str, bool) -> Result<Option<Header>
 pub(super) struct Cutter {
     /// The bytes that a slice aims for.
     pub slice: usize,
-    buffer: Vec<u8>,
+    /// After a cut, its input from the tail of its start on.
+    pub buffer: Vec<u8>,
 }
 
 impl Default for Cutter {
@@ -39,7 +43,7 @@ impl Cutter {
         input: &impl Bytes,
         from: &Position,
         follow: bool,
-        find_header: Option<FindHeader>,
+        (find_header, given): (Option<FindHeader>, Given),
     ) -> Result<Cut<Position>> {
         let mut end = from.clone();
         let mut window = self.slice.max(4);
@@ -50,45 +54,46 @@ impl Cutter {
             let is_all = bytes.len() < window;
             let ended = is_all && complete && !follow;
             let mut mark = 0;
-            if from.offset == 0 {
-                (end.encoding, mark) = Encoding::from_mark(bytes)?;
+            if from.is_at_start() {
+                (end.encoding, mark) = Encoding::from_mark(bytes, given)?;
                 bytes = &bytes[mark..];
             }
             if let (Some(find), None) = (find_header, &end.header) {
-                if from.offset > 0 {
+                if !from.is_at_start() {
                     return Err(Error::permanent("an earlier run read it as lines, not as CSV"));
                 }
-                end.header = find(&end.encoding.preview(bytes), ended)?.map(Arc::new);
+                end.header = find(&end.encoding.preview(bytes, given), ended)?.map(Arc::new);
             }
 
             let outline = end.encoding.outline(bytes);
             // Elsewhere a lone CR is part of its line, as a progress bar in a log writes it.
-            if from.offset == 0 && find_header.is_none() && (ended || window == WIDEST) {
+            if from.is_at_start() && find_header.is_none() && (ended || window == WIDEST) {
                 end.cr_lines =
                     !outline.contains(&b'\n') && outline.trim_ascii_end().contains(&b'\r');
             }
             let line_end = end.line_end();
+            let is_csv = find_header.is_some();
             let mut units = match &end.header {
+                _ if from.overlong => rest_of_line(&outline, &mut end, is_csv, ended),
                 Some(header) => records::whole(&outline, header.delimiter, ended),
-                None if find_header.is_some() => 0,
+                None if is_csv => 0,
                 None if ended => outline.len(),
                 None => memrchr(line_end, &outline).map_or(0, |newline| newline + 1),
             };
-            if bytes.len() > LINE_LIMIT {
-                // A quote that is still open after this much spoils only its own line.
-                units = units.max(first_line(&outline, &end, find_header.is_some())?);
+            if bytes.len() > LINE_LIMIT && !from.overlong {
+                units = of_long_input(&outline, units, &mut end, is_csv)?;
             }
-            // Half a code unit at the very end goes to the reader, which refuses it.
+            // Half a code unit at the very end goes to the reader, and spoils its line.
             let takes_all = ended && units == outline.len();
             let len = if takes_all { bytes.len() } else { units * end.encoding.unit() };
 
             if len > 0 {
                 let taken = &outline[..units];
-                let is_csv = end.header.is_some();
                 end.offset += (mark + len) as u64;
                 end.lines +=
                     if is_csv { records::line_ends(taken) } else { count(line_end, taken) };
-                end.unended = !(taken.ends_with(&[line_end]) || is_csv && taken.ends_with(b"\r"));
+                let is_ended = taken.ends_with(&[line_end]) || is_csv && taken.ends_with(b"\r");
+                end.unended = !(is_ended || end.overlong || taken.ends_with(&[0]));
                 let read = &self.buffer[..from.tail_len() + mark + len];
                 end.tail = xxh3_64(&read[read.len() - end.tail_len()..]);
                 return Ok(Cut::Until(end));
@@ -105,17 +110,33 @@ fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr_iter(byte, bytes).count() as u64
 }
 
-/// The units of the first line with its end, or 0 if the end has yet to come. It refuses a line
-/// that is too long.
-fn first_line(outline: &[u8], at: &Position, is_csv: bool) -> Result<usize> {
-    let end = if is_csv { memchr2(b'\n', b'\r', outline) } else { memchr(at.line_end(), outline) };
-    let line = &outline[..end.unwrap_or(outline.len())];
-    if line.strip_suffix(b"\r").unwrap_or(line).len() * at.encoding.unit() > LINE_LIMIT {
-        let number = at.lines + 1;
-        return Err(Error::permanent(format_args!("line {number} is over the limit of 16 MiB")));
-    }
-    if is_csv && at.header.is_none() {
+/// Where the first line ends, and where the next one starts.
+fn first_end(outline: &[u8], at: &Position, is_csv: bool) -> Option<(usize, usize)> {
+    let end = if is_csv { memchr2(b'\n', b'\r', outline) } else { memchr(at.line_end(), outline) }?;
+    Some((end, end + 1 + usize::from(outline[end..].starts_with(b"\r\n"))))
+}
+
+/// The units to skip of a line that is too long.
+fn rest_of_line(outline: &[u8], end: &mut Position, is_csv: bool, ended: bool) -> usize {
+    // A last CR may be half a CRLF.
+    let outline = outline.strip_suffix(b"\r").filter(|_| is_csv && !ended).unwrap_or(outline);
+    let next = first_end(outline, end, is_csv).map(|(_, next)| next);
+    end.overlong = next.is_none();
+    next.unwrap_or(outline.len())
+}
+
+/// The units to take of more input than a line may hold, of which `whole` are whole records.
+fn of_long_input(outline: &[u8], whole: usize, end: &mut Position, is_csv: bool) -> Result<usize> {
+    if is_csv && end.header.is_none() {
         return Err(Error::permanent("its first 16 MiB hold no header"));
     }
-    Ok(end.map_or(0, |end| end + 1 + usize::from(outline[end..].starts_with(b"\r\n"))))
+    let first = first_end(outline, end, is_csv);
+    let line = &outline[..first.map_or(outline.len(), |(end, _)| end)];
+    if line.strip_suffix(b"\r").unwrap_or(line).len() * end.encoding.unit() <= LINE_LIMIT {
+        // A quote that is still open after this much spoils only its own line.
+        return Ok(whole.max(first.map_or(0, |(_, next)| next)));
+    }
+    let hole = line.iter().take_while(|byte| **byte == 0).count();
+    end.overlong = hole == 0;
+    Ok(if end.overlong { OVERLONG_START } else { hole })
 }

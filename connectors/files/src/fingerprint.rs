@@ -9,16 +9,17 @@ use stormglass_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    catalog::{Inputs, is_pipe, unreadable},
+    catalog::{in_real_folder, is_pipe, unreadable},
     io_error,
     position::{Bytes, HEAD},
+    source::Inputs,
 };
 
 /// A line for each file. Files that are followed may be growing, so their paths must do: each range
 /// is checked again when it is read.
 pub(super) fn of(inputs: &Inputs, follow: bool) -> Result<String> {
     let paths = match inputs {
-        Inputs::Folder(folder) if follow => vec![folder.clone()],
+        Inputs::Folder(selection) if follow => vec![selection.root.clone()],
         _ => inputs.list()?,
     };
     let line =
@@ -32,7 +33,10 @@ fn describe(path: &Path, follow: bool) -> Result<String> {
             "the other processes of a cluster cannot read a pipe; save it to a file",
         ));
     }
-    let path = fs::canonicalize(path).map_err(io_error)?;
+    // A log that is being rotated may have no file.
+    let path = fs::canonicalize(path)
+        .or_else(|it| in_real_folder(path).filter(|_| follow).ok_or(it))
+        .map_err(io_error)?;
     if follow {
         return Ok(format!("{}\n", path.display()));
     }

@@ -10,6 +10,7 @@ use super::{
     position::Position,
     row::GoodRow,
     source::{LineNumbers, Source, delegate_to_source},
+    spelling::reading_options,
 };
 
 /// One JSON value a line, read as `T`. It is transactional, and finds, resumes and refuses files as
@@ -29,15 +30,14 @@ impl<T, Good> JsonLines<T, Good> {
     ///
     /// If there is no path. The files themselves are checked when the run starts.
     pub fn new(paths: impl Paths) -> Result<Self> {
-        Ok(Self { source: Source::of_paths(paths)?, rows: PhantomData })
+        Source::of_paths(paths).map(Self::of)
     }
 
-    /// Keeps reading as the files grow, and waits for the end of a half-written line.
-    #[must_use]
-    pub fn follow(mut self, follow: bool) -> Self {
-        self.source.follow = follow;
-        self
+    pub(super) fn of(source: Source) -> Self {
+        Self { source, rows: PhantomData }
     }
+
+    reading_options!();
 }
 
 impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonLines<T, Good> {
@@ -51,27 +51,41 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
     }
 
     fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
-        let (slice, mut lines) = (self.source.read(&range)?, Vec::new());
-        slice.for_each_line(|line, place| {
+        let times = self.source.spelling.times.clone();
+        let (slice, mut lines, mut bad) = (self.source.read(&range)?, Vec::new(), 0);
+        let each = |line, place: Range<usize>| {
             // Files that were joined with `cat` have a byte-order mark at each seam.
-            let text = slice.text[place].trim_start_matches('\u{FEFF}');
-            if !text.trim_ascii().is_empty() {
-                lines.push(line);
-                out.push(match serde_json::from_str(text) {
-                    Ok(row) => Row::Good(Good::at(&slice.file, line, row)),
-                    Err(error) => {
-                        Row::Bad(BadRow::new(&slice.file, line, reason(&error, text), text))
-                    }
-                });
+            let text = slice.text[place.clone()].trim_start_matches('\u{FEFF}');
+            if text.trim_ascii().is_empty() {
+                return;
             }
-        });
-        self.source.lines = LineNumbers::Some(lines);
+            lines.push(line);
+            let reason = match slice.flaw_in(&place) {
+                Some(flaw) => flaw.into(),
+                None => match serde_json::from_str(text) {
+                    Ok(row) => return out.push(Row::Good(Good::at(&slice.file, line, row))),
+                    Err(error) => reason(&error, text),
+                },
+            };
+            bad += 1;
+            out.push(Row::Bad(BadRow::new(&slice.file, line, reason, text)));
+        };
+        times.apply(|| slice.for_each_line(each));
+        (self.source.lines, self.source.bad) = (LineNumbers::Some(lines), bad);
         Ok(())
     }
 }
 
 fn reason(error: &serde_json::Error, text: &str) -> String {
-    let text = text.trim_ascii();
+    let (message, text) = (error.to_string(), text.trim_ascii());
+    if message.starts_with("unexpected end of hex escape")
+        || message.contains("surrogate in hex escape")
+    {
+        return format!(
+            "the escape before column {} is an unpaired surrogate, as of an emoji that was cut in two",
+            error.column()
+        );
+    }
     let hint = if text.starts_with('[') || text == "]" || text.ends_with("},") {
         "; if the file is one JSON array, save it with one value a line"
     } else if error.is_eof() {
@@ -80,5 +94,5 @@ fn reason(error: &serde_json::Error, text: &str) -> String {
         ""
     };
     // The parser saw this line alone, so its own line number is always 1.
-    format!("{}{hint}", error.to_string().replace(" at line 1 column ", " at column "))
+    format!("{}{hint}", message.replace(" at line 1 column ", " at column "))
 }

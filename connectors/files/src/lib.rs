@@ -7,26 +7,37 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod catalog;
+mod content;
 mod csv;
 mod cutter;
+mod cutting;
 mod encoding;
+mod fetch;
 mod fingerprint;
+mod folder;
 mod json;
 mod line;
 mod lines;
+mod log;
+mod packed;
 mod paths;
 mod pipe;
 mod position;
+mod rotation;
 mod row;
 mod sinks;
+mod slice;
 mod source;
+mod spelling;
 
+pub use folder::Folder;
 pub use json::JsonLines;
 pub use line::Line;
-pub use lines::{Folder, Lines, Stdin};
+pub use lines::{Lines, Stdin};
 pub use paths::Paths;
 pub use row::{BadRow, Placed, Row};
-pub use sinks::{CsvSink, JsonLinesSink, LineSink};
+pub use sinks::{CsvSink, JsonLinesSink, LineSink, Roll};
+pub use spelling::Spelling;
 
 pub use self::csv::Csv;
 
@@ -41,7 +52,7 @@ macro_rules! debug_by_name {
     )*};
 }
 
-debug_by_name!(Lines, Folder, Stdin, Csv<T, Good>, JsonLines<T, Good>);
+debug_by_name!(Lines, Folder<S>, Stdin, Csv<T, Good>, JsonLines<T, Good>);
 debug_by_name!(LineSink<T>, JsonLinesSink<T>, CsvSink<T>);
 
 /// The most bytes in a line, or in a CSV row that spans lines.

@@ -5,7 +5,7 @@ use std::{fmt, hash, ops::Deref, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stormglass_core::Key;
 
-use super::source::Slice;
+use super::slice::Slice;
 
 /// A line without its line end. It derefs to `str`, and compares and groups by its text.
 ///

@@ -1,23 +1,22 @@
-//! The three spouts of lines, one of each kind.
+//! The spouts of lines.
 
-use std::{ops::Range, path::Path};
+use std::ops::Range;
 
-use stormglass_core::{
-    Cut, NonTransactionalSpout, OpaqueSpout, PartitionedSpout, Result, TransactionalSpout,
-};
+use stormglass_core::{Cut, NonTransactionalSpout, PartitionedSpout, Result, TransactionalSpout};
 
 use super::{
     Line, Paths,
-    catalog::Inputs,
     position::Position,
-    source::{LineNumbers, Source, delegate_to_source},
+    slice::Slice,
+    source::{Inputs, LineNumbers, Source, delegate_to_source},
+    spelling::reading_options,
 };
 
 /// The lines of files, read in parallel. It is transactional.
 ///
-/// Files are UTF-8, or UTF-16 with a byte-order mark, and lines end in LF or CRLF. A line may hold
-/// 16 MiB. With a store, a later run reads only what was appended, and refuses a file that was
-/// truncated or replaced.
+/// Files may be packed by gzip or zstd, and lines end in LF or CRLF. A line with invalid bytes, or of
+/// over 16 MiB, comes with U+FFFD, and is logged. With a store, a later run reads only what is new, also
+/// after a rotation, and refuses a file that was edited.
 pub struct Lines {
     pub(super) source: Source,
 }
@@ -34,12 +33,7 @@ impl Lines {
         Ok(Self { source: Source::of_paths(paths)? })
     }
 
-    /// Keeps reading as the files grow, and waits for the end of a half-written line.
-    #[must_use]
-    pub fn follow(mut self, follow: bool) -> Self {
-        self.source.follow = follow;
-        self
-    }
+    reading_options!();
 }
 
 /// The lines of stdin, read as [`Lines`] reads a file. It is non-transactional: what it read is
@@ -61,34 +55,26 @@ impl Default for Stdin {
     }
 }
 
-/// The lines that the files in a folder have now, read as [`Lines`] reads them. It is opaque: files
-/// may come and go between a batch and its replay.
-///
-/// Subfolders and names that start with a dot are left out. A file that is renamed within the
-/// folder keeps its position.
-pub struct Folder {
-    pub(super) source: Source,
-}
+/// The bad lines that one task logs.
+const LOGGED_LINES: usize = 100;
 
-impl Folder {
-    /// Reads the files in this folder.
-    ///
-    /// # Errors
-    ///
-    /// If the path is empty. The folder itself is checked when the run starts.
-    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        if path.as_ref().as_os_str().is_empty() {
-            return Err(stormglass_core::Error::permanent("no input folder was given"));
+/// Logs the bad lines of a slice, and counts them.
+#[cold]
+fn report(slice: &Slice, logged: usize) -> usize {
+    let mut bad = 0;
+    slice.for_each_line(|line, place| {
+        let Some(reason) = slice.flaw_in(&place) else { return };
+        bad += 1;
+        if logged + bad <= LOGGED_LINES {
+            let rest = if logged + bad == LOGGED_LINES {
+                "; further such lines are only counted"
+            } else {
+                ""
+            };
+            tracing::warn!("{}, line {line} is read with U+FFFD: {reason}{rest}", slice.file);
         }
-        Ok(Self { source: Source::new(Inputs::Folder(path.as_ref().into())) })
-    }
-
-    /// Keeps reading as files grow and appear, and waits for the end of a half-written line.
-    #[must_use]
-    pub fn follow(mut self, follow: bool) -> Self {
-        self.source.follow = follow;
-        self
-    }
+    });
+    bad
 }
 
 macro_rules! line_spouts {
@@ -105,7 +91,11 @@ macro_rules! line_spouts {
 
             fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Line>) -> Result<()> {
                 let before = out.len();
-                Line::split(&self.source.read(&range)?, out);
+                let logged = self.source.logged;
+                let slice = self.source.read(&range)?;
+                Line::split(&slice, out);
+                let bad = if slice.has_flaws() { report(&slice, logged) } else { 0 };
+                (self.source.bad, self.source.logged) = (bad as u64, logged + bad);
                 let first = out.get(before).map_or(0, Line::number);
                 self.source.lines = LineNumbers::All(first..first + (out.len() - before) as u64);
                 Ok(())
@@ -114,4 +104,4 @@ macro_rules! line_spouts {
     )*};
 }
 
-line_spouts!(Lines: TransactionalSpout, Folder: OpaqueSpout, Stdin: NonTransactionalSpout);
+line_spouts!(Lines: TransactionalSpout, Stdin: NonTransactionalSpout);

@@ -17,6 +17,7 @@ use stormglass_core::{Error, Result};
 
 use super::{
     LINE_LIMIT, io_error,
+    packed::{Packing, Unpacker},
     position::{Bytes, Identity, Position},
 };
 
@@ -68,12 +69,12 @@ impl Pipe {
         let (filled, from) = (pipe.clone(), path.to_owned());
         thread::Builder::new().name("stormglass-pipe".into()).spawn(move || {
             let end = if from == Path::new("-") {
-                filled.fill(io::stdin())
+                filled.unpack(io::stdin())
             } else {
-                File::open(from).and_then(|file| filled.fill(file))
+                File::open(from).map_err(io_error).and_then(|file| filled.unpack(file))
             };
             let mut state = lock(&filled.state);
-            state.end = Some(end.map_err(|error| Error::permanent(io_error(error))));
+            state.end = Some(end.map_err(Error::permanent));
             state.waker.wake_by_ref();
         })?;
         pipes.insert(path.to_owned(), pipe.clone());
@@ -87,6 +88,16 @@ impl Pipe {
             (settled.identity, &settled.name) == (position.identity, &position.name)
         };
         lock(&PIPES).values().find(holds).cloned()
+    }
+
+    fn unpack(&self, mut input: impl Read) -> Result<()> {
+        let mut start = Vec::new();
+        while Packing::is_open(&start) && input.by_ref().take(1).read_to_end(&mut start)? > 0 {}
+        let whole = start.chain(input);
+        Ok(match Packing::of(&start)? {
+            Some(packing) => self.fill(Unpacker::new(packing, whole)?),
+            None => self.fill(whole),
+        }?)
     }
 
     fn fill(&self, mut input: impl Read) -> io::Result<()> {

@@ -14,10 +14,17 @@ use serde::{Deserialize, Serialize};
 use stormglass_core::{Error, Result, Time};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{csv::Header, encoding::Encoding, io_error};
+use super::{
+    content::{Content, Stamp},
+    csv::Header,
+    encoding::Encoding,
+    io_error,
+};
 
 pub(super) const HEAD: u64 = 64 << 10;
 pub(super) const TAIL: u64 = 4 << 10;
+/// In microseconds: how long a copy may still be touched once it has reached the end of its log.
+const COPY_SLACK: i64 = 500_000;
 
 /// Input that can be read at any offset.
 pub(super) trait Bytes {
@@ -101,6 +108,51 @@ pub struct Position {
     /// The columns, if the input is CSV.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) header: Option<Arc<Header>>,
+    /// Where the text starts, after a hole. `head` and `tail` cover nothing before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) origin: u64,
+    /// Four hex digits of XXH3 for the first 2, 4, 8 and so on of the bytes that `head` covers. By
+    /// them, a copy is known that ends before `offset`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) starts: String,
+    /// Whether `offset` is within a line that is too long.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) overlong: bool,
+    /// The bytes of the file that were seen after this place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) left: u64,
+    /// The length of a packed file, if this is the end of its text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) packed_len: Option<u64>,
+    /// How many rotations the log has been followed through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) generation: u64,
+    /// In microseconds: when the log had last been written at its first cut, and at this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) since: Option<i64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) modified: Option<i64>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What a file is to a position.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Likeness {
+    /// It holds all that was read.
+    Same,
+    /// It is a beginning of that.
+    Shorter,
+    /// It has at least `TAIL` bytes of that in their place, and differs elsewhere.
+    Edited,
+    Other,
+}
+
+fn starts_of(head: &[u8]) -> String {
+    let lengths = (1..).map(|power| 1 << power).take_while(|len| *len <= head.len());
+    lengths.map(|len| format!("{:04x}", xxh3_64(&head[..len]) as u16)).collect()
 }
 
 impl Position {
@@ -110,18 +162,28 @@ impl Position {
 
     /// How many bytes before the offset `tail` covers.
     pub(super) fn tail_len(&self) -> usize {
-        self.offset.min(TAIL) as usize
+        (self.offset - self.tail_start()) as usize
     }
 
     pub(super) fn tail_start(&self) -> u64 {
-        self.offset.saturating_sub(TAIL)
+        self.offset.saturating_sub(TAIL).max(self.origin)
+    }
+
+    /// Whether nothing of its file has been read.
+    pub(super) fn is_at_start(&self) -> bool {
+        self.offset == self.origin
+    }
+
+    /// The start of the file that `self` lies in.
+    pub(super) fn at_start(&self) -> Self {
+        Self { offset: self.origin, origin: self.origin, ..Self::default() }
     }
 
     /// Checks the input from `tail_start` on, and returns what lies after this place.
     pub(super) fn check_tail<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8]> {
         let (tail, rest) =
             bytes.split_at_checked(self.tail_len()).ok_or_else(|| self.changed("truncated"))?;
-        if self.offset > 0 && xxh3_64(tail) != self.tail {
+        if !self.is_at_start() && xxh3_64(tail) != self.tail {
             return Err(self.changed("replaced or edited"));
         }
         let next = || self.encoding.outline(&rest[..rest.len().min(2)]).first().copied();
@@ -135,15 +197,77 @@ impl Position {
         Ok(rest)
     }
 
-    /// Checks that `file` still holds what was read up to here.
-    pub(super) fn check(&self, file: &File) -> Result<()> {
-        let mut buffer = Vec::new();
-        file.read_at(self.tail_start(), self.tail_len() + 2, &mut buffer)?;
-        self.check_tail(&buffer)?;
-        if self.offset > 0 && hash_head(file, self.offset)? != self.head {
-            return Err(self.changed("replaced or edited"));
+    fn read_head(&self, input: &impl Bytes) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        input.read_at(self.origin, self.head_len(), &mut head).map(|_| head)
+    }
+
+    fn head_len(&self) -> usize {
+        (self.offset - self.origin).min(HEAD) as usize
+    }
+
+    pub(super) fn hash_head(&mut self, input: &impl Bytes) -> Result<()> {
+        let head = self.read_head(input)?;
+        (self.head, self.starts) = (xxh3_64(&head), starts_of(&head));
+        Ok(())
+    }
+
+    pub(super) fn is_unpacked(&self, content: &Content) -> bool {
+        (self.identity, self.packed_len) == (content.stamp.identity, Some(content.stamp.len))
+    }
+
+    /// Something must have been read.
+    pub(super) fn compare(&self, content: &Content) -> Result<Likeness> {
+        if self.is_unpacked(content) {
+            return Ok(Likeness::Same);
+        }
+        let (head, mut tail) = (self.read_head(content)?, Vec::new());
+        let has_head = head.len() == self.head_len() && xxh3_64(&head) == self.head;
+        if has_head || !content.is_packed() {
+            content.read_at(self.tail_start(), self.tail_len(), &mut tail)?;
+        }
+        let has_tail = xxh3_64(&tail) == self.tail;
+        if has_head {
+            return Ok(match has_tail {
+                true => Likeness::Same,
+                false if tail.len() < self.tail_len() => Likeness::Shorter,
+                false => Likeness::Edited,
+            });
+        }
+        let starts_alike = |len: usize| {
+            head.get(..len)
+                .map(starts_of)
+                .is_some_and(|it| !it.is_empty() && self.starts.starts_with(&it))
+        };
+        Ok(if head.len() < self.head_len() && starts_alike(head.len()) {
+            Likeness::Shorter
+        } else if starts_alike(TAIL as usize) || has_tail && tail.len() == TAIL as usize {
+            Likeness::Edited
+        } else {
+            Likeness::Other
+        })
+    }
+
+    /// Whether a file that is `Shorter` can have been copied before this place was cut. The start of a
+    /// small file is weak evidence, since all lines of a log start alike.
+    pub(super) fn is_after(&self, copy: &Stamp) -> bool {
+        self.modified.is_none_or(|cut| copy.modified <= cut.saturating_add(COPY_SLACK))
+    }
+
+    /// Refuses a file in which a line has grown that was read without its end.
+    pub(super) fn check_growth(&self, content: &Content) -> Result<()> {
+        if self.unended && !content.is_packed() {
+            let mut bytes = Vec::new();
+            content.read_at(self.tail_start(), self.tail_len() + 2, &mut bytes)?;
+            self.check_tail(&bytes)?;
         }
         Ok(())
+    }
+
+    /// The error for a file that stands where the one of this position stood.
+    pub(super) fn refuse(&self, content: &Content) -> Error {
+        let is_short = !content.is_packed() && content.stamp.len < self.offset;
+        self.changed(if is_short { "truncated" } else { "replaced or edited" })
     }
 
     fn changed(&self, how: &str) -> Error {
@@ -155,8 +279,9 @@ impl Position {
     }
 }
 
-pub(super) fn hash_head(file: &File, offset: u64) -> Result<u64> {
-    let mut head = Vec::new();
-    file.read_at(0, offset.min(HEAD) as usize, &mut head)?;
-    Ok(xxh3_64(&head))
+/// Says that these bytes of a file will never be read.
+pub(super) fn report_loss(name: &str, bytes: u64, after: u64) {
+    if bytes > 0 {
+        tracing::warn!("{bytes} bytes of {name}, after its first {after}, are gone for good");
+    }
 }

@@ -1,37 +1,58 @@
 //! What all file spouts do alike: open, cut and read.
 //!
-//! No file stays open between calls. So any number can be read, and one that was swapped under
-//! its path is noticed at the next cut.
+//! No file stays open between calls, so any number can be read. A file is known by its content, and
+//! is sought again when another stands at its path.
 
-use std::{
-    borrow::Cow,
-    fs::{self, File},
-    ops::Range,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use stormglass_core::{Cut, Error, Opening, Result, metrics::Progress};
 
 use super::{
-    Paths,
-    catalog::{Catalog, Entry, FileEntry, Inputs, has_left, stamp, unreadable},
+    Paths, Spelling,
+    catalog::{Catalog, Entry, unreadable},
+    content::{Stamp, Streams},
     cutter::{Cutter, FindHeader},
-    encoding::Encoding,
-    io_error,
-    pipe::Pipe,
-    position::{Bytes, HEAD, Identity, Position, hash_head},
+    cutting::Cutting,
+    fetch::Fetcher,
+    folder::{Members, Selection},
+    position::Position,
+    slice::Slice,
 };
+
+/// What the user asked to read.
+pub(super) enum Inputs {
+    Paths(Vec<PathBuf>),
+    Folder(Selection),
+}
+
+impl Inputs {
+    /// The paths. Of a folder, those of the files that it shows now.
+    pub fn list(&self) -> Result<Vec<PathBuf>> {
+        match self {
+            Self::Paths(paths) => Ok(paths.clone()),
+            Self::Folder(selection) => {
+                Ok(selection.list()?.into_iter().map(|it| it.path).collect())
+            }
+        }
+    }
+}
 
 pub(super) struct Source {
     inputs: Inputs,
     pub follow: bool,
+    pub spelling: Spelling,
     pub cutter: Cutter,
+    streams: Streams,
+    /// The partitions, of paths or of a folder.
     catalog: Catalog,
-    buffer: Vec<u8>,
-    /// Of the last range: its file, and the lines of its tuples.
+    members: Members,
+    fetcher: Fetcher,
+    /// Of the last range: its file, the lines of its tuples, and how many of those are bad.
     pub file: Option<Arc<str>>,
     pub lines: LineNumbers,
+    pub bad: u64,
+    /// The bad lines that it has logged.
+    pub logged: usize,
 }
 
 pub(super) enum LineNumbers {
@@ -39,48 +60,24 @@ pub(super) enum LineNumbers {
     Some(Vec<u64>),
 }
 
-/// The text of a range.
-pub(super) struct Slice<'a> {
-    /// A copy for this slice alone, so that threads do not share its reference count.
-    pub file: Arc<str>,
-    pub first_line: u64,
-    pub text: Cow<'a, str>,
-    /// Whether the text starts with the end of a line that an earlier slice gave out.
-    pub ends_a_line: bool,
-    line_end: u8,
-}
-
-impl Slice<'_> {
-    /// Calls `each` with the number of each line, and its place in the text without its end.
-    #[inline]
-    pub fn for_each_line(&self, mut each: impl FnMut(u64, Range<usize>)) {
-        let bytes = self.text.as_bytes();
-        let unended =
-            (!bytes.is_empty() && !bytes.ends_with(&[self.line_end])).then_some(bytes.len());
-        let mut start = 0;
-        for (number, end) in
-            (self.first_line..).zip(memchr::memchr_iter(self.line_end, bytes).chain(unended))
-        {
-            let line = start..end - usize::from(bytes[start..end].ends_with(b"\r"));
-            if !(line.end == 0 && self.ends_a_line) {
-                each(number, line);
-            }
-            start = end + 1;
-        }
-    }
-}
-
 impl Source {
     pub fn new(inputs: Inputs) -> Self {
-        let (cutter, catalog) = Default::default();
+        let (follow, cutter, streams, catalog, members, fetcher, file, bad, logged) =
+            Default::default();
+        let (spelling, lines) = (Spelling::new(), LineNumbers::All(0..0));
         Self {
             inputs,
-            follow: false,
+            follow,
+            spelling,
             cutter,
+            streams,
             catalog,
-            buffer: Vec::new(),
-            file: None,
-            lines: LineNumbers::All(0..0),
+            members,
+            fetcher,
+            file,
+            lines,
+            bad,
+            logged,
         }
     }
 
@@ -92,25 +89,41 @@ impl Source {
         Ok(Self::new(Inputs::Paths(paths)))
     }
 
+    pub fn select(&mut self, change: impl FnOnce(&mut Selection)) {
+        if let Inputs::Folder(selection) = &mut self.inputs {
+            change(selection);
+        }
+    }
+
     pub fn open(&mut self, start: &Opening<Position>) -> Result<()> {
-        self.catalog = Catalog::open(&self.inputs, start)?;
+        match &self.inputs {
+            Inputs::Paths(paths) => self.catalog = Catalog::open(paths, start, self.follow)?,
+            Inputs::Folder(it) => self.members = Members::open(it, &start.positions, self.follow)?,
+        }
         Ok(())
     }
 
-    pub fn progress(&self, partition: &str, position: &Position) -> Option<Progress> {
-        let (size, endless) = match self.catalog.entries.get(partition)? {
-            Entry::File(entry) => (fs::metadata(&entry.path).ok()?.len(), self.follow),
-            Entry::Pipe(..) => (0, true),
+    pub fn progress(&self, partition: &str, at: &Position) -> Option<Progress> {
+        let path = match self.catalog.entries.get(partition) {
+            Some(Entry::Pipe(..)) => {
+                return Some(Progress { done: at.offset, left: 0, endless: true });
+            }
+            Some(Entry::File(log)) => &*log.path,
+            None => self.members.path_of(partition)?,
         };
-        Some(Progress {
-            done: position.offset,
-            left: size.saturating_sub(position.offset),
-            endless,
-        })
+        let now = Stamp::at(path)?;
+        let left = match now.len.checked_sub(at.offset) {
+            _ if now.identity != at.identity => at.left + now.len,
+            Some(left) if at.modified != Some(now.modified) => left,
+            _ => at.left,
+        };
+        Some(Progress { done: at.offset, left, endless: self.follow })
     }
 
     pub fn fingerprint(&self) -> Result<String> {
-        super::fingerprint::of(&self.inputs, self.follow)
+        let [given, plain] = [&self.spelling, &Spelling::default()].map(|it| format!("{it:?}\n"));
+        Ok(super::fingerprint::of(&self.inputs, self.follow)?
+            + if given == plain { "" } else { &given })
     }
 
     /// Whether new files may appear.
@@ -119,10 +132,18 @@ impl Source {
     }
 
     pub fn partitions(&mut self) -> Result<Vec<String>> {
-        if self.is_endless() {
-            self.catalog.list_files(&self.inputs, &self.inputs.list()?)?;
+        let Inputs::Folder(selection) = &self.inputs else {
+            for entry in self.catalog.entries.values_mut() {
+                if let Entry::File(log) = entry {
+                    log.look_back();
+                }
+            }
+            return Ok(self.catalog.names.clone());
+        };
+        if self.follow || self.members.is_stale {
+            self.members.refresh(selection, self.follow)?;
         }
-        Ok(self.catalog.names.clone())
+        Ok(self.members.names())
     }
 
     pub fn cut(
@@ -131,80 +152,30 @@ impl Source {
         from: &Position,
         find_header: Option<FindHeader>,
     ) -> Result<Cut<Position>> {
-        if self.is_endless() && self.has_moved(partition) {
-            self.partitions()?;
-        }
-        let nothing = if self.is_endless() { Cut::Idle } else { Cut::Exhausted };
-        let cut = match self.catalog.entries.get_mut(partition) {
-            None => nothing,
+        let Self { cutter, streams, .. } = self;
+        let format = (find_header, self.spelling.encoding);
+        let cutting = &mut Cutting { cutter, streams, format, follow: self.follow };
+        match self.catalog.entries.get_mut(partition) {
+            None => self.members.cut(partition, from, cutting),
+            Some(Entry::File(log)) => {
+                log.cut(from, cutting).map_err(|error| unreadable(&log.name, error))
+            }
             Some(Entry::Pipe(name, pipe)) => {
                 let was_full = pipe.is_full();
-                match self.cutter.cut(&**pipe, &pipe.resume(from), false, find_header) {
-                    Ok(Cut::Idle) if was_full => Cut::Full,
-                    cut => cut.map_err(|error| unreadable(name, error))?,
+                match cutting.cutter.cut(&**pipe, &pipe.resume(from), false, format) {
+                    Ok(Cut::Idle) if was_full => Ok(Cut::Full),
+                    cut => cut.map_err(|error| unreadable(name, error)),
                 }
             }
-            Some(Entry::File(entry)) => match File::open(&entry.path) {
-                Err(error) if has_left(&self.inputs, &error) => nothing,
-                file => file
-                    .map_err(io_error)
-                    .and_then(|file| {
-                        cut_file(&mut self.cutter, entry, &file, from, self.follow, find_header)
-                    })
-                    .map_err(|error| unreadable(&entry.name, error))?,
-            },
-        };
-        if let (Cut::Until(end), Some(known)) = (&cut, self.catalog.positions.get_mut(partition)) {
-            known.clone_from(end);
         }
-        Ok(cut)
     }
 
-    /// Whether another file now stands at the partition's path, as after a log's rotation.
-    fn has_moved(&self, partition: &str) -> bool {
-        matches!(self.catalog.entries.get(partition), Some(Entry::File(entry))
-            if identity_at(&entry.path).is_some_and(|found| found != entry.identity))
-    }
-
-    pub fn read(&mut self, range: &Range<Position>) -> Result<Slice<'_>> {
-        self.file = Some(range.end.name.clone());
-        self.read_slice(range).map_err(|error| unreadable(&range.end.name, error))
-    }
-
-    fn read_slice(&mut self, Range { start, end }: &Range<Position>) -> Result<Slice<'_>> {
-        let (input, start): (Arc<dyn Bytes>, _) = if end.path.is_empty() {
-            let gone = || Error::permanent("what an earlier run took from it is gone");
-            let pipe = Pipe::holding(end).ok_or_else(gone)?;
-            let start = pipe.resume(start);
-            (pipe, start)
-        } else {
-            (Arc::new(self.find(end)?), start.clone())
-        };
-        let first = start.tail_start();
-        input.read_at(first, (end.offset - first) as usize, &mut self.buffer)?;
-        end.check_tail(self.buffer.get((end.tail_start() - first) as usize..).unwrap_or_default())?;
-        let mut bytes = start.check_tail(&self.buffer)?;
-        if start.offset == 0 {
-            bytes = &bytes[Encoding::from_mark(bytes)?.1..];
-        }
-        let first_line = start.lines + 1;
-        let text = end.encoding.decode(bytes, first_line)?;
-        let (file, line_end) = (Arc::from(&*end.name), end.line_end());
-        Ok(Slice { file, first_line, text, ends_a_line: start.unended, line_end })
-    }
-
-    /// The file in which `position` was cut, also if it has been renamed since.
-    fn find(&self, position: &Position) -> Result<File> {
-        let is_it = |path: &PathBuf| identity_at(path) == Some(position.identity);
-        let mut path = PathBuf::from(&*position.path);
-        if !is_it(&path) {
-            path = self.inputs.list()?.into_iter().find(is_it).unwrap_or(path);
-        }
-        File::open(path).map_err(|error| match has_left(&self.inputs, &error) {
-            // A replay is cut again, without this file.
-            true => Error::new(error),
-            false => io_error(error),
-        })
+    pub fn read(&mut self, Range { start, end }: &Range<Position>) -> Result<Slice<'_>> {
+        self.file = Some(end.name.clone());
+        let fetched = self.fetcher.fetch(start, end, &self.inputs, self.follow);
+        let slice = fetched
+            .and_then(|(start, bytes)| Slice::new(bytes, &start, end, self.spelling.encoding));
+        slice.map_err(|error| unreadable(&end.name, error))
     }
 
     pub fn settled(&mut self, partition: &str, position: &Position) {
@@ -212,37 +183,6 @@ impl Source {
             pipe.settle(position);
         }
     }
-}
-
-fn identity_at(path: &Path) -> Option<Identity> {
-    fs::metadata(path).ok().map(|metadata| Identity::of(&metadata))
-}
-
-fn cut_file(
-    cutter: &mut Cutter,
-    entry: &mut FileEntry,
-    file: &File,
-    from: &Position,
-    follow: bool,
-    find_header: Option<FindHeader>,
-) -> Result<Cut<Position>> {
-    let now = stamp(&file.metadata()?);
-    if entry.checked != Some(now) {
-        from.check(file)?;
-        (entry.checked, entry.idle_at) = (Some(now), None);
-    } else if entry.idle_at == Some(from.offset) {
-        return Ok(Cut::Idle);
-    }
-    let mut cut = cutter.cut(file, from, follow, find_header)?;
-    if let Cut::Until(end) = &mut cut {
-        (end.name, end.path) = (entry.name.clone(), entry.path.to_string_lossy().into());
-        end.identity = now.0;
-        if from.offset < HEAD {
-            end.head = hash_head(file, end.offset)?;
-        }
-    }
-    entry.idle_at = matches!(cut, Cut::Idle).then_some(from.offset);
-    Ok(cut)
 }
 
 /// The items of `PartitionedSpout` that every spout leaves to its field `source`.
@@ -279,6 +219,10 @@ macro_rules! delegate_to_source {
                 $crate::source::LineNumbers::Some(some) => lines.extend(some),
             }
             self.source.file.clone()
+        }
+
+        fn bad(&self) -> u64 {
+            self.source.bad
         }
 
         fn is_endless(&self) -> bool {

@@ -96,7 +96,7 @@ impl<T: Serialize + 'static> Encode for Json<T> {
     type Value = T;
 
     fn encode(value: T) -> Result<Option<Vec<u8>>> {
-        Ok(Some(serde_json::to_vec(&value)?))
+        Ok(Some(stormglass_core::store::to_json(&value)?.into_bytes()))
     }
 }
 
@@ -125,4 +125,10 @@ impl<F: Encode> Encode for Option<F> {
 /// A file piped into a console producer leaves its mark on the first record.
 fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+#[test]
+fn a_float_that_is_not_finite_is_not_written_as_null() {
+    let written = Json::encode([1.5, f64::NEG_INFINITY]).unwrap().unwrap();
+    assert_eq!(str::from_utf8(&written).unwrap(), r#"[1.5,{"$sg.float":"-inf"}]"#);
 }

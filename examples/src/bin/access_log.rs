@@ -32,14 +32,40 @@ struct Request {
 
 /// Reads `host - user [04/Mar/2026:10:00:00 +0000] "GET /path?query HTTP/1.1" 200 ...`.
 fn request(line: &Line) -> Option<Request> {
-    let (time, rest) = line.split_once('[')?.1.split_once("] \"")?;
-    let time = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).ok()?.into();
-    // Apache writes a quote within the request as \".
-    let (end, _) = rest.match_indices("\" ").find(|(at, _)| !rest[..*at].ends_with('\\'))?;
-    let status = rest[end + 2..].split(' ').next()?.parse().ok()?;
-    // A client that hangs up, or speaks no HTTP, asks for no path.
-    let path = rest[..end].split([' ', '?']).nth(1).unwrap_or("-").into();
-    Some(Request { time, path, status, line: line.clone() })
+    // A host or a user's name may have brackets too.
+    let (time, rest) = line.match_indices("] \"").find_map(|(end, _)| {
+        let time = line[..end].rsplit_once('[')?.1;
+        let common = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).map(Time::from);
+        Some((common.ok().or_else(|| time.parse().ok())?, &line[end + 3..]))
+    })?;
+    // Apache puts a backslash before each quote and backslash within the request.
+    let mut is_escaped = false;
+    let end = rest.find(|letter| {
+        let was_escaped = is_escaped;
+        is_escaped = letter == '\\' && !was_escaped;
+        letter == '"' && !was_escaped
+    })?;
+    let status = rest[end + 1..].split_ascii_whitespace().next()?.parse().ok()?;
+    Some(Request {
+        time,
+        path: path(&rest[..end]).unwrap_or("-").into(),
+        status,
+        line: line.clone(),
+    })
+}
+
+/// A client that hangs up, or speaks no HTTP, asks for no path.
+fn path(request: &str) -> Option<&str> {
+    let (method, rest) = request.split_once(' ')?;
+    let target = rest.rsplit_once(" HTTP/").map_or(rest, |(target, _)| target).trim_ascii();
+    let target = target.split('?').next()?;
+    // A proxy is asked for a whole URL.
+    let path = match target.split_once("://").filter(|_| !target.starts_with('/')) {
+        Some((_, url)) => url.find('/').map_or("/", |start| &url[start..]),
+        None => target,
+    };
+    let is_method = method.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'-');
+    (is_method && (path.starts_with('/') || path == "*")).then_some(path)
 }
 
 fn bad(line: &Line, reason: &str) -> BadRow {

@@ -1,3 +1,5 @@
+//! Counts and sums the rows of CSV files by key, in windows of event time.
+
 #[path = "window_stats/version_1.rs"]
 mod version_1;
 
@@ -22,9 +24,6 @@ struct Args {
     /// How far a row may be behind the newest before it
     #[arg(long, value_name = "DURATION", default_value = "0s")]
     lag: humantime::Duration,
-    /// Read 12,5 as twelve and a half
-    #[arg(long)]
-    decimal_comma: bool,
     /// Keep reading as the files grow, until Ctrl-C
     #[arg(long)]
     follow: bool,
@@ -45,8 +44,7 @@ topology! {
     #[distributed]
     topology WindowStats(args: Args) {
         #[event_time(time, lag = *args.lag)]
-        spout rows: Csv<Reading> =
-            Csv::new(&args.files)?.decimal_comma(args.decimal_comma).follow(args.follow);
+        spout rows: Csv<Reading> = Csv::new(&args.files)?.follow(args.follow);
         #[window(args.window, every = args.every, zone = &args.zone)]
         #[stored("windows", version = 2, from = version_1::FloatTotals)]
         state windows: Opaque<String, (Count, Sum<Reading, value: Decimal>)>;

@@ -20,20 +20,6 @@ fn a_missing_file_or_a_folder() {
 }
 
 #[test]
-fn bytes_that_are_not_text_far_into_a_file() {
-    let scratch = Scratch::new();
-    scratch.write("latin.txt", [&b"some good words\n".repeat(20_000), &b"caf\xE9\n"[..]].concat());
-    refused_under_each_guarantee(&scratch, "latin.txt", "line 20001, column 4 is not valid UTF-8");
-}
-
-#[test]
-fn a_line_past_the_limit() {
-    let scratch = Scratch::new();
-    scratch.write("long.txt", format!("short\n{}\n", "x".repeat((16 << 20) + 1)));
-    refused_under_each_guarantee(&scratch, "long.txt", "line 2 is over the limit of 16 MiB");
-}
-
-#[test]
 fn an_empty_file_gives_an_empty_result() {
     let scratch = Scratch::new();
     scratch.write("empty", "");

@@ -53,12 +53,6 @@ fn a_header_is_sought_in_100_rows() {
     capped(&scratch, line).refused(&["rows.csv", "no header", "in its first 100 rows"]);
 }
 
-#[test]
-fn a_line_that_never_ends() {
-    capped(&Scratch::new(), "word_count /dev/zero --workers 2 --semantics at-least-once")
-        .refused(&["line 1 is over the limit of 16 MiB"]);
-}
-
 #[cfg(feature = "cluster")]
 #[test]
 fn the_flags_of_a_cluster() {

@@ -5,11 +5,13 @@ mod bad_input;
 mod command_line;
 mod counting;
 mod enrich;
+mod exports;
 mod faults;
 mod format_1;
 mod harness;
 #[cfg(target_os = "linux")]
 mod limits;
+mod logs;
 mod moving;
 mod orders;
 mod resuming;

@@ -71,7 +71,8 @@ fn access_log() {
 #[test]
 fn access_log_reads_apache_s_common_format_from_a_pipe() {
     let line = r#"::1 - ada [04/Mar/2026:03:00:59 -0700] "GET /a\" 500 HTTP/1.0" 400 -"#;
-    let minute = r#"{"start":"2026-03-04T10:00:00Z","statuses":{"400":1},"top":[["/a\\\"",1]]}"#;
+    let minute =
+        r#"{"start":"2026-03-04T10:00:00Z","statuses":{"400":1},"top":[["/a\\\" 500",1]]}"#;
     assert_eq!(Scratch::new().feed("access_log -", line).quiet().trim_end(), minute);
 }
 

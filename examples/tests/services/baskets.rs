@@ -1,9 +1,8 @@
 //! A job with a list, a map and many timers for each key. It runs as a child, as `meters` does.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
-    process::Command,
     time::Duration,
 };
 
@@ -13,7 +12,7 @@ use stormglass_rig::Process;
 use stormglass_tests::sorted;
 use tempfile::TempDir;
 
-use crate::{Job, append};
+use crate::{Job, append, as_child, start_child};
 
 const SHOPPERS: u64 = 7;
 const HOLD: Duration = Duration::from_secs(20);
@@ -92,9 +91,7 @@ fn run(folder: &Path, url: &str, follow: bool) -> Done<ShoppingStates> {
 #[test]
 #[ignore = "the body of `Baskets::follow`"]
 fn child() {
-    if let (Some(folder), Ok(url)) = (env::var_os("BASKETS_FOLDER"), env::var("BASKETS_STATE")) {
-        run(folder.as_ref(), &url, true);
-    }
+    as_child(|folder, url| run(folder, url, true));
 }
 
 /// Item `n` is picked in second `n / 10`, by shopper `n % SHOPPERS`.
@@ -113,9 +110,7 @@ impl Job for Baskets {
     }
 
     fn follow(&self, url: &str) -> Process {
-        let mut child = Command::new(env::current_exe().unwrap());
-        child.args(["--exact", "baskets::child", "--ignored", "--nocapture"]);
-        Process::start(child.env("BASKETS_FOLDER", self.folder.path()).env("BASKETS_STATE", url))
+        start_child("baskets::child", self.folder.path(), url)
     }
 
     fn feed(&mut self) {

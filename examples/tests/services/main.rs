@@ -5,12 +5,19 @@ mod baskets;
 mod embedded;
 mod faults;
 mod format_1;
+mod logs;
 mod meters;
 mod moving;
 mod settings;
 mod words;
 
-use std::{fs::File, io::Write, path::Path};
+use std::{
+    env,
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use stormglass_rig::Process;
 
@@ -31,4 +38,17 @@ trait Job {
 fn append(path: &Path, text: &str) {
     let mut file = File::options().create(true).append(true).open(path).unwrap();
     file.write_all(text.as_bytes()).unwrap();
+}
+
+/// Runs an ignored test as a process of its own, which calls `as_child`.
+fn start_child(test: &str, folder: &Path, url: &str) -> Process {
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--exact", test, "--ignored", "--nocapture"]);
+    Process::start(child.env("CHILD_FOLDER", folder).env("CHILD_STATE", url))
+}
+
+fn as_child<T>(run: impl FnOnce(&Path, &str) -> T) {
+    if let (Some(folder), Ok(url)) = (env::var_os("CHILD_FOLDER"), env::var("CHILD_STATE")) {
+        run(&PathBuf::from(folder), &url);
+    }
 }

@@ -3,9 +3,8 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    fs,
     path::{Path, PathBuf},
-    process::Command,
     time::Duration,
 };
 
@@ -13,7 +12,7 @@ use stormglass::prelude::*;
 use stormglass_rig::Process;
 use tempfile::TempDir;
 
-use crate::{Job, append};
+use crate::{Job, append, as_child, start_child};
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Reading {
@@ -137,9 +136,7 @@ fn run(folder: &Path, url: &str, follow: bool) -> Result<[BTreeMap<u32, u64>; 2]
 #[test]
 #[ignore = "the body of `Meters::follow`"]
 fn child() {
-    if let (Some(folder), Ok(url)) = (env::var_os("METERS_FOLDER"), env::var("METERS_STATE")) {
-        run(folder.as_ref(), &url, true).unwrap();
-    }
+    as_child(|folder, url| run(folder, url, true).unwrap());
 }
 
 pub struct Meters {
@@ -168,10 +165,7 @@ impl Job for Meters {
     }
 
     fn follow(&self, url: &str) -> Process {
-        let mut child = Command::new(env::current_exe().unwrap());
-        child.args(["--exact", "meters::child", "--ignored", "--nocapture"]);
-        child.env("METERS_FOLDER", self.folder.path()).env("METERS_STATE", url);
-        Process::start(&mut child)
+        start_child("meters::child", self.folder.path(), url)
     }
 
     fn feed(&mut self) {
@@ -203,7 +197,7 @@ impl Job for Meters {
         let (early, mut so_far) =
             (fs::read_to_string(self.folder.path().join("early")).unwrap(), BTreeMap::new());
         for line in early.lines() {
-            let Window { key, start, value, .. } = serde_json::from_str(line).unwrap();
+            let Window::<u32, u64> { key, start, value, .. } = serde_json::from_str(line).unwrap();
             let window = (start.as_secs() as u64, key);
             assert!(
                 so_far.insert(window, value) < Some(value) && value <= windows[&window],

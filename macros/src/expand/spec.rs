@@ -91,32 +91,32 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
     let tells = graph
         .routes(id)
         .any(|it| it.edge.is_some() && (it.is_stream(EARLY) || it.is_stream(CHANGED)));
-    let first = options.first.is_some();
-    let (blocking, unordered) = (options.blocking.is_some(), options.unordered.is_some());
-    let attributes = [
-        ("parallelism", &parallelism),
-        ("tick", &tick),
-        ("concurrency", &concurrency),
-        ("event time", &event_time),
-        ("window", &window),
-        ("early", &early),
-        ("expire", &expire),
-        ("stored", &stored),
+
+    let flag = |is_set: bool| if is_set { quote!(true) } else { none() };
+    let fields = [
+        ("parallelism", parallelism),
+        ("tick", tick),
+        ("concurrency", concurrency),
+        ("event_time", event_time),
+        ("window", window),
+        ("early", early),
+        ("expire", expire),
+        ("stored", stored),
+        ("blocking", flag(options.blocking.is_some())),
+        ("unordered", flag(options.unordered.is_some())),
+        ("first", flag(options.first.is_some())),
+        ("takes_dead_letters", flag(takes_dead_letters)),
+        ("tells", flag(tells)),
     ];
     // Only an expression is evaluated through the plan.
-    let plan = Local::Plan.named();
-    let computed = attributes
-        .iter()
-        .filter(|(_, value)| find(value, &plan.to_string()).is_some())
-        .map(|(name, _)| name);
-    quote! {
-        #rt::NodeSpec {
-            name: #name, parallelism: #parallelism, tick: #tick, blocking: #blocking,
-            concurrency: #concurrency, event_time: #event_time, window: #window, stored: #stored,
-            early: #early, tells: #tells, expire: #expire, first: #first,
-            unordered: #unordered, takes_dead_letters: #takes_dead_letters, computed: &[#(#computed),*],
-        }
-    }
+    let plan = Local::Plan.named().to_string();
+    let computed = fields.iter().filter(|(_, value)| find(value, &plan).is_some());
+    let computed = computed.map(|(name, _)| name.replace('_', " "));
+    // Each field costs rustc time, so those at their default are left out.
+    let given = fields.iter().filter(|(_, value)| value.to_string() != none().to_string());
+    let (fields, values): (Vec<_>, Vec<_>) =
+        given.map(|(name, value)| (format_ident!("{name}"), value)).unzip();
+    quote!(#rt::NodeSpec { #(#fields: #values,)* ..#rt::NodeSpec::named(#name, &[#(#computed),*]) })
 }
 
 fn window(graph: &Graph, window: &Window) -> TokenStream {

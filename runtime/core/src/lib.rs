@@ -27,7 +27,7 @@ pub use api::{
     Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
     Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
     OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
-    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, Transactional,
+    Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, TimeFormat, Transactional,
     TransactionalSpout, UnroutedStream, View, beside_progress, type_name,
 };
 

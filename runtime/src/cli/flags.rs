@@ -135,6 +135,12 @@ fn built_in(command: Command, distributed: bool) -> Command {
     command
 }
 
+fn with_spelling(command: Command) -> Command {
+    #[cfg(feature = "files")]
+    let command = super::spelling::with_flags(command);
+    command
+}
+
 /// Adds `--semantics` if there is a choice, unless the topology's arguments have it with a default of their own.
 fn with_semantics(command: Command, declared: &[Semantics]) -> Command {
     let is_fit = |arg: &Arg| {
@@ -188,8 +194,12 @@ pub(super) fn parse(program: Program, augment: fn(Command) -> Command) -> Parsed
         about => about.into(),
     };
     let version = program.version.unwrap_or("unknown");
-    let mut command = built_in(own.clone(), distributed).about(about).version(version);
+    let mut command =
+        built_in(with_spelling(own.clone()), distributed).about(about).version(version);
     let parsed = command.try_get_matches_from_mut(std::env::args_os()).and_then(|matches| {
+        #[cfg(feature = "files")]
+        super::spelling::give(&matches)
+            .map_err(|it| clap::Error::raw(ErrorKind::ArgumentConflict, format!("{it}\n")))?;
         Ok(Parsed {
             flags: Flags::from_arg_matches(&matches)?,
             semantics: semantics(&matches),
@@ -248,5 +258,5 @@ fn matches_of(augment: fn(Command) -> Command) -> Option<ArgMatches> {
     if !names(&own).any(|name| name == SEMANTICS) {
         own = with_semantics(own, Semantics::value_variants());
     }
-    built_in(own, true).try_get_matches().ok()
+    built_in(with_spelling(own), true).try_get_matches().ok()
 }

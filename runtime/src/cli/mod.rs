@@ -9,6 +9,8 @@ mod log;
 mod margin;
 mod process;
 mod progress;
+#[cfg(feature = "files")]
+mod spelling;
 mod tools;
 
 use std::{io::Write, process::ExitCode};

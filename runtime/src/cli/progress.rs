@@ -137,7 +137,12 @@ fn totals(metrics: &Metrics) -> (u64, Counters) {
 }
 
 fn troubles(all: Counters) -> String {
-    let counts = [(all.failed, "failed"), (all.dead_letters, "given up"), (all.late, "late")];
+    let counts = [
+        (all.failed, "failed"),
+        (all.dead_letters, "given up"),
+        (all.bad, "bad"),
+        (all.late, "late"),
+    ];
     counts
         .iter()
         .filter(|(count, _)| *count > 0)

@@ -8,10 +8,9 @@ use serde::{
     de::{self, DeserializeOwned, DeserializeSeed, MapAccess, Visitor, value::StrDeserializer},
     forward_to_deserialize_any,
 };
-use stormglass_core::{Decimal, Error};
+use stormglass_core::{Decimal, Error, Time};
 
-use super::Options;
-use crate::row::Excerpt;
+use crate::{Spelling, row::Excerpt};
 
 #[derive(Debug)]
 pub(super) enum Fault {
@@ -98,13 +97,15 @@ pub(super) struct Column<'a> {
     pub field: &'a str,
     /// Whether the file's first rows have a decimal comma in it.
     pub has_commas: bool,
+    /// Whether they have a small number in it.
+    pub has_seconds: bool,
 }
 
 pub(super) struct RowReader<'a> {
     /// The columns that are yet to be read.
     pub columns: &'a [Column<'a>],
     pub cells: &'a [Cow<'a, str>],
-    pub options: &'a Options,
+    pub spelling: &'a Spelling,
 }
 
 impl RowReader<'_> {
@@ -131,17 +132,17 @@ impl<'de> MapAccess<'de> for RowReader<'_> {
             return Err(Fault::Bad("a value was asked for after the last column".into()));
         };
         let text = self.cells.get(column.index).map_or("", |cell| cell);
-        let (decimal_comma, among_commas) = (self.options.decimal_comma, column.has_commas);
+
         value
-            .deserialize(Cell { text, decimal_comma, among_commas })
+            .deserialize(Cell { text, spelling: self.spelling, column })
             .map_err(|fault| Fault::Bad(format!("column `{}`: {fault}", column.field)))
     }
 }
 
 struct Cell<'a> {
     text: &'a str,
-    decimal_comma: bool,
-    among_commas: bool,
+    spelling: &'a Spelling,
+    column: &'a Column<'a>,
 }
 
 impl Cell<'_> {
@@ -159,34 +160,118 @@ impl Cell<'_> {
         self.number(|text| text.parse::<F>().ok().filter(|&number| number.into().is_finite()))
     }
 
-    /// Gives `parse` the text with a decimal point.
+    /// Gives `parse` the text with a decimal point, and nothing between its thousands.
     #[inline]
     fn number<N>(&self, parse: impl FnOnce(&str) -> Option<N>) -> Result<N, Fault> {
-        let text = self.text.trim_ascii();
-        let parsed = match self.decimal_comma {
-            true if text.contains('.') => None,
-            true => parse(&text.replace(',', ".")),
-            false if self.among_commas && may_be_thousands(text) => None,
+        let (text, Spelling { thousands, decimal_comma, .. }) =
+            (self.text.trim_ascii(), self.spelling);
+        let parsed = match thousands.is_some() || *decimal_comma {
+            true => self.respelt().and_then(|text| parse(&text)),
+            false if self.column.has_commas && may_be_thousands(text) => None,
             false => parse(text),
         };
-        parsed.ok_or_else(|| {
-            self.is_not(match self.decimal_comma {
-                true => "a number with a decimal comma and no thousands separator",
-                false if text.contains(',') => {
-                    "a number: its comma may be a thousands separator, or a decimal comma, which \
-                     needs the option for that"
-                }
-                false if self.among_commas && may_be_thousands(text) => {
-                    "a number: its column has decimal commas, so its point may be a thousands \
-                     separator"
-                }
-                false if text.parse::<f64>().is_ok_and(f64::is_finite) => {
-                    "a number that fits its field"
-                }
-                false => "a number",
-            })
+        parsed.ok_or_else(|| self.is_no_number())
+    }
+
+    /// `None` if it has a mark that the spelling does not allow, or one in the wrong place.
+    fn respelt(&self) -> Option<String> {
+        let (text, Spelling { thousands, decimal_comma, .. }) =
+            (self.text.trim_ascii(), self.spelling);
+        let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '.' }) {
+            Some((whole, fraction)) => (whole, [".", fraction]),
+            None => (text, [""; 2]),
+        };
+        let is_separator = |it: char| match *thousands {
+            Some(' ') => matches!(it, ' ' | '\u{A0}' | '\u{202F}'),
+            Some('\'') => matches!(it, '\'' | '’'),
+            other => other == Some(it),
+        };
+        let groups = Vec::from_iter(whole.split(is_separator));
+        // India has pairs of digits above the first three.
+        let is_grouped = match &groups[..] {
+            [first, middle @ .., last] => {
+                (1..=3).contains(&first.trim_start_matches(['-', '+', '0']).len())
+                    && middle.iter().all(|group| matches!(group.len(), 2 | 3))
+                    && last.len() == 3
+            }
+            _ => true,
+        };
+        let whole = groups.concat();
+        (is_grouped && !whole.contains(['.', ','])).then(|| whole + fraction[0] + fraction[1])
+    }
+
+    #[cold]
+    fn is_no_number(&self) -> Fault {
+        let (text, Spelling { thousands, decimal_comma, .. }) =
+            (self.text.trim_ascii(), self.spelling);
+        self.is_not(match (thousands, decimal_comma) {
+            (Some(_), _) if self.respelt().is_none() => "a number with that thousands separator",
+            (None, true) => "a number with a decimal comma and no thousands separator; name one with `--thousands`",
+            (None, false) if text.contains(',') => {
+                "a number: its comma may be a thousands separator, or a decimal comma; say which with \
+                 `--thousands ,` or `--decimal-comma`"
+            }
+            (None, false) if self.column.has_commas && may_be_thousands(text) => {
+                "a number: its column has decimal commas, so its point may be a thousands separator, \
+                 which takes `--thousands .`"
+            }
+            (None, false) if text.replace([' ', '\u{A0}', '\u{202F}', '\'', '’'], "").parse::<f64>().is_ok() && text.parse::<f64>().is_err() => {
+                "a number; name what stands between its thousands with `--thousands`"
+            }
+            _ if text.parse::<f64>().is_ok_and(f64::is_finite) => "a number that fits its field",
+            _ => "a number",
         })
     }
+
+    /// A whole number, also as `12.0` or `12.00`, which is how pandas and spreadsheets may save one.
+    /// `12.000` could be twelve thousand.
+    #[inline]
+    fn whole<N: FromStr>(&self) -> Option<N> {
+        let parse = |text: &str| {
+            text.parse()
+                .ok()
+                .or_else(|| text.strip_suffix(".0").or(text.strip_suffix(".00"))?.parse().ok())
+        };
+        let plain =
+            if self.spelling.thousands == Some('.') { None } else { parse(self.text.trim_ascii()) };
+        plain.or_else(|| parse(&self.respelt()?))
+    }
+
+    /// The text of a time. A number keeps all its digits, which it would not by way of a float.
+    #[inline]
+    fn time(&self) -> Cow<'_, str> {
+        let whole = self.text.split(['.', ',']).next().unwrap_or_default();
+        if whole.len() > 10 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
+            return self.text.into();
+        }
+        let text = if self.spelling.decimal_comma {
+            self.text.replacen(',', ".", 1).into()
+        } else {
+            Cow::from(self.text)
+        };
+        // Zeros before it make it plain seconds.
+        let is_seconds =
+            whole.len() == 5 && self.column.has_seconds && !self.spelling.times.is_spelt();
+        if is_seconds { format!("0{text}").into() } else { text }
+    }
+}
+
+/// How R, pandas, spreadsheets and databases write that there is no value.
+fn is_missing(text: &str) -> bool {
+    let words = ["NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "null", "None", "nil", "\\N", "-"];
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// Whether `T` is an option of something that no such word could be a value of.
+#[inline]
+fn is_optional_figure<T>() -> bool {
+    macro_rules! any {
+        ($($type:ty),*) => { $(typeid::of::<T>() == typeid::of::<Option<$type>>())||* };
+    }
+    any!(
+        f64, f32, Decimal, Time, bool, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128,
+        usize
+    )
 }
 
 /// Whether a `Decimal` holds this number as it is. Its own parser would round, and skip `_`.
@@ -207,20 +292,15 @@ fn may_be_thousands(text: &str) -> bool {
     text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3)
 }
 
-/// A whole number, also as `12.0` or `12.00`, which is how pandas and spreadsheets may save one.
-/// `12.000` could be twelve thousand.
-#[inline]
-fn whole<N: FromStr>(text: &str) -> Option<N> {
-    text.parse().ok().or_else(|| text.strip_suffix(".0").or(text.strip_suffix(".00"))?.parse().ok())
-}
-
 macro_rules! integers {
     ($($deserialize:ident $visit:ident $type:ty,)*) => {$(
         #[inline]
         fn $deserialize<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-            visitor.$visit(whole(self.text.trim_ascii()).ok_or_else(|| {
+            visitor.$visit(self.whole().ok_or_else(|| {
                 let (min, max) = (<$type>::MIN, <$type>::MAX);
-                self.is_not(format_args!("a whole number from {min} to {max}"))
+                let is_grouped = self.spelling.thousands.is_none() && self.text.contains([',', '.', ' ', '\'']);
+                let hint = if is_grouped { "; name a thousands separator with `--thousands`" } else { "" };
+                self.is_not(format_args!("a whole number from {min} to {max}{hint}"))
             })?)
         }
     )*};
@@ -246,6 +326,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             return self.number(|text| {
                 fits_decimal(text).then(|| visitor.visit_str::<Fault>(text).ok())?
             });
+        }
+        if typeid::of::<V::Value>() == typeid::of::<Time>() {
+            return visitor.visit_str(&self.time());
         }
         let digits = self.text.strip_prefix('-').unwrap_or(self.text).as_bytes();
         // A leading zero marks a code, such as 007.
@@ -289,7 +372,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.text.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+        let is_none =
+            self.text.is_empty() || is_optional_figure::<V::Value>() && is_missing(self.text);
+        if is_none { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(

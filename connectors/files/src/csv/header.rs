@@ -10,7 +10,7 @@ use super::{
     cells::{Column, Fault, RowReader, Wanted},
     records::{self, Records},
 };
-use crate::row::Excerpt;
+use crate::{Spelling, row::Excerpt};
 
 /// The header is among this many rows that are not blank.
 const SEARCHED_ROWS: usize = 100;
@@ -25,6 +25,9 @@ pub(crate) struct Header {
     /// The columns in which the first rows have a decimal comma.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     commas: BTreeSet<usize>,
+    /// Those in which they have a number too small for a spreadsheet's day, so that a time there counts seconds.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    seconds: BTreeSet<usize>,
 }
 
 /// A name without its case, spaces and punctuation, so that `User ID` is `user_id`.
@@ -54,7 +57,9 @@ impl Header {
             match found[..] {
                 // A field's aliases are listed as fields too, and may lead to the same column.
                 [(index, _)] if columns.iter().all(|column| column.index != index) => {
-                    columns.push(Column { index, field, has_commas: self.commas.contains(&index) });
+                    let [has_commas, has_seconds] =
+                        [&self.commas, &self.seconds].map(|it| it.contains(&index));
+                    columns.push(Column { index, field, has_commas, has_seconds });
                 }
                 [(first, _), (second, _), ..] => {
                     return Err(Error::permanent(format_args!(
@@ -88,7 +93,8 @@ fn candidates(text: &str, delimiter: u8, ended: bool) -> Vec<Header> {
         let last = record.cells.iter().rposition(|cell| !cell.trim().is_empty());
         if let (Some(last), true) = (last, has_content) {
             let names = record.cells[..=last].iter().map(|cell| cell.trim().into()).collect();
-            rows.push(Header { delimiter, line: record.line, names, commas: BTreeSet::new() });
+            let (commas, seconds) = Default::default();
+            rows.push(Header { delimiter, line: record.line, names, commas, seconds });
         }
     }
     rows
@@ -98,17 +104,21 @@ fn candidates(text: &str, delimiter: u8, ended: bool) -> Vec<Header> {
 pub(super) fn find<T: DeserializeOwned>(
     text: &str,
     ended: bool,
-    options: &Options,
+    (options, spelling): (&Options, &Spelling),
 ) -> Result<Option<Header>> {
     let delimiters = options.delimiter()?.map_or(DELIMITERS.into(), |given| vec![given]);
     let tables: Vec<_> = delimiters.iter().map(|&it| candidates(text, it, ended)).collect();
     let is_final = ended || tables.iter().any(|rows| rows.len() == SEARCHED_ROWS);
     let rows = tables.concat();
-    Ok(choose::<T>(&rows, is_final, options)?.map(|mut header| {
+    Ok(choose::<T>(&rows, is_final, (options, spelling))?.map(|mut header| {
         let below =
             rows.iter().filter(|it| it.delimiter == header.delimiter && it.line > header.line);
         let cells = below.flat_map(|row| row.names.iter().enumerate());
-        header.commas = cells.filter(|(_, it)| has_decimal_comma(it)).map(|(at, _)| at).collect();
+        let having = |test: fn(&str) -> bool| {
+            cells.clone().filter(|(_, it)| test(it)).map(|(at, _)| at).collect()
+        };
+        let is_small = |cell: &str| cell.parse::<f64>().is_ok_and(|it| it < 10_000.0);
+        (header.commas, header.seconds) = (having(has_decimal_comma), having(is_small));
         header
     }))
 }
@@ -123,7 +133,7 @@ fn has_decimal_comma(cell: &str) -> bool {
 fn choose<T: DeserializeOwned>(
     rows: &[Header],
     is_final: bool,
-    options: &Options,
+    (options, spelling): (&Options, &Spelling),
 ) -> Result<Option<Header>> {
     let wanted = Wanted::of::<T>()?;
     let Some(first) = rows.first() else { return Ok(None) };
@@ -153,15 +163,15 @@ fn choose<T: DeserializeOwned>(
             Excerpt(&first.names.join(&char::from(first.delimiter).to_string()))
         )));
     }
+    let columns = best.columns(wanted)?;
     if matches(best) == fields.len() {
         return Ok(Some(best.clone()));
     }
 
     // Only a row can tell whether the fields without a column are optional.
-    let columns = best.columns(wanted)?;
     for row in rows.iter().filter(|row| row.delimiter == best.delimiter && row.line > best.line) {
         let cells: Vec<Cow<str>> = row.names.iter().map(Cow::from).collect();
-        match (RowReader { columns: &columns, cells: &cells, options }).read::<T>() {
+        match (RowReader { columns: &columns, cells: &cells, spelling }).read::<T>() {
             Ok(_) if matches(best) > 0 => return Ok(Some(best.clone())),
             Err(Fault::NoColumn(field)) if is_final => return Err(best.lacks(field)),
             _ => {}

@@ -10,11 +10,13 @@ use self::{
     records::{Record, Records},
 };
 use super::{
-    BadRow, Paths, Row,
+    BadRow, Paths, Row, Spelling,
     catalog::unreadable,
     position::Position,
     row::GoodRow,
-    source::{LineNumbers, Slice, Source, delegate_to_source},
+    slice::Slice,
+    source::{LineNumbers, Source, delegate_to_source},
+    spelling::reading_options,
 };
 
 mod cells;
@@ -38,7 +40,6 @@ pub struct Csv<T, Good = T> {
 #[derive(Default)]
 struct Options {
     delimiter: Option<char>,
-    decimal_comma: bool,
     columns: Option<Vec<String>>,
 }
 
@@ -62,16 +63,14 @@ impl<T, Good> Csv<T, Good> {
     ///
     /// If there is no path. The files themselves are checked when the run starts.
     pub fn new(paths: impl Paths) -> Result<Self> {
-        let source = Source::of_paths(paths)?;
-        Ok(Self { source, options: Options::default(), rows: PhantomData })
+        Source::of_paths(paths).map(Self::of)
     }
 
-    /// Keeps reading as the files grow, and waits for the end of a half-written row.
-    #[must_use]
-    pub fn follow(mut self, follow: bool) -> Self {
-        self.source.follow = follow;
-        self
+    pub(super) fn of(source: Source) -> Self {
+        Self { source, options: Options::default(), rows: PhantomData }
     }
+
+    reading_options!();
 
     /// Splits cells at this ASCII character. By default it is whichever of comma, semicolon, tab
     /// and `|` fits the header.
@@ -81,11 +80,10 @@ impl<T, Good> Csv<T, Good> {
         self
     }
 
-    /// Reads `12,5` as twelve and a half. A number with a point then makes its row bad, as one with
-    /// a comma does by default.
+    /// As [`Spelling::decimal_comma`].
     #[must_use]
     pub fn decimal_comma(mut self, decimal_comma: bool) -> Self {
-        self.options.decimal_comma = decimal_comma;
+        self.source.spelling = self.source.spelling.decimal_comma(decimal_comma);
         self
     }
 
@@ -104,46 +102,56 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for Csv<T
     delegate_to_source!();
 
     fn cut(&mut self, partition: &str, from: &Position) -> Result<Cut<Position>> {
-        let find = |text: &str, ended| header::find::<T>(text, ended, &self.options);
+        let spelling = &self.source.spelling.clone();
+        let find = |text: &str, ended| {
+            spelling.times.apply(|| header::find::<T>(text, ended, (&self.options, spelling)))
+        };
         self.source.cut(partition, from, Some(&find))
     }
 
     fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
+        let spelling = &self.source.spelling.clone();
         let slice = self.source.read(&range)?;
-        let header = range.end.header.as_ref();
-        let lines = header
-            .ok_or_else(|| Error::permanent("an earlier run read it as lines, not as CSV"))
-            .and_then(|header| read_rows(&slice, header, &self.options, out))
-            .map_err(|error| unreadable(&slice.file, error))?;
-        self.source.lines = LineNumbers::Some(lines);
+        let read = match &range.end.header {
+            _ if slice.text.is_empty() => Ok(Default::default()),
+            Some(header) => spelling.times.apply(|| read_rows(&slice, header, spelling, out)),
+            None => Err(Error::permanent("an earlier run read it as lines, not as CSV")),
+        };
+        let (lines, bad) = read.map_err(|error| unreadable(&slice.file, error))?;
+        (self.source.lines, self.source.bad) = (LineNumbers::Some(lines), bad);
         Ok(())
     }
 }
 
-/// Gives the line of each.
+/// Gives the line of each, and how many are bad.
 fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
     slice: &Slice,
     header: &Header,
-    options: &Options,
+    spelling: &Spelling,
     out: &mut Vec<Row<Good>>,
-) -> Result<Vec<u64>> {
-    let (columns, mut lines) = (header.columns(Wanted::of::<T>()?)?, Vec::new());
+) -> Result<(Vec<u64>, u64)> {
+    let (columns, mut lines, mut bad) = (header.columns(Wanted::of::<T>()?)?, Vec::new(), 0);
     let mut records = Records::new(&slice.text, header.delimiter, slice.first_line);
     while let Some(record) = records.read() {
         let cells = record.cells;
         if record.line <= header.line || cells.iter().all(|cell| cell.is_empty()) {
             continue;
         }
-        let row = check_shape(&record, header)
-            .and_then(|()| RowReader { columns: &columns, cells, options }.read());
+        let end = slice.text.len() - record.after;
+        let row = match slice.flaw_in(&(end - record.text.len()..end)) {
+            Some(flaw) => Err(Fault::Bad(flaw.into())),
+            None => check_shape(&record, header)
+                .and_then(|()| RowReader { columns: &columns, cells, spelling }.read()),
+        };
         lines.push(record.line);
+        bad += u64::from(row.is_err());
         out.push(match row {
             Ok(row) => Row::Good(Good::at(&slice.file, record.line, row)),
             Err(Fault::NoColumn(field)) => return Err(header.lacks(field)),
             Err(fault) => Row::Bad(BadRow::new(&slice.file, record.line, fault, record.text)),
         });
     }
-    Ok(lines)
+    Ok((lines, bad))
 }
 
 /// Refuses a row whose cells may not stand under their names.

@@ -56,7 +56,8 @@ fn record(
     ended: bool,
     mut cell: impl FnMut(Range<usize>, bool),
 ) -> Option<Extent> {
-    let is_padding = |byte: &&u8| matches!(byte, b' ' | b'\t') && **byte != delimiter;
+    // NULs are a hole that a crash or a truncation has left.
+    let is_padding = |byte: &&u8| matches!(byte, b' ' | b'\t' | 0) && **byte != delimiter;
     let past_padding = |at: usize| at + bytes[at..].iter().take_while(is_padding).count();
     let broken = || {
         let len = memchr2(b'\n', b'\r', bytes).or(ended.then_some(bytes.len()))?;
@@ -117,6 +118,8 @@ pub(crate) struct Record<'a, 'b> {
     /// The line on which it starts.
     pub line: u64,
     pub text: &'a str,
+    /// The bytes of the input that follow its text.
+    pub after: usize,
     /// Whether a quote is not closed at the end of its cell. Its text is then its only cell.
     pub is_broken: bool,
     pub cells: &'b [Cow<'a, str>],
@@ -157,6 +160,6 @@ impl<'a> Records<'a> {
         }
         self.line += 1 + if spans_lines { line_ends(text.as_bytes()) } else { 0 };
         self.rest = &rest[past_line_end(rest.as_bytes(), len)..];
-        Some(Record { line, text, is_broken, cells: &self.cells })
+        Some(Record { line, text, after: rest.len() - len, is_broken, cells: &self.cells })
     }
 }

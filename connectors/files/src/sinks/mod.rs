@@ -7,11 +7,14 @@ use std::{
 };
 
 use serde::Serialize;
-use stormglass_core::{Error, Result, Resuming, Sink, store::to_json};
+use stormglass_core::{Error, Result, Resuming, Sink, Time, store::to_json};
 
-use self::output::{Batch, Output, Target};
+use self::output::{Batch, Output, Stream, Target};
+pub use self::rolling::Roll;
 
+mod appending;
 mod output;
+mod rolling;
 mod table;
 
 macro_rules! sink {
@@ -31,7 +34,7 @@ macro_rules! sink {
                 Self { output: Output::new(target), line: String::new(), tuples: PhantomData }
             }
 
-            /// Appends to this file, which nothing else may write to. `-` is stdout.
+            /// Appends to this file, which may be rotated, but which nothing else may write to. `-` is stdout.
             ///
             /// # Errors
             ///
@@ -40,14 +43,24 @@ macro_rules! sink {
                 Target::at(path.as_ref()).map(Self::to)
             }
 
+            /// Writes files that appear only when they are whole. For `out/sales.csv`, they are named like
+            /// `out/sales-20260304T100000Z-000001.csv`, or without the time if they are rolled by size alone.
+            ///
+            /// # Errors
+            ///
+            /// If the folder cannot be created, or the period is not whole seconds.
+            pub fn rolling(path: impl AsRef<Path>, roll: Roll) -> Result<Self> {
+                Target::rolling(path.as_ref(), roll).map(Self::to)
+            }
+
             /// Writes to stdout.
             pub fn stdout() -> Self {
-                Self::to(Target::Stdout)
+                Self::to(Target::Stream(Stream::Stdout))
             }
 
             /// Writes to stderr.
             pub fn stderr() -> Self {
-                Self::to(Target::Stderr)
+                Self::to(Target::Stream(Stream::Stderr))
             }
         }
 
@@ -70,12 +83,21 @@ macro_rules! sink {
                 self.output.push(&self.line)
             }
 
+            #[inline]
+            fn set_time(&mut self, time: Time) {
+                self.output.set_time(time);
+            }
+
+            fn advance(&mut self, watermark: Option<Time>) {
+                self.output.watermark = watermark;
+            }
+
             fn prepare(&mut self, _: u64) -> Result<Option<Batch>> {
                 self.output.prepare()
             }
 
             fn publish(&mut self, batch: Batch) -> Result<()> {
-                self.output.publish(&batch)
+                self.output.publish(batch)
             }
 
             fn mark(&self, batch: &Batch) -> Option<String> {

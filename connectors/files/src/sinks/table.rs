@@ -59,7 +59,7 @@ pub(super) fn write_cells(cells: &[impl AsRef<str>], line: &mut String) {
 }
 
 fn is_formula(cell: &str) -> bool {
-    let is_negative = || cell.starts_with('-') && cell.parse().is_ok_and(f64::is_finite);
+    let is_negative = || cell.starts_with('-') && cell.parse::<f64>().is_ok();
     cell.starts_with(['\t', '\r'])
         || cell.trim_start().starts_with(['=', '+', '-', '@']) && !is_negative()
 }

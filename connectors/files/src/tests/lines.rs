@@ -1,5 +1,5 @@
 use super::*;
-use crate::{LINE_LIMIT, Line, Lines};
+use crate::{LINE_LIMIT, Line, Lines, Spelling};
 
 // In UTF-16, two of these hold the byte of a line feed.
 const PIECES: &[&str] = &["a", "word ", "é", "\u{10A}", "\u{A0A}", "😀", "\n", "\n", "\r\n", "\""];
@@ -70,7 +70,8 @@ fn a_file_is_exhausted_at_its_end_unless_it_is_followed() {
         let mut run = Run::open(|| sliced(&path, 9).follow(follow), &Positions::new()).unwrap();
         let names = run.cutter.partitions().unwrap();
         assert_eq!(names, [fs::canonicalize(&path).unwrap().to_str().unwrap()]);
-        assert_eq!(run.cutter.cut(&names[0], &Position::default()), Ok(expected));
+        assert!(run.drain().unwrap().is_empty());
+        assert_eq!(run.cutter.cut(&names[0], &run.positions[&names[0]]), Ok(expected));
     }
 }
 
@@ -82,25 +83,67 @@ fn bad_input_is_refused_by_name_and_place() {
     assert_refused(lines(scratch.path("gone.txt")), &["cannot read", "gone.txt"]);
     #[cfg(unix)]
     assert_refused(lines(scratch.path("")), &["is a folder"]);
-    let latin = scratch.write("latin.txt", b"one\ntwo\ncaf\xE9\n");
-    assert_refused(lines(latin), &["latin.txt", "line 3, column 4", "UTF-8"]);
-    let lone_half = [encode("one\nt", 2), b"\x00\xD8\n\0".into()].concat();
-    assert_refused(lines(scratch.write("a", lone_half)), &["line 2, column 2", "UTF-16LE"]);
-    let odd = [encode("one\n", 3), vec![0]].concat();
-    assert_refused(lines(scratch.write("b", odd)), &["line 2, column 1", "UTF-16BE"]);
     assert_refused(lines(scratch.write("c", b"\xFF\xFE\0\0a\0\0\0")), &["UTF-32"]);
+    assert_refused(lines(scratch.write("d", b"PK\x03\x04..")), &["a spreadsheet"]);
 }
 
 #[test]
-fn a_line_may_hold_the_limit_and_no_more() {
+fn invalid_bytes_spoil_their_line_alone() {
+    let scratch = Scratch::new();
+    for (bytes, expected) in [
+        (b"one\ncaf\xE9\n\xEF\xBF\xBD\n".to_vec(), ["one", "caf\u{FFFD}", "\u{FFFD}"]),
+        ([encode("one\nt", 2), b"\x00\xD8\n\0x\0".into()].concat(), ["one", "t\u{FFFD}", "x"]),
+        ([encode("one\ntwo\nx", 3), vec![7]].concat(), ["one", "two", "x\u{FFFD}"]),
+    ] {
+        let path = scratch.write("in", bytes);
+        assert_eq!(read(|| sliced(&path, 6)).unwrap(), expected);
+        let mut run = Run::open(|| sliced(&path, 99), &Positions::new()).unwrap();
+        run.drain().unwrap();
+        assert_eq!(run.reader.bad(), 1);
+    }
+}
+
+#[test]
+fn a_named_encoding_is_read_unless_a_mark_says_otherwise() {
+    let scratch = Scratch::new();
+    for (label, bytes, text) in [
+        ("latin1", &b"caf\xE9 \x80\n"[..], "café €"),
+        ("Shift_JIS", b"\x93\xFA\x96\x7B\r\n", "日本"),
+        ("utf-16be", b"\0a\0\n", "a"),
+        ("latin1", "\u{FEFF}café\n".as_bytes(), "café"),
+    ] {
+        let (path, spelling) =
+            (scratch.write("in", bytes), Spelling::new().encoding(label).unwrap());
+        assert_eq!(read(|| sliced(&path, 2).spelling(spelling.clone())).unwrap(), [text]);
+    }
+    assert_refused(Spelling::new().encoding("ebcdic"), &["ebcdic", "latin1"]);
+}
+
+#[test]
+fn a_line_over_the_limit_is_cut_short_and_spoils_no_other() {
     let scratch = Scratch::new();
     let longest = "x".repeat(LINE_LIMIT);
-    let path = scratch.write("long.txt", format!("a\n{longest}\r\nb"));
-    let lines = read(|| Lines::new([&path]).unwrap()).unwrap();
-    assert_eq!(Vec::from_iter(lines.iter().map(|line| line.len())), [1, LINE_LIMIT, 1]);
-    for end in ["x", "x\n", "and on without an end"] {
-        scratch.write("long.txt", format!("a\n{longest}{end}"));
-        assert_refused(read(|| Lines::new([&path]).unwrap()), &["long.txt", "line 2", "16 MiB"]);
+    let lengths = |text: String| {
+        let path = scratch.write("long.txt", text);
+        let lines = read(|| Lines::new([&path]).unwrap()).unwrap();
+        Vec::from_iter(lines.iter().map(|it| (it.number(), it.len(), it.ends_with('\u{FFFD}'))))
+    };
+    let (first, spoilt) = ((1, 1, false), (2, (64 << 10) + 3, true));
+    assert_eq!(
+        lengths(format!("a\n{longest}\r\nb")),
+        [first, (2, LINE_LIMIT, false), (3, 1, false)]
+    );
+    assert_eq!(lengths(format!("a\n{longest}x\r\nb")), [first, spoilt, (3, 1, false)]);
+    assert_eq!(lengths(format!("a\n{longest} and on without an end")), [first, spoilt]);
+}
+
+#[test]
+fn a_hole_of_nuls_is_no_text() {
+    let scratch = Scratch::new();
+    for size in [1, 4096, LINE_LIMIT + 4096] {
+        let hole = "\0".repeat(size);
+        let path = scratch.write("in", format!("{hole}a\n{hole}b\n\0\0"));
+        assert_eq!(numbered(&read(|| Lines::new([&path]).unwrap()).unwrap()), [(1, "a"), (2, "b")]);
     }
 }
 

@@ -12,10 +12,15 @@ use tempfile::TempDir;
 
 use super::position::Position;
 
+mod folders;
 mod lines;
+mod packed;
 #[cfg(unix)]
 mod pipes;
 mod resuming;
+mod rolling;
+#[cfg(unix)]
+mod rotation;
 mod rows;
 mod sinks;
 
@@ -66,7 +71,12 @@ impl<S: PartitionedSpout<Position = Position>> Run<S> {
         let mut out = Vec::new();
         for name in self.cutter.partitions()? {
             let mut from = self.positions.get(&name).cloned().unwrap_or_default();
-            while let Cut::Until(end) = self.cutter.cut(&name, &from)? {
+            loop {
+                let end = match self.cutter.cut(&name, &from)? {
+                    Cut::Until(end) => end,
+                    Cut::Gone => break drop(self.positions.remove(&name)),
+                    _ => break,
+                };
                 let end: Position = serde_json::from_str(&serde_json::to_string(&end)?)?;
                 self.reader.read(&name, from..end.clone(), &mut out)?;
                 self.positions.insert(name.clone(), end.clone());
@@ -108,6 +118,12 @@ fn encode(text: &str, encoding: usize) -> Vec<u8> {
         2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     }
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn random_text(rng: &mut fastrand::Rng, pieces: &[&str], most: usize) -> String {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Folder, Line, Lines};
+use crate::{Line, Lines};
 
 const NOTHING: [&str; 0] = [];
 
@@ -34,12 +34,11 @@ fn a_line_that_was_read_without_its_end_may_only_be_ended() {
 }
 
 #[test]
-fn a_changed_file_is_refused_at_the_start_and_while_following() {
+fn an_edited_file_is_refused_at_the_start_and_while_following() {
     let scratch = Scratch::new();
     let text = "some line\n".repeat(30_000);
     let changes = [
         (text[..text.len() - 10].to_owned(), "truncated"),
-        (String::new(), "truncated"),
         (format!("S{}more\n", &text[1..]), "replaced"),
         (format!("{}SOME LINE\nmore\n", &text[..text.len() - 10]), "replaced"),
     ];
@@ -52,6 +51,19 @@ fn a_changed_file_is_refused_at_the_start_and_while_following() {
         assert_refused(run.drain(), &["log.txt", cause]);
         assert_refused(Run::open(build, &run.positions), &["log.txt", cause]);
     }
+}
+
+#[test]
+fn an_export_that_was_saved_again_is_not_taken_for_a_rotated_log() {
+    let (scratch, mut saved) = (Scratch::new(), Positions::new());
+    let path = scratch.write("export", "a\nb\n");
+    lines(&[&path], &mut saved).unwrap();
+    for (text, cause) in [("", "truncated"), ("A\nb\nc\n", "replaced")] {
+        scratch.write("export", text);
+        assert_refused(lines(&[&path], &mut saved), &["export", cause]);
+    }
+    let mut run = Run::open(|| Lines::new([&path]).unwrap().follow(true), &saved).unwrap();
+    assert_eq!(run.drain().unwrap(), ["A", "b", "c"]);
 }
 
 #[test]
@@ -109,41 +121,4 @@ fn paths_need_not_be_text() {
     fs::write(&two, "b\n").unwrap();
     assert_eq!(lines(&[&one, &two], &mut saved).unwrap(), ["a", "b"]);
     assert_eq!(lines(&[&two, &one], &mut saved).unwrap(), NOTHING);
-}
-
-#[test]
-fn a_folder_gives_what_its_files_have_now() {
-    let (scratch, mut saved) = (Scratch::new(), Positions::new());
-    let build = || Folder::new(scratch.path("")).unwrap();
-    scratch.write("b", "2\n");
-    scratch.write("a", "1\n");
-    scratch.write(".hidden", "no\n");
-    fs::create_dir(scratch.path("below")).unwrap();
-    assert!(!build().is_endless());
-    assert_eq!(resume(build, &mut saved).unwrap(), ["1", "2"]);
-    scratch.write("c", "3\n");
-    fs::remove_file(scratch.path("a")).unwrap();
-    assert_eq!(resume(build, &mut saved).unwrap(), ["3"]);
-    assert_refused(read(|| Folder::new(scratch.path("gone")).unwrap()), &["gone"]);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_followed_folder_reads_a_rotated_log_once() {
-    let scratch = Scratch::new();
-    let build = || Folder::new(scratch.path("")).unwrap().follow(true);
-    let mut run = Run::open(build, &Positions::new()).unwrap();
-    assert!(run.cutter.is_endless());
-    let log = scratch.write("log", "first\n");
-    assert_eq!(run.drain().unwrap(), ["first"]);
-    for round in 0..6 {
-        let (last, next) = (format!("last of {round}"), format!("next after {round}"));
-        append(&log, format!("{last}\n"));
-        fs::rename(&log, scratch.path("log.1")).unwrap();
-        scratch.write("log", format!("{next}\n"));
-        if round % 2 == 1 {
-            run = Run::open(build, &run.positions).unwrap();
-        }
-        assert_eq!(run.drain().unwrap(), [&*next, &*last]);
-    }
 }

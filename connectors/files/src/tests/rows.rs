@@ -2,7 +2,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use stormglass_core::Time;
 
 use super::*;
-use crate::{Csv, JsonLines, LINE_LIMIT, Placed, Row};
+use crate::{Csv, JsonLines, LINE_LIMIT, Placed, Row, Spelling};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 struct Reading {
@@ -81,7 +81,7 @@ fn a_decimal_is_read_digit_for_digit_or_not_at_all() {
         ("1,250", false, "decimal comma"),
         ("1.250,00", true, "thousands separator"),
         ("1_000", false, "not a number"),
-        ("NaN", false, "not a number"),
+        ("inf", false, "not a number"),
         ("1e308", false, "fits its field"),
         ("1.5e-28", false, "fits its field"),
         ("0.12345678901234567890123456789", false, "fits its field"),
@@ -275,4 +275,145 @@ fn a_whole_number_may_end_in_a_point_and_up_to_two_zeros() {
         Row::Bad(_) => None,
     });
     assert_eq!(Vec::from_iter(numbers), [Some(12), Some(-12), None, None]);
+}
+
+fn spelt<T: DeserializeOwned + 'static>(text: &str, spelling: Result<Spelling>) -> Vec<Row<T>> {
+    let spelling = spelling.unwrap();
+    csv_with(text, |csv| csv.spelling(spelling.clone())).unwrap()
+}
+
+#[test]
+fn invalid_bytes_and_an_overlong_line_spoil_their_row_alone() {
+    let scratch = Scratch::new();
+    let long = "x".repeat(LINE_LIMIT + 1);
+    let path = scratch.write(
+        "in",
+        [
+            &b"a,b\r\n1,\"x\r\n\xE9\"\r\n"[..],
+            long.as_bytes(),
+            "\r\n\0\0\"2\",\u{FFFD}\r\n".as_bytes(),
+        ]
+        .concat(),
+    );
+    let rows = read(|| pairs(&path, 1 << 20)).unwrap();
+    assert_bad(&rows[0], 2, "not valid UTF-8; name the file's encoding with `--encoding`");
+    assert_bad(&rows[1], 4, "longer than 16 MiB");
+    assert_eq!(by_line(rows)[2..], [pair(5, "2", "\u{FFFD}")]);
+
+    let path = scratch.write(
+        "in",
+        [&[0; 4096][..], b"\"a\"\n\"\xE9\"\n\"wind \\ud83d\"\n\"\\udc00\"\n"].concat(),
+    );
+    let rows = read(|| JsonLines::<String>::new([&path]).unwrap()).unwrap();
+    assert_eq!(rows[0], Row::Good("a".into()));
+    assert_bad(&rows[1], 2, "not valid UTF-8");
+    assert_bad(&rows[2], 3, "unpaired surrogate");
+    assert_bad(&rows[3], 4, "unpaired surrogate");
+}
+
+#[test]
+fn a_time_has_the_spelling_and_the_zone_that_are_given() {
+    let berlin = |format| Spelling::new().time_zone("Europe/Berlin")?.time_format(format);
+    for (cell, spelling) in [
+        ("04/03/2026 11:00", berlin("%d/%m/%Y %H:%M")),
+        ("3/4/26 11:00 AM", berlin("%m/%d/%y %I:%M %p")),
+        ("2026-03-04T10:00:00Z", berlin("%d/%m/%Y %H:%M")),
+        ("2026030411", berlin("%Y%m%d%H")),
+        ("46085.4583333333", berlin("spreadsheet")),
+        ("\"46085,4583333333\"", berlin("spreadsheet").map(|it| it.decimal_comma(true))),
+        ("1772618400000", berlin("millis")),
+        ("4 Mar 2026 11:00", Spelling::new().time_zone("Europe/Berlin")),
+    ] {
+        let (given, json) = (
+            spelling.clone().unwrap(),
+            if cell.parse::<f64>().is_ok() { cell.into() } else { format!("{cell:?}") },
+        );
+        assert_eq!(
+            spelt(&format!("time,key,value\n{cell},a,1\n"), spelling),
+            [reading(1_772_618_400, "a", 1.0)],
+            "{cell}"
+        );
+        if !cell.contains(',') {
+            let scratch = Scratch::new();
+            let path = scratch.write("in", json);
+            let rows =
+                read(|| JsonLines::<Time>::new(&path).unwrap().spelling(given.clone())).unwrap();
+            assert_eq!(rows, [Row::Good(Time::from_secs(1_772_618_400))], "{cell}");
+        }
+    }
+    for (cell, cause) in [
+        ("25/10/2026 02:30", "shown twice"),
+        ("29/03/2026 02:30", "skipped"),
+        ("04/03/26 10:00", "%y"),
+        ("7", "does not fit"),
+    ] {
+        assert_bad(
+            &spelt::<Reading>(&format!("time,key,value\n{cell},a,1\n"), berlin("%d/%m/%Y %H:%M"))
+                [0],
+            2,
+            cause,
+        );
+    }
+    assert_refused(berlin("%H:%M"), &["%H:%M", "cannot read a time"]);
+    assert_refused(Spelling::new().time_zone("Berlin"), &["Berlin"]);
+}
+
+#[test]
+fn a_day_number_is_taken_for_seconds_only_where_the_column_counts_from_1970() {
+    let rows = csv::<Reading>("time,key,value\n2026-03-04,a,1\n46085.4,a,1\n").unwrap();
+    assert_bad(
+        &rows[1],
+        3,
+        "day number of a `spreadsheet`, or `seconds` in 1970; give its spelling with `--time-format`",
+    );
+    assert_eq!(csv("time,key,value\n46085,a,1\n0,a,1\n").unwrap()[0], reading(46_085, "a", 1.0));
+    assert_eq!(
+        spelt("time,key,value\n46085,a,1\n", Spelling::new().time_format("seconds")),
+        [reading(46_085, "a", 1.0)]
+    );
+}
+
+#[test]
+fn thousands_are_read_where_their_separator_is_given_and_in_its_place() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Sums {
+        float: f64,
+        whole: i64,
+        exact: stormglass_core::Decimal,
+    }
+    let read = |separator, decimal_comma, [float, whole]: [&str; 2]| {
+        let spelling = Spelling::new().decimal_comma(decimal_comma).thousands(separator);
+        spelt::<Sums>(&format!("float;whole;exact\n{float};{whole};{float}\n"), spelling).remove(0)
+    };
+    let sums =
+        Row::Good(Sums { float: 1_234_567.5, whole: -1234, exact: "1234567.5".parse().unwrap() });
+    assert_eq!(read(',', false, ["1,234,567.5", "-1,234"]), sums);
+    assert_eq!(read(',', false, ["12,34,567.5", "-1234"]), sums);
+    assert_eq!(read('.', false, ["1.234.567,5", "-1.234,00"]), sums);
+    assert_eq!(read(' ', true, ["1\u{202F}234\u{A0}567,5", "-1 234"]), sums);
+    assert_eq!(read('\'', false, ["1’234'567.5", "-1'234"]), sums);
+    for (separator, cell) in
+        [(',', "1,5"), (',', "0,125"), (',', "1234,567"), ('.', "1.25"), (' ', "1,250")]
+    {
+        assert_bad(&read(separator, false, [cell, "1"]), 2, "that thousands separator");
+    }
+    assert_bad(&read('.', false, ["1", "12.00"]), 2, "whole number");
+    assert_bad(&csv::<Sums>("float;whole;exact\n1;1,234;1\n").unwrap()[0], 2, "`--thousands`");
+}
+
+#[test]
+fn a_word_for_no_value_is_none_for_a_number_or_a_time_and_text_for_text() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Sparse {
+        count: Option<u32>,
+        time: Option<Time>,
+        country: Option<String>,
+    }
+    for word in ["NA", "n/a", "NULL", "NaN", "#N/A", "\\N", "-"] {
+        let rows = csv(&format!("count,time,country\n{word},{word},{word}\n")).unwrap();
+        assert_eq!(
+            rows,
+            [Row::Good(Sparse { count: None, time: None, country: Some(word.into()) })]
+        );
+    }
 }

@@ -74,7 +74,7 @@ fn a_file_holds_each_committed_batch_once_through_aborts_and_torn_appends() {
 #[test]
 fn a_file_that_something_else_changed_is_left_alone() {
     let scratch = Scratch::new();
-    for changed in ["old\nother\n", "old\nnex", "ol", ""] {
+    for changed in ["old\nother\n", "old\nnex", "ol"] {
         let path = scratch.write("out.txt", "old\n");
         let mut sink = LineSink::file(&path).unwrap();
         let batch = prepare(&mut sink, ["new"]).unwrap();
@@ -82,6 +82,21 @@ fn a_file_that_something_else_changed_is_left_alone() {
         assert_refused(publish(&mut sink, &batch), &["out.txt", "changed"]);
         assert_eq!(content(&path), changed);
     }
+}
+
+#[test]
+fn a_file_that_is_taken_away_or_emptied_is_followed_by_a_new_one() {
+    let (scratch, elsewhere) = (Scratch::new(), Scratch::new());
+    let path = scratch.path("out");
+    let mut sink = CsvSink::file(&path).unwrap().header(["n"]);
+    let batches = [1, 2, 2].map(|row| prepare(&mut sink, [(row,)]).unwrap());
+    publish(&mut sink, &batches[0]).unwrap();
+    fs::rename(&path, elsewhere.path("old")).unwrap();
+    batches[1..].iter().for_each(|batch| publish(&mut sink, batch).unwrap());
+    assert_eq!([content(&elsewhere.path("old")), content(&path)], ["n\n1\n", "n\n2\n2\n"]);
+    scratch.write("out", "");
+    commit(sink, [(3,)]);
+    assert_eq!(content(&path), "n\n3\n");
 }
 
 #[test]
@@ -144,7 +159,7 @@ fn a_tuple_that_cannot_be_written_leaves_no_trace() {
     let scratch = Scratch::new();
     let path = scratch.path("out");
     let mut sink = CsvSink::file(&path).unwrap();
-    assert_refused(sink.write((1, Some(BTreeMap::from([(1, 2)])))), &["map"]);
+    assert_refused(sink.write((1, Some(BTreeMap::from([(1, 2)])))), &["fixed columns", "map"]);
     commit(sink, [(2, None)]);
     assert_eq!(content(&path), "2,\n");
 }

@@ -101,6 +101,11 @@ pub trait PartitionedSpout: 'static {
         None
     }
 
+    /// How many of the tuples that the last `read` gave stand for input that could not be read.
+    fn bad(&self) -> u64 {
+        0
+    }
+
     /// Nothing before `position` will be read again. If there is a store, the position is in it.
     fn settled(&mut self, _partition: &str, _position: &Self::Position) -> Result<()> {
         Ok(())
@@ -137,6 +142,9 @@ pub enum Cut<P> {
     Full,
     /// The partition has ended, for this run.
     Exhausted,
+    /// The partition has ended for good. Its position is forgotten once all its ranges are settled.
+    /// Never list its name again.
+    Gone,
 }
 
 /// What a [`PartitionedSpout`] learns of the run before it cuts.

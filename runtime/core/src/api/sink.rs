@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Result;
+use crate::{Result, Time};
 
 /// Output that readers see once, and only after its batch has committed.
 ///
@@ -22,6 +22,14 @@ pub trait Sink: 'static {
 
     /// Adds a tuple to the current batch. Readers must not see it yet.
     fn write(&mut self, tuple: Self::In) -> Result<()>;
+
+    /// Gives the time of the tuple that is written next: its event time, or else the clock.
+    #[inline]
+    fn set_time(&mut self, _time: Time) {}
+
+    /// Before each `prepare`: no tuple of a time before `watermark` follows, unless it is late. `None`
+    /// says that the input is finished, and no later run will go on with it.
+    fn advance(&mut self, _watermark: Option<Time>) {}
 
     /// Ends the batch `txid`, and returns `None` if it has nothing to publish. Txids rise, also
     /// across the runs on one store. Later batches may be prepared before this one is published.

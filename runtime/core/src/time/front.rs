@@ -67,6 +67,14 @@ impl Front {
         self.leaps.iter().copied().rfind(|leap| leap.since(now) <= FAR_AHEAD).unwrap_or(self.newest)
     }
 
+    /// Takes over from a partition that has ended. Its leaps count if the clock has passed them.
+    pub fn absorb(&mut self, ended: &Self, now: Time) {
+        let (passed, ahead) =
+            ended.leaps.split_at(ended.leaps.partition_point(|leap| *leap <= now));
+        self.newest = passed.iter().copied().fold(self.newest.max(ended.newest), Time::max);
+        self.stray = self.stray.max(ended.stray).max(ahead.last().copied());
+    }
+
     /// Moves on to `time`, and over each leap that is then none any more.
     pub fn confirm(&mut self, time: Time, reach: Duration) {
         self.newest = self.newest.max(time);

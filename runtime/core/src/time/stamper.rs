@@ -90,6 +90,13 @@ impl Stamper {
         }
     }
 
+    pub fn forget(&mut self, gone: &[PartitionId]) {
+        for partition in gone {
+            self.newest.remove(partition);
+            self.leaps.retain(|it| it.0 != *partition);
+        }
+    }
+
     pub fn end_round(&mut self) -> Newest {
         self.put_away();
         mem::take(&mut self.heard)

@@ -21,6 +21,9 @@ use crate::api::Time;
 /// A partition waits if the slowest will not have caught up with it in this many rounds.
 const ROUNDS_AHEAD: u32 = 4;
 
+/// Stands for all partitions that are gone.
+const GONE: PartitionId = PartitionId::MAX;
+
 /// By the clock: when each partition last had a tuple, or appeared.
 pub type Heard = BTreeMap<PartitionId, Time>;
 
@@ -52,6 +55,8 @@ pub struct TaskTimes {
     pub paused: Vec<PartitionId>,
     /// Those that have more to read right now.
     pub busy: Vec<PartitionId>,
+    /// Those that have ended for good.
+    pub gone: Vec<PartitionId>,
     /// Of the partitions whose tuples it stamped in this round.
     pub newest: Newest,
     /// Input had to wait, so a partition without tuples may not be idle.
@@ -74,11 +79,16 @@ impl RoundTimes {
         self.0.values().filter_map(|node| node.oldest_root).min()
     }
 
+    pub fn gone(&self) -> Vec<PartitionId> {
+        self.0.values().flat_map(|node| &node.gone).copied().collect()
+    }
+
     pub fn add(&mut self, node: usize, task: TaskTimes) {
         let all = self.0.entry(node).or_default();
         all.open.extend(task.open);
         all.paused.extend(task.paused);
         all.busy.extend(task.busy);
+        all.gone.extend(task.gone);
         all.delays.raise(task.delays);
         all.reach = all.reach.take().into_iter().chain(task.reach).min();
         raise(&mut all.newest, &task.newest);
@@ -223,6 +233,13 @@ impl Watermarks {
         (self.steps.next(phase, now, &self.inputs), self.waiting.clone())
     }
 
+    /// With these steps, no tuple of an earlier time is still to come anywhere, unless it is late.
+    pub fn least(&self, steps: &[Option<Step>]) -> Time {
+        let timed = self.steps.followers.iter().zip(steps).filter(|(it, _)| it.has_event_time);
+        let states = timed.map(|(_, step)| step.as_ref().map_or(Time::MIN, |it| it.until.time));
+        states.fold(watermark(self.history[0].1.values()).unwrap_or(Time::MIN), Time::min)
+    }
+
     /// Whether a state has more to do than fits into the next round.
     pub fn is_behind(&self) -> bool {
         self.steps.is_behind(Phase::Reading, self.clock, &self.inputs)
@@ -275,6 +292,13 @@ impl Origin {
         }
         let (mut slowest, mut silence) = (None::<Time>, None::<Duration>);
         let spouts = self.spouts.iter().filter_map(|spout| round.get(spout));
+        for partition in spouts.clone().flat_map(|spout| &spout.gone) {
+            self.heard.remove(partition);
+            self.paces.remove(partition);
+            if let Some(front) = self.newest.remove(partition) {
+                self.newest.entry(GONE).or_default().absorb(&front, now);
+            }
+        }
         let open = spouts.clone().flat_map(|spout| &spout.open).map(|&it| (it, true));
         for (partition, is_open) in
             open.chain(spouts.flat_map(|it| &it.paused).map(|&it| (it, false)))

@@ -44,6 +44,8 @@ counters! {
     replayed,
     /// For a spout, the tuples that ran out of retries.
     dead_letters,
+    /// For a spout, the rows or lines that it could not read.
+    bad,
     /// For a windowed state, the tuples that were late.
     late,
     /// For a state, once the run has ended: the tuples that wait in the store for their turn.

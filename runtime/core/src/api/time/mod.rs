@@ -6,10 +6,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp, civil::DateTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+mod calendar;
+mod format;
 mod spelling;
+
+pub use self::format::TimeFormat;
 
 /// A point in time, in microseconds since the Unix epoch. It prints and serializes as RFC 3339.
 ///
@@ -112,11 +116,19 @@ impl From<SystemTime> for Time {
     }
 }
 
+impl Time {
+    /// It reaches a day further than a `Timestamp`, to the end of the year 9999.
+    fn in_utc(self) -> Option<DateTime> {
+        calendar::EPOCH.checked_add(SignedDuration::from_micros(self.0)).ok()
+    }
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Timestamp::from_microsecond(self.0) {
+        match Timestamp::from_microsecond(self.0).map_err(|_| self.in_utc()) {
             Ok(timestamp) => timestamp.fmt(f),
-            Err(_) => write!(f, "{} microseconds from the Unix epoch", self.0),
+            Err(Some(shown)) => write!(f, "{shown}Z"),
+            Err(None) => write!(f, "{} microseconds from the Unix epoch", self.0),
         }
     }
 }
@@ -134,10 +146,12 @@ impl Serialize for Time {
             // would have the unit that its digits suggest.
             return (self.0,).serialize(serializer);
         }
-        let timestamp = Timestamp::from_microsecond(self.0).map_err(|_| {
-            serde::ser::Error::custom(format_args!("{self} is outside the years -9999 to 9999"))
-        })?;
-        serializer.collect_str(&timestamp)
+        if Timestamp::from_microsecond(self.0).is_err() && self.in_utc().is_none() {
+            return Err(serde::ser::Error::custom(format_args!(
+                "{self} is outside the years -9999 to 9999"
+            )));
+        }
+        serializer.collect_str(self)
     }
 }
 

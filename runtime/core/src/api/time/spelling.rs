@@ -1,14 +1,20 @@
 //! The spellings from which a [`Time`] is read. One that could mean two times is refused.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
-use jiff::{Timestamp, civil, fmt::temporal::Pieces, tz::Offset};
+use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::{Deserializer, de};
 
-use super::Time;
+use super::{
+    Time, calendar,
+    format::{CURRENT, Form, TimeFormat, by_pattern, of_day_number},
+};
 use crate::Error;
 
-/// Reads RFC 3339, also with a space for the `T`, or Unix time.
+/// As a spreadsheet's day numbers, these are the years 1927 to 2118. As seconds they are one day of 1970.
+const DAY_NUMBERS: Range<u32> = 10_000..80_000;
+
+/// Reads RFC 3339, RFC 2822, the common log format, other dates that have one reading, and Unix time.
 ///
 /// A time with no zone is UTC. The unit of a Unix time follows from its digits before any point:
 /// up to 10 are seconds, 13 milliseconds, 16 microseconds and 19 nanoseconds.
@@ -17,75 +23,77 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim_ascii();
-        let unsigned = text.strip_prefix('-').unwrap_or(text);
-        let is_number = unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-        let time = if is_number { unix(unsigned, unsigned != text) } else { calendar(text) };
-        time.map_err(|cause| {
-            let shown = &text[..text.floor_char_boundary(80)];
-            Error::permanent(format_args!(
-                "{shown:?} {cause}; write a time like 2026-03-04T10:00:00Z, or as Unix time"
-            ))
+        CURRENT.with_borrow(|format| {
+            let time = match format {
+                Some(TimeFormat { form, zone }) => parse(text, form.as_ref(), zone),
+                None => parse(text, None, &TimeZone::UTC),
+            };
+            time.map_err(|cause| {
+                let shown = &text[..text.floor_char_boundary(80)];
+                let fix = match format {
+                    Some(_) => {
+                        "give its spelling with `--time-format`, and its zone with `--time-zone`"
+                    }
+                    None => "write a time like 2026-03-04T10:00:00Z, or as Unix time",
+                };
+                Error::permanent(format_args!("{shown:?} {cause}; {fix}"))
+            })
         })
     }
 }
 
-fn unix(number: &str, is_negative: bool) -> Result<Time, String> {
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if whole.is_empty() || fraction.contains('.') {
-        return Err(day_and_month(number).unwrap_or("is not a time").into());
+fn parse(text: &str, form: Option<&Form>, zone: &TimeZone) -> Result<Time, String> {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let is_number = unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && unsigned.find('.') == unsigned.rfind('.');
+    let spelt =
+        || text.parse::<Timestamp>().map(Time::from).or_else(|_| calendar::parse(text, zone));
+    match form {
+        Some(Form::Pattern(pattern)) => by_pattern(pattern, text, zone).or_else(|cause| {
+            let other = if is_number { None } else { spelt().ok() };
+            other.ok_or_else(|| format!("does not fit {pattern:?}: {cause}"))
+        }),
+        _ if !is_number => spelt(),
+        Some(Form::Spreadsheet) => of_day_number(text, zone),
+        Some(&Form::Unix(places)) => unix(unsigned, unsigned != text, Some(places)),
+        None => unix(unsigned, unsigned != text, None),
     }
+}
+
+/// The places from the unit of a number to nanoseconds, if its digits tell.
+fn places_of(number: &str, whole: &str) -> Result<usize, String> {
     let is_recent = whole.starts_with("19") || whole.starts_with("20");
-    if number.len() == 8 && is_recent && number.parse::<civil::Date>().is_ok() {
-        return Err("could be a date or a count of seconds".into());
-    }
-    let places: usize = match whole.len() {
-        ..=10 => 9,
-        13 => 6,
-        16 => 3,
-        19 => 0,
-        digits => {
-            return Err(format!(
-                "has {digits} digits, so its unit is unclear \
-                 (seconds have up to 10, milliseconds 13, microseconds 16, nanoseconds 19)"
-            ));
+    match whole.len() {
+        8 if is_recent && number.parse::<civil::Date>().is_ok() => {
+            Err("could be a date or a count of seconds".into())
         }
-    };
+        5 if whole.parse().is_ok_and(|days| DAY_NUMBERS.contains(&days)) => {
+            Err("could be the day number of a `spreadsheet`, or `seconds` in 1970".into())
+        }
+        ..=10 => Ok(9),
+        13 => Ok(6),
+        16 => Ok(3),
+        19 => Ok(0),
+        digits => Err(format!(
+            "has {digits} digits, so its unit is unclear \
+             (seconds have up to 10, milliseconds 13, microseconds 16, nanoseconds 19)"
+        )),
+    }
+}
+
+fn unix(number: &str, is_negative: bool, places: Option<usize>) -> Result<Time, String> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if whole.is_empty() {
+        return Err("is not a time".into());
+    }
+    let places = places.map_or_else(|| places_of(number, whole), Ok)?;
+    if whole.len() + places > 19 {
+        return Err("has too many digits for its unit".into());
+    }
     let fraction = fraction.bytes().chain(std::iter::repeat(b'0')).take(places);
     let nanos = whole.bytes().chain(fraction).fold(0, |n, digit| n * 10 + u64::from(digit - b'0'));
     let micros = (nanos / 1_000) as i64;
     Ok(Time(if is_negative { -micros } else { micros }))
-}
-
-fn calendar(text: &str) -> Result<Time, String> {
-    if let Ok(timestamp) = text.parse::<Timestamp>() {
-        return Ok(timestamp.into());
-    }
-    // A spreadsheet writes 8:06 for 08:06.
-    if let [b' ' | b'T', b'0'..=b'9', b':', ..] = text.as_bytes().get(10..).unwrap_or_default() {
-        return calendar(&format!("{}0{}", &text[..11], &text[11..]));
-    }
-    let explain = |error: jiff::Error| match day_and_month(text) {
-        Some(cause) => cause.into(),
-        None if text.starts_with(|first: char| first.is_ascii_digit()) && text.contains('-') => {
-            format!("is not a time ({error})")
-        }
-        None => "is not a time".to_owned(),
-    };
-    let pieces = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).map_err(explain)?;
-    if pieces.offset().is_none() && pieces.time_zone_annotation().is_some() {
-        return Err("names a zone but no offset".into());
-    }
-    let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
-    let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-    offset.to_timestamp(civil).map(Time::from).map_err(explain)
-}
-
-/// The cause, if the text starts like 03/04/2026.
-fn day_and_month(text: &str) -> Option<&'static str> {
-    let is_short = |part: &str| part.len() <= 2 && part.parse::<u8>().is_ok();
-    let parts: Vec<_> = text.splitn(3, ['/', '.', '-']).collect();
-    matches!(parts[..], [first, second, _] if is_short(first) && is_short(second))
-        .then_some("is an ambiguous date: in this form, the day or the month may come first")
 }
 
 pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
@@ -117,7 +125,9 @@ impl<'de> de::Visitor<'de> for Spelling {
 
     // The usual units skip the digits, which took an eighth of the time to read a line of JSON.
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Time, E> {
-        match number.checked_ilog10().map(|power| power + 1) {
+        let is_spelt =
+            CURRENT.with_borrow(|format| format.as_ref().is_some_and(TimeFormat::is_spelt));
+        match number.checked_ilog10().map(|power| power + 1).filter(|_| !is_spelt) {
             Some(10) => Ok(Time::from_secs(number.cast_signed())),
             Some(13) => Ok(Time::from_millis(number.cast_signed())),
             Some(16) => Ok(Time(number.cast_signed())),
@@ -152,6 +162,19 @@ mod tests {
             "2026-03-04 10:00:00.25",
             "2026-03-04 9:00:00.25-01:00",
             "2026-03-04 10:00:00.25 UTC",
+            "2026-03-04 11:00:00.25 +0100",
+            "2026-03-04 10:00:00.25 +0000 UTC",
+            "2026-03-04 10:00:00,250",
+            "2026-03-04T10:00:00.2500000009Z",
+            "2026/03/04 10:00:00.25",
+            "2026.03.04 11:00:00.25 +01",
+            "4 Mar 2026 10:00:00.25",
+            "Wednesday, 4 March 2026 10:00:00.25 GMT",
+            "04-MAR-2026 10:00:00.25",
+            "Mar 4, 2026, 10:00:00.25 AM",
+            "March 4 2026 3:30:00.25 pm GMT+05:30",
+            "Wed Mar  4 10:00:00.25 2026",
+            "[04/Mar/2026:02:00:00.25 -0800]",
             "1772618400.25",
             "1772618400250",
             "1772618400250000",
@@ -159,7 +182,15 @@ mod tests {
         ] {
             assert_eq!(text.parse(), Ok(Time(MICROS + 250_000)), "{text}");
         }
-        assert_eq!("2026-03-04".parse(), Ok(Time(MICROS - 36_000_000_000)));
+        for text in ["Wed, 04 Mar 2026 11:00:00 +0100", "4 Mar 2026 05:00 EST", "2026/3/4 10:00"] {
+            assert_eq!(text.parse(), Ok(Time(MICROS)), "{text}");
+        }
+        for text in ["2026-03-04", "4 Mar 2026", "2026.03.04"] {
+            assert_eq!(text.parse(), Ok(Time(MICROS - 36_000_000_000)), "{text}");
+        }
+        let last: Time = "9999-12-31 23:59:59".parse().unwrap();
+        assert_eq!(last.as_secs(), 253_402_300_799);
+        assert_eq!(serde_json::to_string(&last).unwrap(), "\"9999-12-31T23:59:59Z\"");
         assert_eq!("-1.5".parse(), Ok(Time(-1_500_000)));
         assert_eq!("0".parse(), Ok(Time::UNIX_EPOCH));
         assert_eq!("9999999999999999999".parse(), Ok(Time(9_999_999_999_999_999)));
@@ -201,6 +232,10 @@ mod tests {
             ("3/4/26 10:00", "day or the month"),
             ("03.04.2026", "day or the month"),
             ("20260304", "a date or a count"),
+            ("46085.4", "day number"),
+            ("4 Mar 26", "not a time"),
+            ("2026-03-04 10:00 IST", "not a time"),
+            ("Wed, 04 Mar 2026 10:00:00 CET", "not a time"),
             ("20260304100000", "14 digits"),
             ("2026-03-04T10:00[Europe/Paris]", "no offset"),
             ("2026-02-30T10:00:00Z", "day"),

@@ -243,6 +243,7 @@ impl Coordinator {
         let committed = Arc::new(Committed {
             txid,
             oldest_root: summary.times.oldest_root(),
+            gone: summary.times.gone(),
             holders: summary.holders,
         });
         self.post.tell_workers(|| Message::Committed(committed.clone()));

@@ -98,6 +98,7 @@ impl Schedule {
             phase,
             ending,
             ticks: phase == Phase::Reading || !self.quiet,
+            watermark: self.watermarks.least(&steps),
             steps,
             waiting: if is_loading { Default::default() } else { waiting },
         }

@@ -263,7 +263,9 @@ impl Ledger {
             head.sinks.extend(mark.map(|mark| (name(node), Some(mark))));
         }
         for (node, moved) in positions {
-            head.spouts.entry(name(node)).or_default().extend(moved);
+            let positions = head.spouts.entry(name(node)).or_default();
+            positions.extend(moved);
+            positions.retain(|_, position| !position.is_null());
         }
         newest.into_iter().for_each(|(node, times)| head.set_times(&name(node), times));
         for (node, time) in closed {

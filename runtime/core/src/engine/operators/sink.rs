@@ -8,9 +8,12 @@ use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
 
 use super::pacing::Backoff;
 use crate::acker::Acks;
-use crate::api::{Anchor, Cause, Error, Held, Result, Resuming, Sink, Task, decode, encode, guard};
+use crate::api::{
+    Anchor, Cause, Error, Held, Result, Resuming, Sink, Task, Time, decode, encode, guard,
+};
 use crate::engine::protocol::{
-    Batch, Expected, Make, Mode, Notice, OutboxKey, Parcel, Prepared, Report, Round, ToCoordinator,
+    Batch, Expected, Make, Mode, Notice, OutboxKey, Parcel, Phase, Prepared, Report, Round,
+    ToCoordinator,
 };
 use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
 
@@ -38,11 +41,15 @@ trait AnySink {
         held: Option<&mut Vec<(Held, usize)>>,
         cx: &mut Context,
     ) -> Result<Fed>;
-    fn write_held(&mut self, number: usize) -> Result<()>;
+    fn write_held(&mut self, number: usize, time: Time) -> Result<()>;
     /// Builds the sink anew, and keeps what it holds.
     fn rebuild(&mut self, task: Task) -> Result<()>;
     /// Gives the batch and its mark.
-    fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>>;
+    fn prepare(
+        &mut self,
+        txid: u64,
+        watermark: Option<Time>,
+    ) -> Result<Option<(String, Option<String>)>>;
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>>;
     /// The outer error says that the batch is not of its type.
     fn publish(&mut self, batch: &str) -> Result<Result<()>>;
@@ -62,6 +69,7 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
         mut held: Option<&mut Vec<(Held, usize)>>,
         cx: &mut Context,
     ) -> Result<Fed> {
+        let has_event_time = M::TIMED && cx.job.plan.has_event_time(cx.node);
         Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, cx| match &mut held {
             Some(held) if M::TIMED && cx.maker().is_in_turn => {
                 self.held.truncate(held.len());
@@ -73,12 +81,14 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
                 if M::TIMED {
                     cx.trace(|| Some("takes a tuple out of turn".into()));
                 }
+                self.sink.set_time(if has_event_time { cx.stamp.time } else { cx.now });
                 self.sink.write(tuple)
             }
         })
     }
 
-    fn write_held(&mut self, number: usize) -> Result<()> {
+    fn write_held(&mut self, number: usize, time: Time) -> Result<()> {
+        self.sink.set_time(time);
         self.held[number].take().map_or(Ok(()), |tuple| self.sink.write(tuple))
     }
 
@@ -87,7 +97,12 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
         Ok(())
     }
 
-    fn prepare(&mut self, txid: u64) -> Result<Option<(String, Option<String>)>> {
+    fn prepare(
+        &mut self,
+        txid: u64,
+        watermark: Option<Time>,
+    ) -> Result<Option<(String, Option<String>)>> {
+        self.sink.advance(watermark);
         let Some(batch) = self.sink.prepare(txid)? else { return Ok(None) };
         Ok(Some((encode(&batch)?, self.sink.mark(&batch))))
     }
@@ -199,7 +214,7 @@ impl SinkTask {
         });
         let mut panicked = false;
         while !panicked && let Some((tuple, number)) = held.pop() {
-            match guard(|| self.sink.write_held(number))? {
+            match guard(|| self.sink.write_held(number, tuple.stamp.time))? {
                 Ok(()) => tuple.ack(),
                 Err((cause, error)) => {
                     cx.fail_anchors(tuple.claims.iter().map(|it| it.0).collect(), cause, error);
@@ -267,7 +282,10 @@ impl Operator for SinkTask {
         if !self.write_in_turn(cx)? {
             return Ok(Flow::Yielded);
         }
-        match guard(|| self.sink.prepare(round.txid))? {
+        let watermark =
+            if cx.job.plan.has_event_time(cx.node) { round.watermark } else { round.clock };
+        let is_finished = round.phase == Phase::Last && cx.job.finishes;
+        match guard(|| self.sink.prepare(round.txid, (!is_finished).then_some(watermark)))? {
             Ok(prepared) => report.prepared = prepared,
             Err((cause, error)) if error.is_permanent() => {
                 return Err(cx.failure(cause, error).into_fatal(1));

@@ -132,6 +132,8 @@ pub struct Round {
     pub ticks: bool,
     /// By the rank of each state with timers, if it is to move.
     pub steps: Vec<Option<time::Step>>,
+    /// No tuple of an earlier event time follows it, unless that is late.
+    pub watermark: Time,
     /// The partitions that are so far ahead of others that they are not to be read.
     pub waiting: BTreeSet<PartitionId>,
 }
@@ -143,6 +145,8 @@ pub struct Committed {
     pub holders: Vec<usize>,
     /// The round in which the oldest pending root was first emitted.
     pub oldest_root: Option<u64>,
+    /// The partitions that have ended for good.
+    pub gone: Vec<PartitionId>,
 }
 
 /// What one task says of a round.

@@ -117,6 +117,12 @@ pub struct NodeSpec {
     pub computed: &'static [&'static str],
 }
 
+impl NodeSpec {
+    pub fn named(name: &'static str, computed: &'static [&'static str]) -> Self {
+        Self { name, computed, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Concurrency {
     pub limit: u32,

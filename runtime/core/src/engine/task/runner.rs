@@ -10,7 +10,7 @@ use super::{
     operator::{Flow, Operator},
 };
 use crate::api::{Counters, Result, Semantics, Time, micros};
-use crate::engine::protocol::{Codec, Item, Report, Round, TaskId, ToCoordinator, ToTask};
+use crate::engine::protocol::{Codec, Item, Notice, Report, Round, TaskId, ToCoordinator, ToTask};
 use crate::engine::status::Activity;
 
 /// Batches that a task takes in one step, before the worker's other tasks get their turn.
@@ -86,7 +86,12 @@ impl Runner {
                 self.cx.ports.credit(port, target, tuples, spare);
             }
             ToTask::Pause(paused) => (self.cx.paused, self.cx.held_up) = (paused, true),
-            ToTask::Notice(notice) => self.operator.notice(notice, &mut self.cx)?,
+            ToTask::Notice(notice) => {
+                if let Notice::Committed(committed) = &notice {
+                    self.cx.stamper.forget(&committed.gone);
+                }
+                self.operator.notice(notice, &mut self.cx)?;
+            }
         }
         Ok(())
     }

@@ -128,6 +128,7 @@ pub trait Ranges {
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
     fn lines(&self, lines: &mut Vec<u64>) -> Option<Arc<str>>;
+    fn bad(&self) -> u64;
     fn drains_on_stop(&mut self) -> bool;
     fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress>;
     fn fingerprint(&mut self) -> Result<String>;
@@ -187,6 +188,7 @@ impl<S: PartitionedSpout> Ranges for Partitioned<S> {
             Cut::Idle => Cut::Idle,
             Cut::Full => Cut::Full,
             Cut::Exhausted => Cut::Exhausted,
+            Cut::Gone => Cut::Gone,
         })
     }
 
@@ -200,6 +202,10 @@ impl<S: PartitionedSpout> Ranges for Partitioned<S> {
 
     fn lines(&self, lines: &mut Vec<u64>) -> Option<Arc<str>> {
         self.0.lines(lines)
+    }
+
+    fn bad(&self) -> u64 {
+        self.0.bad()
     }
 
     fn drains_on_stop(&mut self) -> bool {

@@ -284,7 +284,7 @@ impl Cutter {
             let partition = &mut self.partitions.all[index];
             let cut = self.source.cut(&partition.name, &partition.at)?;
             self.partitions.ready.pop_front();
-            worked |= matches!(cut, Cut::Until(_) | Cut::Exhausted);
+            worked |= matches!(cut, Cut::Until(_) | Cut::Exhausted | Cut::Gone);
             self.full |= cut == Cut::Full;
             partition.streak = if let Cut::Until(_) = cut { streak.saturating_add(1) } else { 0 };
             if streak > 0 && partition.streak == 0 && !self.waiting.is_empty() {
@@ -297,6 +297,10 @@ impl Cutter {
                 }
                 Cut::Idle | Cut::Full => self.partitions.resting.push(index),
                 Cut::Exhausted => partition.exhausted = true,
+                Cut::Gone => {
+                    partition.exhausted = true;
+                    self.partitions.gone.push(index);
+                }
             }
         }
         if self.full {
@@ -351,6 +355,14 @@ impl Operator for Cutter {
         report.wants_flush = self.is_stalled(cx) || self.full;
         report.advanced = mem::take(&mut self.cuts) > 0;
         report.spans = self.spans.as_mut().map(mem::take);
+        if round.ending != Ending::Defer {
+            for (name, id) in
+                self.partitions.forget(|index| self.gated.iter().any(|it| it.1 == index))
+            {
+                self.moved.insert(name, Position::default());
+                report.times.gone.push(id);
+            }
+        }
         report.positions = mem::take(&mut self.moved);
         let pauses = !cx.job.finishes && !self.source.is_endless();
         self.partitions.report(pauses, self.is_exhausted, &mut report.times);

@@ -37,20 +37,24 @@ pub struct Partitions {
     pub ready: VecDeque<usize>,
     /// Those that had nothing when last asked.
     pub resting: Vec<usize>,
+    /// Those that have ended for good, and the places in `all` of those that are forgotten.
+    pub gone: Vec<usize>,
+    free: Vec<usize>,
 }
 
 impl Partitions {
     pub fn new(spout: &'static str, saved: Positions) -> Self {
-        let (all, by_name, ready, resting) = Default::default();
-        Self { spout, saved, all, by_name, ready, resting }
+        let (all, by_name, ready, resting, gone, free) = Default::default();
+        Self { spout, saved, all, by_name, ready, resting, gone, free }
     }
 
     pub fn index_of(&mut self, name: &str) -> usize {
         if let Some(&index) = self.by_name.get(name) {
             return index;
         }
-        self.by_name.insert(name.into(), self.all.len());
-        self.all.push(Partition {
+        let index = self.free.pop().unwrap_or(self.all.len());
+        self.by_name.insert(name.into(), index);
+        let partition = Partition {
             name: name.into(),
             id: partition_id(self.spout, name),
             at: self.saved.remove(name).unwrap_or_default(),
@@ -60,8 +64,26 @@ impl Partitions {
             last_progress: None,
             unacked: VecDeque::new(),
             acked: 0,
-        });
-        self.all.len() - 1
+        };
+        match self.all.get_mut(index) {
+            Some(place) => *place = partition,
+            None => self.all.push(partition),
+        }
+        index
+    }
+
+    /// Forgets those that are gone, unless a range of theirs is unsent or not acked. Gives their names and ids.
+    pub fn forget(&mut self, is_unsent: impl Fn(usize) -> bool) -> Vec<(String, PartitionId)> {
+        let is_done = |index: &mut usize| self.all[*index].unacked.is_empty() && !is_unsent(*index);
+        let done = Vec::from_iter(self.gone.extract_if(.., is_done));
+        self.free.extend(&done);
+        let forget = |index: usize| {
+            let partition = &mut self.all[index];
+            self.by_name.remove(&partition.name);
+            (partition.listed, partition.at) = (false, Position::default());
+            (partition.name.to_string(), partition.id)
+        };
+        done.into_iter().map(forget).collect()
     }
 
     pub fn list(&mut self, names: &[String]) {

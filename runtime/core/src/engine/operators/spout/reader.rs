@@ -32,7 +32,10 @@ impl ReaderTask {
             cx.lines.reverse();
             cx.set_maker(Maker { file, ..Maker::partition(cx.node, &slice.partition) });
         }
-        cx.counters.emitted += if slice.replay.is_none() { count as u64 } else { 0 };
+        if slice.replay.is_none() {
+            cx.counters.emitted += count as u64;
+            cx.counters.bad += self.source.bad();
+        }
         while let left @ 1.. = self.feed.count() {
             cx.anchors.place = era + (count - left) as u64;
             let sent = guard(|| {
