@@ -168,7 +168,8 @@ impl Cell<'_> {
         let parsed = match thousands.is_some() || *decimal_comma {
             true => self.respelt().and_then(|text| parse(&text)),
             false if self.column.has_commas && may_be_thousands(text) => None,
-            false => parse(text),
+            false if text.starts_with('−') => self.respelt().and_then(|text| parse(&text)),
+false => parse(text),
         };
         parsed.ok_or_else(|| self.is_no_number())
     }
@@ -177,7 +178,8 @@ impl Cell<'_> {
     fn respelt(&self) -> Option<String> {
         let (text, Spelling { thousands, decimal_comma, .. }) =
             (self.text.trim_ascii(), self.spelling);
-        let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '.' }) {
+        let text = text.replacen('−', "-", 1);
+let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '.' }) {
             Some((whole, fraction)) => (whole, [".", fraction]),
             None => (text, [""; 2]),
         };

@@ -70,6 +70,7 @@ fn a_decimal_is_read_digit_for_digit_or_not_at_all() {
     for (cell, comma, value) in [
         (" 19.90 ", false, "19.90"),
         ("-19,90", true, "-19.90"),
+("−19.90", false, "-19.90"),
         ("+007", false, "7"),
         ("1.5E3", false, "1500"),
         ("1e-05", false, "0.00001"),

@@ -100,6 +100,13 @@ fn a_file_that_is_taken_away_or_emptied_is_followed_by_a_new_one() {
 }
 
 #[test]
+fn a_float_that_is_not_finite_is_written_as_what_it_is() {
+    let scratch = Scratch::new();
+    commit(CsvSink::file(scratch.path("out")).unwrap(), [(f64::NAN, f64::NEG_INFINITY)]);
+    assert_eq!(content(&scratch.path("out")), "NaN,-inf\n");
+}
+
+#[test]
 fn a_later_run_appends_on_a_line_of_its_own() {
     let scratch = Scratch::new();
     let path = scratch.write("out", "{}");
