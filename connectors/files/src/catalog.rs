@@ -43,7 +43,7 @@ impl Catalog {
     pub fn open(paths: &[PathBuf], start: &Opening<Position>, follow: bool) -> Result<Self> {
         let (pipes, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_pipe(path));
         let mut catalog = Self::default();
-        let logs = distinct_files(&files, &start.positions)?;
+        let logs = distinct_files(&files, &start.positions, follow)?;
         let names = Naming::new(&start.positions).of(&logs);
         for (name, mut log) in
             names.into_iter().zip(logs).filter_map(|(name, log)| Some((name?, log)))
@@ -109,7 +109,7 @@ impl<'a> Naming<'a> {
             },
             |this, log| this.by_identity(log).or_else(|| this.inherited(log)),
             |this, log| match log.role {
-                _ if this.is_covered(log) || log.is_twin() => None,
+                _ if this.is_covered(log) => None,
                 Role::Old => Some(this.fresh(&log.path)),
                 _ => Some(this.at(&log.path)),
             },
@@ -161,13 +161,15 @@ impl<'a> Naming<'a> {
         };
         let is_unrotated = at.generation == 0
             && Content::open(&base).ok().flatten().is_some_and(|live| match at.is_at_start() {
-                true => Some(live.stamp.modified) == at.modified,
+                true => Some(live.stamp.modified) <= at.modified,
                 false => {
                     live.stamp.identity == at.identity && at.compare(&live) == Ok(Likeness::Same)
                 }
             });
-        let is_covered = !is_unrotated
-            && (is_newer(at.since.or(at.identity.born)) || self.is_held_by(&name, log));
+        let will_be_read = log.role == Role::Old || Some(log.stamp.modified) <= at.modified;
+        let is_covered = (!is_unrotated || log.is_twin())
+            && (is_newer(at.since.or(at.identity.born)) && will_be_read
+                || self.is_held_by(&name, log));
         if is_covered && log.role != Role::Old {
             tracing::warn!(
                 "{} is left out: it is read as an old file of {}, so name that",
@@ -202,12 +204,22 @@ fn numbered(path: &Path, nth: u64) -> String {
 }
 
 /// The files at `paths`, each once, however many links and spellings lead to it.
-fn distinct_files(paths: &[&PathBuf], positions: &Positions) -> Result<Vec<Log>> {
+fn distinct_files(paths: &[&PathBuf], positions: &Positions, follow: bool) -> Result<Vec<Log>> {
     let (mut seen_paths, mut seen_inodes) = (HashSet::new(), HashSet::new());
     let mut logs = Vec::new();
     for given in paths {
-        let name = given.to_string_lossy().into();
-        let found = File::open(given).and_then(|it| Ok((it.metadata()?, fs::canonicalize(given)?)));
+        let name: Arc<str> = given.to_string_lossy().into();
+        let link = (follow && given.is_symlink()).then(|| given.to_path_buf());
+        // A link may have been turned since, and its earlier file comes first.
+        let is_unfinished = |at: &&Position| {
+            at.name == name
+                && Stamp::at(Path::new(&*at.path)).is_some_and(|it| it.identity == at.identity)
+        };
+        let earlier = link
+            .as_ref()
+            .and_then(|_| positions.values().filter(is_unfinished).max_by_key(|at| at.modified));
+        let file = earlier.map_or(given.as_path(), |at| Path::new(&*at.path));
+        let found = File::open(file).and_then(|it| Ok((it.metadata()?, fs::canonicalize(file)?)));
         let (metadata, path) = match found {
             // Between a rotation and the next write, a log may have no file.
             Err(error)
@@ -228,7 +240,9 @@ fn distinct_files(paths: &[&PathBuf], positions: &Positions) -> Result<Vec<Log>>
         }
         let inode = device_and_inode(&metadata);
         if seen_paths.insert(path.clone()) && (inode.1 == 0 || seen_inodes.insert(inode)) {
-            logs.push(Log::new(name, path, Stamp::of(&metadata)));
+            let mut log = Log::new(name, path, Stamp::of(&metadata));
+            log.link = link;
+            logs.push(log);
         }
     }
     let mut members = HashMap::<_, usize>::new();

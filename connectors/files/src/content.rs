@@ -89,13 +89,18 @@ impl Content {
     /// Whether it looks like a copy of that file, or like one that is being made.
     pub fn is_start_of(&self, original: &Self) -> Result<bool> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        let last =
-            if self.is_packed() { self.origin()? } else { self.stamp.len.saturating_sub(TAIL) };
-        for offset in [0, last] {
+        let mut offset = 0;
+        loop {
             self.read_at(offset, HEAD as usize, &mut ours)?;
             original.read_at(offset, ours.len(), &mut theirs)?;
             if ours != theirs {
                 return Ok(false);
+            } else if ours.len() < HEAD as usize {
+                break;
+            }
+            offset += HEAD;
+            if !self.is_packed() {
+                offset = offset.max(self.stamp.len.saturating_sub(TAIL));
             }
         }
         Ok(self.stamp.identity.born >= original.stamp.identity.born || self.is_packed())

@@ -24,6 +24,9 @@ pub(super) enum Encoding {
 impl Encoding {
     /// The encoding of an input that starts with these bytes, and the length of its mark.
     pub fn from_mark(start: &[u8], given: Given) -> Result<(Self, usize)> {
+        if start.get(256..262) == Some(b"\0ustar") {
+            return Err(Error::permanent("it is a tar archive; give the files in it"));
+        }
         // The mark of UTF-32 starts with that of UTF-16.
         if start.starts_with(b"\xFF\xFE\0\0") {
             return Err(Error::permanent("it is UTF-32; save it as UTF-8"));

@@ -2,6 +2,7 @@
 //! to its end wherever it has gone, then those that came after it, and then the one at the path.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -36,6 +37,8 @@ pub(crate) struct Log {
     /// Its file at the start of the run.
     pub stamp: Stamp,
     pub role: Role,
+    /// A followed link, which some writers turn to each new file.
+    pub link: Option<PathBuf>,
     /// The file that was last found to hold the position.
     checked: Option<(PathBuf, Stamp)>,
     /// While these stay as they are, there is nothing to read.
@@ -50,7 +53,16 @@ fn missing() -> Error {
 
 impl Log {
     pub fn new(name: Arc<str>, path: PathBuf, stamp: Stamp) -> Self {
-        Self { name, path, stamp, role: Role::Log, checked: None, quiet: Vec::new(), left: None }
+        Self {
+            name,
+            path,
+            stamp,
+            role: Role::Log,
+            link: None,
+            checked: None,
+            quiet: Vec::new(),
+            left: None,
+        }
     }
 
     /// Whether it is an old file that is being copied from its log, and so has nothing of its own.
@@ -70,10 +82,9 @@ impl Log {
             _ => {
                 let trail = Trail::find(&self.path, live.as_ref(), at)?;
                 match trail.holder {
-                    Holder::None if trail.is_current(&self.path)? => {
-                        self.may_be_lost(&trail, live.as_ref(), at, follow)
-                    }
-                    _ => Ok(()),
+                    Holder::Live => Ok(()),
+                    _ if !trail.is_current(&self.path)? => Ok(()),
+                    _ => self.may_go_on(&trail, live.as_ref(), at, follow),
                 }
             }
         }
@@ -90,9 +101,9 @@ impl Log {
         Ok(holds)
     }
 
-    /// The file of a position is gone. An export that was saved again would count twice, so going on
-    /// takes a sign that this is a log.
-    fn may_be_lost(
+    /// The file of a position has left its path. An export that was saved again would count twice, so
+    /// going on takes a sign that this is a log.
+    fn may_go_on(
         &self,
         trail: &Trail,
         live: Option<&Content>,
@@ -102,6 +113,11 @@ impl Log {
         let is_log = family(&self.path).0 == self.path && (follow || !trail.relatives.is_empty());
         match live {
             _ if self.role == Role::Old => Ok(()),
+            _ if matches!(trail.holder, Holder::Old(_))
+                && (self.role == Role::Part || live.is_none()) =>
+            {
+                Ok(())
+            }
             Some(live) if !is_log || is_edited(at, live)? => Err(at.refuse(live)),
             None if !is_log => Err(missing()),
             _ => Ok(()),
@@ -109,6 +125,22 @@ impl Log {
     }
 
     pub fn cut(&mut self, from: &Position, cutting: &mut Cutting) -> Result<Cut<Position>> {
+        let cut = self.cut_at_path(from, cutting)?;
+        let target = self
+            .link
+            .as_ref()
+            .filter(|_| !self.quiet.is_empty())
+            .and_then(|it| fs::canonicalize(it).ok());
+        let Some(path) = target.filter(|it| *it != self.path) else { return Ok(cut) };
+        let start = Position { generation: from.generation + 1, ..Position::default() };
+        let Some(file) = Content::open(&path)? else { return Ok(cut) };
+        let Some(end) = cutting.next(&file, &self.name, &start, true)? else { return Ok(cut) };
+        self.left = Stamp::at(&self.path).map(|stamp| (self.path.clone(), stamp));
+        (self.path, self.quiet) = (path, Vec::new());
+        Ok(self.found(&file, end))
+    }
+
+    fn cut_at_path(&mut self, from: &Position, cutting: &mut Cutting) -> Result<Cut<Position>> {
         if !self.quiet.is_empty()
             && self.quiet.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
         {
@@ -132,14 +164,10 @@ impl Log {
         if from.is_at_start() && from.modified.is_none() {
             return self.first(live, cutting);
         }
-        if let Some(live) = live {
-            let is_still_empty = from.is_at_start()
-                && live.stamp.len == 0
-                && (live.stamp.identity, Some(live.stamp.modified))
-                    == (from.identity, from.modified);
-            if is_still_empty || self.is_holder(live, from)? {
-                return self.within(live, live.into(), from, cutting);
-            }
+        if let Some(live) = live
+            && self.is_holder(live, from)?
+        {
+            return self.within(live, live.into(), from, cutting);
         }
         if let Some((path, stamp)) = self.checked.clone().filter(|(path, _)| *path != self.path)
             && let Some(old) = Content::open(&path)?.filter(|old| old.stamp == stamp)
@@ -187,11 +215,10 @@ impl Log {
         Ok(match self.within(live, live.into(), from, cutting)? {
             Cut::Until(end) => Cut::Until(end),
             _ if self.role == Role::Log => {
-                let modified = Some(live.stamp.modified);
-                self.blank(
-                    Some(live),
-                    Position { since: modified, modified, ..Position::default() },
-                )
+                let since = Some(live.stamp.modified);
+                let modified =
+                    relatives(&self.path)?.iter().map(|it| it.stamp.modified).chain(since).max();
+                self.blank(Some(live), Position { since, modified, ..Position::default() })
             }
             nothing => nothing,
         })
@@ -290,22 +317,29 @@ impl Log {
             return Ok(Cut::Idle);
         }
         let is_lost = !is_whole && !from.is_at_start();
-        if is_lost && old.is_none() {
-            self.may_be_lost(trail, live, from, cutting.follow)?;
+        if !from.is_at_start() {
+            self.may_go_on(trail, live, from, cutting.follow)?;
         }
         if is_lost && old.is_none() && self.role == Role::Log {
             tracing::warn!(
-                "{} has been rotated, and its old file is not beside it: the {} bytes that were seen \
-                 after its first {} are gone for good, with any that came later",
+                "{} has been rotated, and its old file is not beside it: what that had after its first {} \
+                 bytes is gone for good, which is {} bytes or more",
                 self.name,
-                from.left,
-                from.offset
+                from.offset,
+                from.left
             );
         } else if is_lost {
             report_loss(&self.name, from.left, from.offset);
         }
         Ok(match next {
             Some((checked, end)) => {
+                if let Some(old) = old.filter(|old| family(&old.path).0 != self.path) {
+                    tracing::warn!(
+                        "{} goes on after {}; other old files with such names are not read",
+                        self.name,
+                        old.path.display()
+                    );
+                }
                 self.left =
                     old.filter(|old| !old.is_packed()).map(|old| (old.path.clone(), old.stamp));
                 self.checked = Some(checked);

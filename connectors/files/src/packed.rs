@@ -20,10 +20,10 @@ const MAGIC: [(&[u8], Result<Packing, &str>); 6] = [
     (b"\x28\xB5\x2F\xFD", Ok(Packing::Zstd)),
     (b"\x50\x2A\x4D\x18", Ok(Packing::Zstd)),
     (b"\xFD7zXZ\0", Err("packed by xz")),
-    (b"BZh91AY&SY", Err("packed by bzip2")),
+    (b"BZh", Err("packed by bzip2")),
     (b"PK\x03\x04", Err("a zip archive or a spreadsheet")),
 ];
-pub(crate) const LONGEST_MAGIC: usize = 10;
+pub(crate) const LONGEST_MAGIC: usize = 6;
 
 impl Packing {
     pub fn of(start: &[u8]) -> Result<Option<Self>> {

@@ -214,6 +214,7 @@ impl Position {
 
     pub(super) fn is_unpacked(&self, content: &Content) -> bool {
         (self.identity, self.packed_len) == (content.stamp.identity, Some(content.stamp.len))
+            && self.modified >= Some(content.stamp.modified)
     }
 
     /// Something must have been read.
@@ -246,6 +247,19 @@ impl Position {
         } else {
             Likeness::Other
         })
+    }
+
+    /// Whether a line near this place ends with the tail, as after an edit further up.
+    pub(super) fn has_moved_in(&self, content: &Content) -> Result<bool> {
+        let (mut near, tail) = (Vec::new(), TAIL as usize);
+        content.read_at(
+            self.tail_start().saturating_sub(HEAD),
+            2 * HEAD as usize + tail,
+            &mut near,
+        )?;
+        let mut ends = memchr::memchr_iter(b'\n', &near).filter(|end| end + 1 >= tail);
+        Ok(self.tail_len() == tail
+            && ends.any(|end| xxh3_64(&near[end + 1 - tail..=end]) == self.tail))
     }
 
     /// Whether a file that is `Shorter` can have been copied before this place was cut. The start of a

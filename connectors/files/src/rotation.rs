@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     fs, io,
+    mem::discriminant,
     path::{Path, PathBuf},
 };
 
@@ -20,7 +21,7 @@ const PACKED: [&str; 4] = ["gz", "zst", "xz", "bz2"];
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
     Numbered(Reverse<u16>),
-    Dated(String),
+    Dated,
     Live,
 }
 
@@ -35,16 +36,17 @@ pub(crate) fn family(path: &Path) -> (PathBuf, Rank) {
     let path = unpacked(path);
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is_date = |rest: &str| {
-        let digits = rest.bytes().filter(u8::is_ascii_digit).count();
-        rest.get(..4).is_some_and(|year| year.parse::<u16>().is_ok())
-            && digits >= 8
+        let is_year = |at: Option<&str>| {
+            at.is_some_and(|it| it.parse().is_ok_and(|year| (1970..2100).contains(&year)))
+        };
+        let has_year = |group: &str| is_year(group.get(..4)) || is_year(group.get(4..));
+        rest.split(['-', '_', '.']).any(has_year)
+            && rest.bytes().filter(u8::is_ascii_digit).count() >= 6
             && rest.bytes().all(|it| it.is_ascii_digit() || b"-_.T:".contains(&it))
     };
     let mut suffixes =
         name.match_indices(['-', '_', '.']).map(|(at, _)| (&name[..at], &name[at + 1..]));
-    let dated = suffixes
-        .find(|(_, rest)| is_date(rest))
-        .map(|(base, date)| (base, Rank::Dated(date.into())));
+    let dated = suffixes.find(|(_, rest)| is_date(rest)).map(|(base, _)| (base, Rank::Dated));
     let numbered = || {
         let (base, number) = name.rsplit_once('.').filter(|(_, number)| number.len() <= 4)?;
         Some((base, Rank::Numbered(Reverse(number.parse().ok()?))))
@@ -91,7 +93,10 @@ pub(crate) fn relatives(path: &Path) -> Result<Vec<Relative>> {
     let (base, mut found) = (family(path).0, Vec::new());
     for other in neighbours(path)?.into_iter().filter(|other| other != path) {
         let (its_base, rank) = family(&other);
-        if let Some(metadata) = (its_base == base).then(|| fs::metadata(&other).ok()).flatten() {
+        if let Some(metadata) = (its_base == base && (rank != Rank::Live || !path.exists()))
+            .then(|| fs::metadata(&other).ok())
+            .flatten()
+        {
             found.extend(metadata.is_file().then(|| Relative {
                 stamp: Stamp::of(&metadata),
                 path: other,
@@ -101,6 +106,9 @@ pub(crate) fn relatives(path: &Path) -> Result<Vec<Relative>> {
     }
     found.sort_by(|a, b| (&a.rank, &a.path).cmp(&(&b.rank, &b.path)));
     found.dedup_by(|later, earlier| unpacked(&later.path) == earlier.path);
+    // A date may start with its day.
+    found
+        .sort_by_key(|it| (it.rank.clone(), (it.rank == Rank::Dated).then_some(it.stamp.modified)));
     Ok(found)
 }
 
@@ -138,23 +146,35 @@ impl Trail {
         let relatives = relatives(path)?;
         let holder =
             if at.is_at_start() { Holder::None } else { holder(path, live, at, &relatives)? };
-        let (rank, modified) = match &holder {
-            Holder::Live => (Some(Rank::Live), None),
-            Holder::Old(old) | Holder::Shorter(old) => {
-                let rank =
-                    relatives.iter().find(|it| it.path == old.path).map(|it| it.rank.clone());
-                (rank, at.modified.max(Some(old.stamp.modified)))
-            }
+        let (place, modified) = match &holder {
+            Holder::Live => (None, None),
+            Holder::Old(old) | Holder::Shorter(old) => (
+                relatives.iter().position(|it| it.path == old.path),
+                at.modified.max(Some(old.stamp.modified)),
+            ),
             Holder::None => (None, at.modified),
         };
-        let own = family(path).1;
-        // Names tell the order, unless the way of naming has changed.
-        let is_later = |it: &&Relative| match (&rank, &it.rank) {
-            (Some(rank @ Rank::Numbered(_)), Rank::Numbered(_))
-            | (Some(rank @ Rank::Dated(_)), Rank::Dated(_)) => it.rank > *rank,
-            _ => modified.is_some_and(|modified| it.stamp.modified > modified),
+        // Their order tells, unless the way of naming has changed.
+        let is_later = |(nth, it): &(usize, &Relative)| match place {
+            Some(place) if discriminant(&relatives[place].rank) == discriminant(&it.rank) => {
+                *nth > place
+            }
+            _ if at.is_at_start()
+                && at.identity.born.is_some()
+                && it.stamp.identity == at.identity =>
+            {
+                true
+            }
+            _ if at.is_at_start() && it.stamp.identity.born < at.identity.born => false,
+            _ => modified.is_some_and(|time| it.stamp.modified > time),
         };
-        let later = relatives.iter().filter(|it| it.rank < own).filter(is_later).cloned().collect();
+        let is_log = family(path).0 == path;
+        let later = relatives
+            .iter()
+            .enumerate()
+            .filter(|it| is_log && is_later(it))
+            .map(|it| it.1.clone())
+            .collect();
         Ok(Self { holder, later, relatives })
     }
 
@@ -178,22 +198,21 @@ fn holder(
     if live == Some(at.identity) {
         return Ok(Holder::Live);
     }
+    let before = relatives.iter().filter(|it| at.is_after(&it.stamp));
+    let copy = before
+        .min_by_key(|it| at.modified.map(|at| at.abs_diff(it.stamp.modified)))
+        .map(|it| it.stamp);
+    // A backup may hold the position too, but is older than the file that was rotated.
     let mut likely = Vec::from_iter(relatives);
-    likely.sort_by_key(|it| {
-        (it.stamp.identity != at.identity, at.modified.map(|at| at.abs_diff(it.stamp.modified)))
-    });
-    let copy = likely.iter().find(|it| at.is_after(&it.stamp)).map(|it| it.stamp);
+    likely.sort_by_key(|it| (it.stamp.identity != at.identity, Reverse(it.stamp.modified)));
     let mut shorter = None;
     for old in likely.into_iter().filter_map(|it| Content::open(&it.path).ok()?) {
-        // A copy that is still being made is younger than the log that it is of.
-        let is_copy = !old.is_packed() && old.stamp.identity == at.identity;
+        // If the log holds it too, only a renaming is a rotation. A copy is younger than its log.
+        let is_renamed = |live: Identity| {
+            old.is_packed() || old.stamp.identity == at.identity && live.born > at.identity.born
+        };
         match at.compare(&old) {
-            Ok(Likeness::Same)
-                if is_copy && live.is_some_and(|live| live.born <= at.identity.born) =>
-            {
-                break;
-            }
-            Ok(Likeness::Same) => return Ok(Holder::Old(old)),
+            Ok(Likeness::Same) if live.is_none_or(is_renamed) => return Ok(Holder::Old(old)),
             Ok(Likeness::Shorter) if copy == Some(old.stamp) => shorter = Some(old),
             _ => {}
         }
@@ -211,6 +230,7 @@ fn holder(
 pub(crate) fn is_edited(at: &Position, content: &Content) -> Result<bool> {
     Ok(match at.compare(content)? {
         Likeness::Shorter => content.stamp.len >= at.origin + TAIL,
+        Likeness::Other => at.has_moved_in(content)?,
         likeness => likeness == Likeness::Edited,
     })
 }
@@ -223,14 +243,15 @@ fn a_name_gives_its_log_and_its_age() {
         "a.log.1.zst",
         "a.log-20260304.gz",
         "a.log-20260304-1772618400",
-        "a.log-20260305",
+        "a.log-05-03-2026",
+        "a.log-202604",
         "a.log",
     ];
     let families = names.map(|name| family(Path::new(name)));
     assert!(families.iter().all(|(base, _)| base == Path::new("a.log")), "{families:?}");
-    assert!(families.is_sorted_by(|a, b| a.1 < b.1));
+    assert!(families.is_sorted_by(|a, b| a.1 <= b.1));
     assert_eq!(family(Path::new("web-1.log.2026-03-04")).0, Path::new("web-1.log"));
-    for name in ["sales-20260304.csv", "part-00001", "20260304", "v1.2.csv"] {
+    for name in ["sales-20260304.csv", "part-00000001", "20260304", "v1.2.csv"] {
         assert_eq!(family(Path::new(name)), (name.into(), Rank::Live));
     }
 }

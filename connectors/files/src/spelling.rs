@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use stormglass_core::{Error, Result, TimeFormat};
+use stormglass_core::{Error, Result, Time, TimeFormat};
 
 static GIVEN: OnceLock<Spelling> = OnceLock::new();
 
@@ -86,6 +86,15 @@ impl Spelling {
     pub fn decimal_comma(self, decimal_comma: bool) -> Self {
         let mark = if decimal_comma { ',' } else { '.' };
         Self { decimal_comma, thousands: self.thousands.filter(|it| *it != mark), ..self }
+    }
+
+    /// Reads a time that a bolt has found in a line.
+    ///
+    /// # Errors
+    ///
+    /// If the text is no time, or an ambiguous one.
+    pub fn time(&self, text: &str) -> Result<Time> {
+        self.times.apply(|| text.parse())
     }
 }
 

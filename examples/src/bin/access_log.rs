@@ -36,7 +36,7 @@ fn request(line: &Line) -> Option<Request> {
     let (time, rest) = line.match_indices("] \"").find_map(|(end, _)| {
         let time = line[..end].rsplit_once('[')?.1;
         let common = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).map(Time::from);
-        Some((common.ok().or_else(|| time.parse().ok())?, &line[end + 3..]))
+        Some((common.ok().or_else(|| Spelling::new().time(time).ok())?, &line[end + 3..]))
     })?;
     // Apache puts a backslash before each quote and backslash within the request.
     let mut is_escaped = false;

@@ -20,7 +20,7 @@ fn a_run_says_what_is_gone_for_good_and_goes_on() {
     process.run_until("it has read the new file", |_| scratch.position() == 6);
     let (counts, said) = process.stop("INT").ok();
     assert_eq!(counts, "one\t1\nthree\t1\n");
-    assert_says(&said, &["app.log", "the 9 bytes", "after its first 4", "gone for good"]);
+    assert_says(&said, &["app.log", "after its first 4 bytes is gone for good", "9 bytes or more"]);
 }
 
 #[test]
@@ -44,4 +44,11 @@ fn access_log_finds_the_path_in_odd_requests() {
             "{line}"
         );
     }
+}
+
+#[test]
+fn access_log_takes_a_zone_for_times_without_an_offset() {
+    let line = r#"::1 - - [2026-03-04 11:00:00] "GET / HTTP/1.1" 200 1"#;
+    let minute = Scratch::new().feed("access_log --time-zone Europe/Berlin -", line).quiet();
+    assert_says(&minute, &["2026-03-04T10:00:00Z"]);
 }

@@ -97,7 +97,7 @@ pub(super) struct Column<'a> {
     pub field: &'a str,
     /// Whether the file's first rows have a decimal comma in it.
     pub has_commas: bool,
-    /// Whether they have a small number in it.
+    /// Whether they have mostly small numbers in it.
     pub has_seconds: bool,
 }
 
@@ -169,7 +169,7 @@ impl Cell<'_> {
             true => self.respelt().and_then(|text| parse(&text)),
             false if self.column.has_commas && may_be_thousands(text) => None,
             false if text.starts_with('−') => self.respelt().and_then(|text| parse(&text)),
-false => parse(text),
+            false => parse(text),
         };
         parsed.ok_or_else(|| self.is_no_number())
     }
@@ -179,9 +179,9 @@ false => parse(text),
         let (text, Spelling { thousands, decimal_comma, .. }) =
             (self.text.trim_ascii(), self.spelling);
         let text = text.replacen('−', "-", 1);
-let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '.' }) {
+        let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '.' }) {
             Some((whole, fraction)) => (whole, [".", fraction]),
-            None => (text, [""; 2]),
+            None => (&*text, [""; 2]),
         };
         let is_separator = |it: char| match *thousands {
             Some(' ') => matches!(it, ' ' | '\u{A0}' | '\u{202F}'),
@@ -242,6 +242,14 @@ let (whole, fraction) = match text.split_once(if *decimal_comma { ',' } else { '
     /// The text of a time. A number keeps all its digits, which it would not by way of a float.
     #[inline]
     fn time(&self) -> Cow<'_, str> {
+        if let Some(number) = self
+            .spelling
+            .thousands
+            .and_then(|_| self.respelt())
+            .filter(|it| it.parse::<f64>().is_ok())
+        {
+            return number.into();
+        }
         let whole = self.text.split(['.', ',']).next().unwrap_or_default();
         if whole.len() > 10 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
             return self.text.into();

@@ -25,7 +25,7 @@ pub(crate) struct Header {
     /// The columns in which the first rows have a decimal comma.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     commas: BTreeSet<usize>,
-    /// Those in which they have a number too small for a spreadsheet's day, so that a time there counts seconds.
+    /// Those in which most are too small for a spreadsheet's day, so that a time there counts seconds.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     seconds: BTreeSet<usize>,
 }
@@ -114,11 +114,16 @@ pub(super) fn find<T: DeserializeOwned>(
         let below =
             rows.iter().filter(|it| it.delimiter == header.delimiter && it.line > header.line);
         let cells = below.flat_map(|row| row.names.iter().enumerate());
-        let having = |test: fn(&str) -> bool| {
-            cells.clone().filter(|(_, it)| test(it)).map(|(at, _)| at).collect()
+        header.commas =
+            cells.clone().filter(|(_, it)| has_decimal_comma(it)).map(|(at, _)| at).collect();
+        let is_mostly_small = |column: &usize| {
+            let numbers = cells
+                .clone()
+                .filter(|(at, _)| at == column)
+                .filter_map(|(_, it)| it.parse::<f64>().ok());
+            numbers.map(|it| if it < 10_000.0 { 1 } else { -1 }).sum::<i32>() > 0
         };
-        let is_small = |cell: &str| cell.parse::<f64>().is_ok_and(|it| it < 10_000.0);
-        (header.commas, header.seconds) = (having(has_decimal_comma), having(is_small));
+        header.seconds = (0..header.names.len()).filter(is_mostly_small).collect();
         header
     }))
 }

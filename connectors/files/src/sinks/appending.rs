@@ -190,7 +190,7 @@ impl Appending {
             }
             let trail = Trail::find(&self.real, live.as_ref(), anchor)?;
             let (mut bytes, mut more) = (Vec::new(), Vec::new());
-            let start = match &trail.holder {
+            let mut start = match &trail.holder {
                 Holder::Live => return Ok(Since::Here),
                 Holder::None if !anchor.is_at_start() => None,
                 Holder::None
@@ -199,6 +199,7 @@ impl Appending {
                 {
                     return Ok(Since::Here);
                 }
+                Holder::None if trail.later.is_empty() => None,
                 Holder::None => {
                     bytes.extend(header.as_bytes());
                     Some(0)
@@ -208,8 +209,8 @@ impl Appending {
                 }
                 Holder::Shorter(copy) => Some(length_of(copy)?),
             };
-            let later =
-                trail.later.iter().map(|it| Content::open(&it.path)).collect::<Result<Vec<_>>>()?;
+            let later = Vec::from_iter(trail.later.iter().map(|it| Content::open(&it.path).ok()?));
+            start.take_if(|_| later.iter().any(Option::is_none));
             for file in later.iter().chain([&live]).flatten() {
                 read_from(file, 0, &mut more)?;
                 bytes.extend(more.strip_prefix(header.as_bytes()).unwrap_or(&more));
@@ -221,7 +222,7 @@ impl Appending {
     }
 
     /// Appends at the end of the file that is there now, and gives that with the length that it should have.
-    fn append(&self, batch: &Batch, done: usize) -> Result<(File, u64)> {
+    fn append(&mut self, batch: &Batch, done: usize) -> Result<(File, u64)> {
         loop {
             let mut file = self.open()?;
             let (len, lead) = survey(&file, &batch.header)?;
@@ -247,7 +248,7 @@ impl Appending {
     }
 
     /// Publishes a batch that may be there already, whole or in part. Returns false if there is no telling.
-    fn restore(&self, batch: &Batch) -> Result<bool> {
+    fn restore(&mut self, batch: &Batch) -> Result<bool> {
         let since =
             batch.anchor.as_ref().map_or(Ok(Since::Here), |it| self.since(it, &batch.header))?;
         let text = batch.text.as_bytes();
@@ -281,7 +282,7 @@ impl Appending {
     }
 
     /// Writes the recent batches again that a rotation has dropped.
-    fn mend(&self) -> Result<()> {
+    fn mend(&mut self) -> Result<()> {
         let mut first = self.recent.len();
         for (place, (_, batch)) in self.recent.iter().enumerate().rev() {
             let end = batch.offset + batch.text.len() as u64;
@@ -297,7 +298,9 @@ impl Appending {
                 _ => break,
             }
         }
-        self.recent.range(first..).try_for_each(|(_, batch)| self.restore(batch).map(drop))
+        // The others are done with, since their files may be taken away.
+        self.recent.drain(..first);
+        self.recent.clone().iter().try_for_each(|(_, batch)| self.restore(batch).map(drop))
     }
 
     /// The length that the anchor's file should have.

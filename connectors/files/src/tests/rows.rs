@@ -70,7 +70,7 @@ fn a_decimal_is_read_digit_for_digit_or_not_at_all() {
     for (cell, comma, value) in [
         (" 19.90 ", false, "19.90"),
         ("-19,90", true, "-19.90"),
-("−19.90", false, "-19.90"),
+        ("−19.90", false, "-19.90"),
         ("+007", false, "7"),
         ("1.5E3", false, "1500"),
         ("1e-05", false, "0.00001"),
@@ -367,7 +367,11 @@ fn a_day_number_is_taken_for_seconds_only_where_the_column_counts_from_1970() {
         3,
         "day number of a `spreadsheet`, or `seconds` in 1970; give its spelling with `--time-format`",
     );
-    assert_eq!(csv("time,key,value\n46085,a,1\n0,a,1\n").unwrap()[0], reading(46_085, "a", 1.0));
+    assert_bad(&csv::<Reading>("time,key,value\n46085,a,1\n0,a,1\n").unwrap()[0], 2, "day number");
+    assert_eq!(
+        csv("time,key,value\n46085,a,1\n0,a,1\n1,a,1\n").unwrap()[0],
+        reading(46_085, "a", 1.0)
+    );
     assert_eq!(
         spelt("time,key,value\n46085,a,1\n", Spelling::new().time_format("seconds")),
         [reading(46_085, "a", 1.0)]
