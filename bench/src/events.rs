@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -27,7 +28,10 @@ pub fn for_each_event<T: DeserializeOwned>(
     let mut outcome = Ok(());
     for_each_block(&partitions(folder)[partition], (0, 1), BLOCK_BYTES, |block| {
         if outcome.is_ok() {
-            outcome = block.lines().try_for_each(|line| serde_json::from_str(line).map(&mut each));
+            let mut start = 0;
+            outcome = memchr::memchr_iter(b'\n', block.as_bytes()).try_for_each(|end| {
+                serde_json::from_str(&block[mem::replace(&mut start, end + 1)..end]).map(&mut each)
+            });
         }
     })?;
     Ok(outcome?)

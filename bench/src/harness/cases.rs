@@ -2,7 +2,7 @@
 
 use stormglass_rig::Kind as Store;
 
-use crate::programs::Workload::{Chain, Keys, Q3, Q5, Q8, Words, Yahoo};
+use crate::programs::Workload::{Chain, Even, Keys, Q3, Q5, Q8, Words, Yahoo};
 use crate::programs::*;
 
 pub enum Kind {
@@ -70,6 +70,10 @@ pub const COMPARISON: &[Case] = &[
     Case { name: "exactly-once-hand", kind: Kind::Pair(EXACTLY_ONCE, HAND) },
     Case { name: "timely-hand", kind: Kind::Pair(TIMELY, HAND) },
     pair("keys", Keys, AT_MOST_ONCE, TIMELY),
+    pair("even", Even, EXACTLY_ONCE, TIMELY),
+    pair("even-at-most-once", Even, AT_MOST_ONCE, TIMELY),
+    pair("even-at-least-once", Even, AT_LEAST_ONCE, TIMELY),
+    pair("even-in-memory", Even, IN_MEMORY, TIMELY),
     pair("chain", Chain, JOB_AT_MOST_ONCE, TIMELY),
     pair("chain-at-least-once", Chain, JOB_AT_LEAST_ONCE, JOB_AT_MOST_ONCE),
     pair("yahoo", Yahoo, JOB_AT_MOST_ONCE, TIMELY),
@@ -109,7 +113,8 @@ pub const COMPARISON: &[Case] = &[
 pub const OTHERS: &[Case] = &[
     Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
     Case { name: "metrics", kind: Kind::Pair(SCRAPED, UNSCRAPED) },
-    Case { name: "windows", kind: Kind::Pair(WINDOWS, HAND_WINDOWS) },
+    Case { name: "windows", kind: Kind::Pair(STORED_WINDOWS, HAND_WINDOWS) },
+    Case { name: "windows-duckdb", kind: Kind::Pair(STORED_WINDOWS, DUCKDB_WINDOWS) },
     Case { name: "windows-csv-crate", kind: Kind::Pair(WINDOWS, CSV_CRATE_WINDOWS) },
     Case { name: "scale-windows", kind: Kind::Scale(&[WINDOWS]) },
     Case { name: "scale-peers", kind: Kind::Scale(&[TIMELY, HAND, HAND_WINDOWS]) },

@@ -41,7 +41,7 @@ struct Options {
     /// Rows in the CSV file.
     #[arg(long, default_value_t = 10_000_000)]
     rows: u64,
-    /// Distinct keys.
+    /// Words where there are many keys.
     #[arg(long, default_value_t = 10_000_000)]
     keys: u64,
     /// Numbers that pass through the chain.

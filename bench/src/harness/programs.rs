@@ -6,6 +6,8 @@ pub enum Home {
     Examples,
     Bench,
     Jvm,
+    /// A script beside this package's manifest.
+    Scripts,
 }
 
 /// A job with its generated input.
@@ -14,6 +16,7 @@ pub enum Workload {
     Words,
     Rows,
     Keys,
+    Even,
     Chain,
     Yahoo,
     Q3,
@@ -28,6 +31,7 @@ impl Workload {
             Self::Words => ("words", "txt"),
             Self::Rows => ("rows", "csv"),
             Self::Keys => ("keys", "txt"),
+            Self::Even => ("even", "txt"),
             Self::Chain => ("numbers", "txt"),
             Self::Yahoo => ("yahoo", ""),
             Self::Q3 | Self::Q5 | Self::Q8 => ("nexmark", ""),
@@ -40,6 +44,7 @@ impl Workload {
             Self::Words => ("word-count", "Word count"),
             Self::Rows => ("windows", "CSV windows"),
             Self::Keys => ("word-count", "Distinct keys"),
+            Self::Even => ("word-count", "Many keys"),
             Self::Chain => ("chain", "Chain"),
             Self::Yahoo => ("yahoo", "Yahoo"),
             Self::Q3 => ("q3", "Nexmark 3"),
@@ -88,6 +93,8 @@ pub const EXACTLY_ONCE: Program = words(
     Home::Examples,
     "word_count --semantics exactly-once --state {state} --workers 2",
 );
+pub const IN_MEMORY: Program =
+    words("exactly once, no store", Home::Examples, "word_count --workers 2");
 pub const ON_SQLITE: Program = Program { label: "SQLite", ..EXACTLY_ONCE };
 pub const ON_SERVER: Program =
     words("server", Home::Examples, "word_count --semantics exactly-once --workers 2");
@@ -102,6 +109,12 @@ pub const UNSCRAPED: Program = words("no dashboard", Home::Examples, "word_count
 pub const HAND: Program = words("hand loop", Home::Bench, "hand_jobs {job} --workers 2");
 pub const WINDOWS: Program =
     rows("window_stats", Home::Examples, "window_stats --window 60s --lag 5s --workers 2");
+pub const STORED_WINDOWS: Program = rows(
+    "exactly once",
+    Home::Examples,
+    "window_stats --window 60s --lag 5s --state {state} --finish --workers 2",
+);
+pub const DUCKDB_WINDOWS: Program = rows("DuckDB", Home::Scripts, "duckdb-windows");
 pub const HAND_WINDOWS: Program =
     rows("hand window loop", Home::Bench, "hand_window_stats --window 60s --lag 5s");
 pub const CSV_CRATE_WINDOWS: Program = rows(

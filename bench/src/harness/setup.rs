@@ -51,7 +51,7 @@ impl<'a> Setup<'a> {
         match workload {
             Workload::Words => self.options.words,
             Workload::Rows => self.options.rows,
-            Workload::Keys => self.options.keys,
+            Workload::Keys | Workload::Even => self.options.keys,
             Workload::Chain => self.options.numbers,
             Workload::Yahoo => self.options.ad_events,
             Workload::Q3 | Workload::Q5 | Workload::Q8 => self.options.auction_events,
@@ -100,6 +100,7 @@ impl<'a> Setup<'a> {
             Home::Examples => &self.examples,
             Home::Bench => &self.bench,
             Home::Jvm => &self.jvm,
+            Home::Scripts => Path::new(env!("CARGO_MANIFEST_DIR")),
         };
         let mut words = program.line.split(' ');
         let mut command = Command::new(folder.join(words.next().unwrap_or_default()));

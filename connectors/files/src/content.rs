@@ -2,11 +2,10 @@
 
 use std::{
     cell::RefCell,
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     fs::{self, File, Metadata},
     io,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -157,30 +156,4 @@ impl Streams {
             self.0.insert(content.stamp, (Instant::now(), stream));
         }
     }
-}
-
-/// The ranges that cutters have unpacked, until a reader of this process takes them. Without this,
-/// every reader would unpack the whole file.
-static UNPACKED: Mutex<VecDeque<(RangeId, Vec<u8>)>> = Mutex::new(VecDeque::new());
-const UNPACKED_BYTES: usize = 64 << 20;
-
-type RangeId = (Identity, [u64; 3]);
-
-fn range_id(start: &Position, end: &Position) -> RangeId {
-    (end.identity, [start.offset, end.offset, end.tail])
-}
-
-/// `bytes` begin with the tail of `start`.
-pub(crate) fn hand_over(start: &Position, end: &Position, bytes: &[u8]) {
-    let mut ranges = UNPACKED.lock().unwrap_or_else(PoisonError::into_inner);
-    ranges.push_back((range_id(start, end), bytes.into()));
-    while ranges.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > UNPACKED_BYTES {
-        ranges.pop_front();
-    }
-}
-
-pub(crate) fn take_over(start: &Position, end: &Position) -> Option<Vec<u8>> {
-    let mut ranges = UNPACKED.lock().unwrap_or_else(PoisonError::into_inner);
-    let place = ranges.iter().rposition(|(id, _)| *id == range_id(start, end))?;
-    ranges.remove(place).map(|(_, bytes)| bytes)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memrchr};
 use stormglass_core::{Cut, Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -15,6 +15,9 @@ use super::{
 
 /// Room for the longest line, with a byte-order mark and a CRLF in UTF-16.
 const WIDEST: usize = LINE_LIMIT + 8;
+
+/// A tuple may take many times the bytes of a short line.
+const MOST_LINES: usize = 8192;
 
 /// What is given out of a line that is too long.
 const OVERLONG_START: usize = 64 << 10;
@@ -32,7 +35,7 @@ pub(super) struct Cutter {
 
 impl Default for Cutter {
     fn default() -> Self {
-        Self { slice: 128 << 10, buffer: Vec::new() }
+        Self { slice: 256 << 10, buffer: Vec::new() }
     }
 }
 
@@ -83,6 +86,18 @@ impl Cutter {
             if bytes.len() > LINE_LIMIT && !from.overlong {
                 units = of_long_input(&outline, units, &mut end, is_csv)?;
             }
+            let lines_in = |units| {
+                if is_csv {
+                    records::line_ends(&outline[..units])
+                } else {
+                    count(line_end, &outline[..units])
+                }
+            };
+            let mut lines = lines_in(units);
+            if lines > MOST_LINES as u64 {
+                units = of_many_lines(&outline[..units], &end);
+                lines = lines_in(units);
+            }
             // Half a code unit at the very end goes to the reader, and spoils its line.
             let takes_all = ended && units == outline.len();
             let len = if takes_all { bytes.len() } else { units * end.encoding.unit() };
@@ -90,8 +105,7 @@ impl Cutter {
             if len > 0 {
                 let taken = &outline[..units];
                 end.offset += (mark + len) as u64;
-                end.lines +=
-                    if is_csv { records::line_ends(taken) } else { count(line_end, taken) };
+                end.lines += lines;
                 let is_ended = taken.ends_with(&[line_end]) || is_csv && taken.ends_with(b"\r");
                 end.unended = !(is_ended || end.overlong || taken.ends_with(&[0]));
                 let read = &self.buffer[..from.tail_len() + mark + len];
@@ -114,6 +128,22 @@ fn count(byte: u8, bytes: &[u8]) -> u64 {
 fn first_end(outline: &[u8], at: &Position, is_csv: bool) -> Option<(usize, usize)> {
     let end = if is_csv { memchr2(b'\n', b'\r', outline) } else { memchr(at.line_end(), outline) }?;
     Some((end, end + 1 + usize::from(outline[end..].starts_with(b"\r\n"))))
+}
+
+/// The units to take of whole records with too many lines.
+fn of_many_lines(outline: &[u8], at: &Position) -> usize {
+    let Some(header) = &at.header else {
+        return memchr_iter(at.line_end(), outline)
+            .nth(MOST_LINES - 1)
+            .map_or(outline.len(), |end| end + 1);
+    };
+    let last = memchr2_iter(b'\n', b'\r', outline)
+        .nth(MOST_LINES - 1)
+        .map_or(outline.len(), |end| end + 1);
+    match records::whole(&outline[..last], header.delimiter, false) {
+        0 => records::first(outline, header.delimiter),
+        whole => whole,
+    }
 }
 
 /// The units to skip of a line that is too long.

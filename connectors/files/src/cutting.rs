@@ -5,10 +5,11 @@ use std::sync::Arc;
 use stormglass_core::{Cut, Error, Result};
 
 use crate::{
-    content::{Content, Streams, hand_over},
+    content::{Content, Streams},
     cutter::{Cutter, FindHeader},
     encoding::Given,
     position::{HEAD, Likeness, Position, report_loss},
+    shelf::hand_over,
 };
 
 pub(crate) struct Cutting<'a> {
@@ -54,12 +55,8 @@ impl Cutting<'_> {
         end.packed_len = content.is_unpacked_to(end.offset).then_some(content.stamp.len);
         end.modified = from.modified.max(Some(content.stamp.modified));
         end.since = from.since.or(end.modified.filter(|_| from.is_at_start()));
-        if content.is_packed() && end.offset > start.offset {
-            hand_over(
-                &start,
-                &end,
-                &self.cutter.buffer[..(end.offset - start.tail_start()) as usize],
-            );
+        if end.offset > start.offset {
+            hand_over(&start, &end, &mut self.cutter.buffer, content.is_packed());
         }
         // A header alone is no evidence of which file it is.
         let is_bare = from.is_at_start()

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use stormglass_core::{Error, Result};
 
 use crate::{
-    content::{Content, Stamp, Streams, take_over},
+    content::{Content, Stamp, Streams},
     pipe::Pipe,
     position::{Bytes, Likeness, Position, report_loss},
     rotation::{Holder, Trail, family, is_edited},
+    shelf::take_over,
     source::Inputs,
 };
 
@@ -85,8 +86,7 @@ impl Fetcher {
         inputs: &Inputs,
         follow: bool,
     ) -> Result<bool> {
-        if let Some(bytes) = take_over(start, end) {
-            self.buffer = bytes;
+        if take_over(start, end, &mut self.buffer) {
             return Ok(true);
         }
         let path = Path::new(&*end.path);

@@ -25,6 +25,7 @@ mod pipe;
 mod position;
 mod rotation;
 mod row;
+mod shelf;
 mod sinks;
 mod slice;
 mod source;

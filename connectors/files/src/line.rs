@@ -9,7 +9,7 @@ use super::slice::Slice;
 
 /// A line without its line end. It derefs to `str`, and compares and groups by its text.
 ///
-/// The lines of a slice share one buffer of about 128 KiB, which lives as long as any of them. To
+/// The lines of a slice share one buffer of about 256 KiB, which lives as long as any of them. To
 /// keep a few lines for long, copy their text.
 #[derive(Clone)]
 pub struct Line {

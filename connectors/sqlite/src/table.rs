@@ -1,6 +1,6 @@
 //! One state's SQL table. Keys are visited in sorted order, so that each page is touched once.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, hint::black_box};
 
 use rusqlite::{
     Connection, OptionalExtension, Result, Row,
@@ -138,6 +138,11 @@ impl<'a> Table<'a> {
             entry.as_ref().and_then(|entry| entry.due).map_or(ValueRef::Null, ValueRef::Integer)
         };
         for rows in rows.chunks(at_once) {
+            // Sorted rows lie all over the memory. In a short loop, their cache misses overlap.
+            let starts = rows.iter().map(|(key, record)| {
+                (key.bytes().next(), record.value.as_ref().and_then(|it| it.json.bytes().next()))
+            });
+            black_box(starts.max());
             let cells = rows.iter().flat_map(|(key, Record { txid, value, previous })| {
                 let (key, txid) = (key.as_ref().into(), ValueRef::Integer(txid.cast_signed()));
                 [

@@ -26,8 +26,8 @@ fn starts(coordinator: &mut Coordinator, now: &mut Time, message: Message) -> Ve
         let mut mail = Vec::new();
         *now = *now + Duration::from_secs(1);
         assert_ne!(coordinator.step(*now, &mut mail), Step::Done);
-        attempts.extend(mail.iter().filter_map(|(_, message)| match message {
-            Message::Start(start) => Some(start.attempt),
+        attempts.extend(mail.iter().filter_map(|(unit, message)| match message {
+            Message::Start(start) if *unit == 0 => Some(start.attempt),
             _ => None,
         }));
     }

@@ -26,6 +26,8 @@ enum Workload {
     Words { count: u64 },
     /// Words of eight letters that all differ, ten a line.
     Keys { count: u64 },
+    /// Words of 20 bytes, drawn evenly from a fifth as many, ten a line.
+    Even { count: u64 },
     /// The length of the chain's input, whose numbers each program makes itself.
     Numbers { count: u64 },
     /// CSV rows of time, key and value: 1,000 keys, 1,000 rows a second, up to 2 s out of order.
@@ -75,6 +77,15 @@ fn keys(count: u64, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
+fn even(count: u64, random: &mut Random, out: &mut impl Write) -> Result<()> {
+    let keys = Vec::from_iter((0..count.div_ceil(5)).map(|_| random.random::<u128>() >> 48));
+    for nth in 1..=count {
+        write!(out, "{:020x}", keys[random.random_range(0..keys.len())])?;
+        out.write_all(after_word(nth, count))?;
+    }
+    Ok(())
+}
+
 fn after_word(nth: u64, count: u64) -> &'static [u8] {
     if nth.is_multiple_of(WORDS_PER_LINE) || nth == count { b"\n" } else { b" " }
 }
@@ -97,6 +108,7 @@ fn main() -> Result<()> {
     match Workload::parse() {
         Workload::Words { count } => words(count, &mut random, &mut out)?,
         Workload::Keys { count } => keys(count, &mut out)?,
+        Workload::Even { count } => even(count, &mut random, &mut out)?,
         Workload::Numbers { count } => writeln!(out, "{count}")?,
         Workload::Rows { count } => rows(count, &mut random, &mut out)?,
         Workload::Auctions { count, folder } => auctions::write(count, &folder, &mut random)?,

@@ -250,8 +250,8 @@ impl Cell<'_> {
         {
             return number.into();
         }
-        let whole = self.text.split(['.', ',']).next().unwrap_or_default();
-        if whole.len() > 10 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
+        let digits = self.text.bytes().take_while(u8::is_ascii_digit).count();
+        if digits > 10 || !matches!(self.text.as_bytes().get(digits), None | Some(b'.' | b',')) {
             return self.text.into();
         }
         let text = if self.spelling.decimal_comma {
@@ -260,8 +260,7 @@ impl Cell<'_> {
             Cow::from(self.text)
         };
         // Zeros before it make it plain seconds.
-        let is_seconds =
-            whole.len() == 5 && self.column.has_seconds && !self.spelling.times.is_spelt();
+        let is_seconds = digits == 5 && self.column.has_seconds && !self.spelling.times.is_spelt();
         if is_seconds { format!("0{text}").into() } else { text }
     }
 }

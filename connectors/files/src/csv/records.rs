@@ -36,6 +36,11 @@ pub(crate) fn whole(bytes: &[u8], delimiter: u8, ended: bool) -> usize {
     }
 }
 
+/// The length of the first of these whole records.
+pub(crate) fn first(bytes: &[u8], delimiter: u8) -> usize {
+    record(bytes, delimiter, true, |_, _| ()).map_or(bytes.len(), |it| past_line_end(bytes, it.len))
+}
+
 fn past_line_end(bytes: &[u8], end: usize) -> usize {
     bytes.len().min(end + 1 + usize::from(bytes[end..].starts_with(b"\r\n")))
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Lines, content::take_over};
+use crate::{Lines, shelf::take_over};
 
 fn zstd(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     ::zstd::encode_all(bytes.as_ref(), 1).unwrap()
@@ -39,7 +39,7 @@ fn a_reader_in_another_process_unpacks_its_ranges_itself_in_any_order() {
         Run::open(|| sliced(&path, 20_000), &Positions::new()).unwrap();
     let (name, mut ends) = (cutter.partitions().unwrap().remove(0), vec![Position::default()]);
     while let Cut::Until(end) = cutter.cut(&name, &ends[ends.len() - 1]).unwrap() {
-        take_over(&ends[ends.len() - 1], &end);
+        take_over(&ends[ends.len() - 1], &end, &mut Vec::new());
         ends.push(end);
     }
     let mut ranges = Vec::from_iter(ends.windows(2));

@@ -191,6 +191,10 @@ impl<S: PartitionedSpout<Position = Position, Out = Line>> Job<S> {
         for name in self.run.cutter.partitions().unwrap() {
             let from = self.ends.get(&name).cloned().unwrap_or_default();
             if let Cut::Until(end) = self.run.cutter.cut(&name, &from).unwrap() {
+                // As for a reader in another process.
+                let start =
+                    if from.generation == end.generation { from.clone() } else { end.at_start() };
+                crate::shelf::take_over(&start, &end, &mut Vec::new());
                 self.ends.insert(name.clone(), end.clone());
                 self.unread.push_back((name, from..end));
             }

@@ -422,3 +422,19 @@ fn a_word_for_no_value_is_none_for_a_number_or_a_time_and_text_for_text() {
         );
     }
 }
+
+#[test]
+fn a_range_has_few_rows_however_short_they_are() {
+    let scratch = Scratch::new();
+    let path = scratch.write("in", format!("a,b\nx,\"y\n{}", "1,2\r\n".repeat(50_000)));
+    let Run { mut cutter, mut reader, .. } =
+        Run::open(|| pairs(&path, 128 << 10), &Positions::new()).unwrap();
+    let (name, mut from, mut rows) =
+        (cutter.partitions().unwrap().remove(0), Position::default(), Vec::new());
+    while let Cut::Until(end) = cutter.cut(&name, &from).unwrap() {
+        assert!(end.lines - from.lines <= 8192);
+        reader.read(&name, std::mem::replace(&mut from, end.clone())..end, &mut rows).unwrap();
+    }
+    assert_bad(&rows[0], 2, "quote");
+    assert_eq!(by_line(rows)[1..], Vec::from_iter((3..50_003).map(|line| pair(line, "1", "2"))));
+}

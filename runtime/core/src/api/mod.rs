@@ -31,6 +31,6 @@ pub use self::{
 };
 pub(crate) use self::{
     bolt::sealed::Sealed,
-    key::packed::{Packed, PackedTable},
+    key::packed::{Packed, PackedTable, prefetch},
     timers::{Timers, without_timers},
 };

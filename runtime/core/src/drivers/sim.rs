@@ -128,6 +128,7 @@ impl World {
             cache: pick([1, 4, 16, usual.cache]),
             combiner: pick([1, 3, 8, usual.combiner]),
             ranges: pick([1, 2, 5, usual.ranges]),
+            pairs: pick([1, 1, 4, usual.pairs]),
         };
         let batch = Duration::from_millis(pick([20, 100, 300, 1000]) as u64);
         let workers = self.scenario.workers.unwrap_or(if varies { pick([1, 2, 3, 4]) } else { 1 });

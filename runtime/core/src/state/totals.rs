@@ -7,10 +7,13 @@ use std::{
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
-use crate::api::{Packed, PackedTable, Result, Shape, View, to_text};
+use crate::api::{Packed, PackedTable, Result, Shape, View, prefetch, to_text};
 
 const PAGE_SLOTS: usize = 4096;
+/// How many keys are fetched from memory at a time.
+pub const WARMED: usize = 64;
 
 pub struct Totals<S: Shape, V> {
     pub(crate) short: PackedTable<V>,
@@ -53,6 +56,21 @@ impl<S: Shape, V> Totals<S, V> {
             Some((key, value)) => Spot::Found(key, value),
             None => Spot::Vacant(Vacancy(S::own(key), hash)),
         }
+    }
+
+    /// Starts to load the values of these keys, so that their cache misses overlap.
+    pub fn warm<'a>(&self, keys: impl Iterator<Item = &'a S::Owned>) {
+        let mut hashes = SmallVec::<[u64; WARMED]>::new();
+        for key in keys.map(S::lend) {
+            match S::pack(key) {
+                Some(key) => self.short.prefetch(self.short.hash(key)),
+                None => hashes.push(hash::<S>(&self.hasher, key)),
+            }
+        }
+        hashes
+            .iter()
+            .filter_map(|&hash| self.long.iter_hash(hash).next())
+            .for_each(|entry| prefetch(entry));
     }
 
     #[inline(never)]

@@ -31,6 +31,8 @@ pub struct Front {
     pub leaps: Vec<Time>,
     /// The greatest leap that a later tuple has contradicted.
     pub stray: Option<Time>,
+    /// How often it has gone to another task in this attempt, which tells the latest of their reports.
+    pub handovers: u64,
 }
 
 impl Default for Front {
@@ -41,7 +43,7 @@ impl Default for Front {
 
 impl Front {
     pub fn at(newest: Time) -> Self {
-        Self { newest, leaps: Vec::new(), stray: None }
+        Self { newest, leaps: Vec::new(), stray: None, handovers: 0 }
     }
 
     /// Takes in the next tuple's time. `reach` is how far ahead is no leap. Gives the newest time before

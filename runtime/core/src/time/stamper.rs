@@ -5,6 +5,8 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use super::front::{Front, LEAP};
 use crate::api::{Maker, Stamp, Time, micros};
 
@@ -17,6 +19,13 @@ pub type Newest = BTreeMap<PartitionId, Front>;
 /// The same in every run, so that times can be stored under it.
 pub fn partition_id(spout: &str, partition: &str) -> PartitionId {
     xxhash_rust::xxh3::xxh3_64(format!("{spout}/{partition}").as_bytes())
+}
+
+/// What the next task that stamps a partition must know of it.
+#[derive(Serialize, Deserialize)]
+pub struct Baton {
+    front: Front,
+    leaps: Vec<(PartitionId, Time, u64)>,
 }
 
 /// What one task with `#[event_time]` has seen.
@@ -88,6 +97,17 @@ impl Stamper {
             self.newest.insert(partition, self.front.clone());
             self.heard.insert(partition, mem::take(&mut self.front));
         }
+    }
+
+    pub fn hand_over(&mut self, partition: PartitionId) -> Baton {
+        self.put_away();
+        let leaps = self.leaps.extract_if(.., |it| it.0 == partition).collect();
+        Baton { front: self.newest.remove(&partition).unwrap_or_default(), leaps }
+    }
+
+    pub fn take_over(&mut self, partition: PartitionId, Baton { front, leaps }: Baton) {
+        self.newest.insert(partition, Front { handovers: front.handovers + 1, ..front });
+        self.leaps.extend(leaps);
     }
 
     pub fn forget(&mut self, gone: &[PartitionId]) {

@@ -101,7 +101,10 @@ impl RoundTimes {
 fn raise(newest: &mut Newest, others: &Newest) {
     for (&partition, other) in others {
         let known = newest.entry(partition).or_default();
-        (known.newest, known.leaps) = (known.newest.max(other.newest), other.leaps.clone());
+        if other.handovers >= known.handovers {
+            (known.leaps, known.handovers) = (other.leaps.clone(), other.handovers);
+        }
+        known.newest = known.newest.max(other.newest);
         known.stray = known.stray.max(other.stray);
     }
 }

@@ -3,6 +3,7 @@
 //! A tuple is in all of its windows or, if the first may have closed, in none and on `Late`. A sender
 //! combines the tuples that it knows to be on time, and leaves the others for the state to judge.
 
+mod blocks;
 mod calendar;
 mod panes;
 

@@ -5,7 +5,10 @@ use std::{cell::Cell, time::Duration};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass_core::internal::{WindowSpec, api::micros};
 
-use super::calendar::Calendar;
+use super::{
+    blocks::{Blocks, FEW_PANES},
+    calendar::Calendar,
+};
 use crate::{Fold, Result, SlotList, Time};
 
 /// Windows along an axis: microseconds, or a key's tuples numbered from 0.
@@ -54,6 +57,8 @@ pub struct Panes<V> {
     /// With `early`: where tuples have come since it was last told, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     untold: Vec<i64>,
+    #[serde(skip, default = "Option::default")]
+    blocks: Option<Box<Blocks<Pane<V>>>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,7 +83,7 @@ impl<V> Pane<V> {
 
 impl<V> Default for Panes<V> {
     fn default() -> Self {
-        Self { panes: SlotList::default(), closed: None, seen: 0, untold: Vec::new() }
+        Self { panes: SlotList::default(), closed: None, seen: 0, untold: Vec::new(), blocks: None }
     }
 }
 
@@ -87,7 +92,7 @@ impl<V> Panes<V> {
         let convert =
             |Pane { at, first, last, value }| Pane { at, first, last, value: convert(value) };
         let panes = self.panes.into_iter().map(convert).collect();
-        Panes { panes, closed: self.closed, seen: self.seen, untold: self.untold }
+        Panes { panes, closed: self.closed, seen: self.seen, untold: self.untold, blocks: None }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -179,13 +184,21 @@ impl<A: Fold> Slicer<A> {
         {
             // Its first window has closed only if time was rewound.
             *closed = (grid.end_after(new.at) - grid.every).min(*closed);
+            open.blocks = None;
         }
         if self.tells
             && let Err(index) = open.untold.binary_search(&new.at)
         {
             open.untold.insert(index, new.at);
         }
-        self.add(&mut open.panes, new);
+        match self.axis {
+            // A list's first room is for four, and most keys never have a second pane.
+            Axis::Time(Grid { length, every, .. }) if length > every => {
+                self.add(&mut open.panes, new)
+            }
+            _ if open.panes.capacity() == 0 => open.panes = SlotList::from_iter([new]),
+            _ => self.add(&mut open.panes, new),
+        }
     }
 
     #[inline(always)]
@@ -263,7 +276,7 @@ impl<A: Fold> Slicer<A> {
         open: &Panes<A::Partial>,
     ) -> impl Iterator<Item = (Time, Time, A::Partial)> + use<'_, A> {
         let panes = open.panes.iter().cloned().collect();
-        let mut copy = Panes { panes, closed: open.closed, seen: open.seen, untold: Vec::new() };
+        let mut copy = Panes { panes, closed: open.closed, seen: open.seen, ..Panes::default() };
         std::iter::from_fn(move || self.due(&copy).and_then(|_| self.close(&mut copy)))
     }
 
@@ -300,15 +313,27 @@ impl<A: Fold> Slicer<A> {
             whole
         };
         let done = open.panes.partition_point(|pane| pane.at < start.saturating_add(grid.every));
-        let done = (0..done).filter_map(|_| open.panes.pop_front()).reduce(merge);
-        let shared = open.panes.iter().take_while(|pane| pane.at < end).cloned();
-        let whole = done.into_iter().chain(shared).reduce(merge)?;
+        let leaving = (0..done).filter_map(|_| open.panes.pop_front()).reduce(merge);
+        let shared = if open.panes.is_empty() {
+            0
+        } else {
+            open.panes.partition_point(|pane| pane.at < end)
+        };
+        let whole = if shared > FEW_PANES {
+            let blocks =
+                open.blocks.get_or_insert_default().slide(done, shared, &open.panes, merge);
+            leaving.into_iter().chain(blocks.cloned()).reduce(merge)?
+        } else {
+            open.blocks = None;
+            leaving.into_iter().chain(open.panes.range(..shared).cloned()).reduce(merge)?
+        };
         open.closed = Some(end);
         if let Axis::Time(_) = self.axis {
             return Some((Time::from_micros(start), Time::from_micros(end), whole.value));
         }
         if end > open.seen {
             open.panes.clear();
+            open.blocks = None;
         }
         Some((whole.first, whole.last, whole.value))
     }

@@ -8,10 +8,12 @@ use std::{borrow::Cow, rc::Rc, sync::Arc};
 use compact_str::CompactString;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use smallvec::SmallVec;
+
+pub use self::sorted::SortKey;
 
 pub(crate) mod packed;
 mod shapes;
+mod sorted;
 
 /// Keys are hashed to this many virtual partitions, and those are dealt to a node's tasks.
 pub(crate) const VIRTUAL_PARTITIONS: u64 = 4096;
@@ -147,9 +149,6 @@ pub fn from_text<S: Shape>(text: &str) -> crate::Result<S::Owned> {
         crate::Error::permanent(format_args!("the stored key {text:?} is no {}", S::name()))
     })
 }
-
-/// A key of any shape, as bytes that are ordered as the keys are.
-pub type SortKey = SmallVec<[u8; 24]>;
 
 /// The inverse of `Shape::write_sorted`.
 pub fn from_sort_key<S: Shape>(mut key: &[u8]) -> S::Owned {

@@ -40,6 +40,20 @@ impl Packed {
     }
 }
 
+/// Starts to load both ends of a value, which may lie across two cache lines.
+#[inline]
+pub(crate) fn prefetch<T>(value: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    #[expect(unsafe_code, reason = "it takes a quarter off the inner loop of word count")]
+    // SAFETY: a prefetch is a hint that cannot fault, and every x86-64 processor has SSE.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(value.cast());
+        _mm_prefetch::<_MM_HINT_T0>(value.wrapping_add(1).cast());
+    }
+    _ = value;
+}
+
 /// Linear probing. Frequent keys tend to come first, and so to get the slot that they hash to.
 pub(crate) struct PackedTable<V> {
     /// A power of two, of which a third or more is empty.
@@ -69,16 +83,7 @@ impl<V> PackedTable<V> {
     #[inline]
     pub fn prefetch(&self, hash: u32) {
         let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
-        #[cfg(target_arch = "x86_64")]
-        #[expect(unsafe_code, reason = "it takes a quarter off the inner loop of word count")]
-        // SAFETY: a prefetch is a hint that cannot fault, and every x86-64 processor has SSE.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(slot.cast());
-            // A slot may lie across two cache lines.
-            _mm_prefetch::<_MM_HINT_T0>(slot.wrapping_add(1).cast());
-        }
-        _ = slot;
+        prefetch(slot);
     }
 
     /// The slot that has the key, or the empty one where it belongs.

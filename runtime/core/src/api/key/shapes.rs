@@ -19,11 +19,16 @@ fn write_counted(content: &[u8], bytes: &mut Vec<u8>) {
 
 /// A zero in the content becomes 0, 1, and two zeros end it.
 fn write_ended(content: &[u8], bytes: &mut SortKey) {
-    for piece in content.split(|&byte| byte == 0) {
-        bytes.extend_from_slice(piece);
-        bytes.extend_from_slice(&[0, 1]);
+    let mut rest = content;
+    while rest.contains(&0)
+        && let Some(zero) = rest.iter().position(|&byte| byte == 0)
+    {
+        bytes.extend_from_slice(&rest[..=zero]);
+        bytes.push(1);
+        rest = &rest[zero + 1..];
     }
-    bytes.last_mut().into_iter().for_each(|last| *last = 0);
+    bytes.extend_from_slice(rest);
+    bytes.extend_from_slice(&[0, 0]);
 }
 
 fn read_ended(bytes: &mut &[u8]) -> Option<SortKey> {

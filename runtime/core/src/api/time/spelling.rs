@@ -24,6 +24,11 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim_ascii();
         CURRENT.with_borrow(|format| {
+            if format.as_ref().is_none_or(|it| !it.is_spelt())
+                && let Some(time) = usual(text)
+            {
+                return Ok(time);
+            }
             let time = match format {
                 Some(TimeFormat { form, zone }) => parse(text, form.as_ref(), zone),
                 None => parse(text, None, &TimeZone::UTC),
@@ -40,6 +45,48 @@ impl FromStr for Time {
             })
         })
     }
+}
+
+/// Unix time in seconds, milliseconds or microseconds, if its digits say which.
+#[inline]
+fn of_count(count: u64) -> Option<Time> {
+    match count.checked_ilog10()? + 1 {
+        10 => Some(Time::from_secs(count.cast_signed())),
+        13 => Some(Time::from_millis(count.cast_signed())),
+        16 => Some(Time(count.cast_signed())),
+        _ => None,
+    }
+}
+
+/// The spellings that machines write. The general parser took a fifth of the time to read a row.
+#[inline]
+fn usual(text: &str) -> Option<Time> {
+    let number = |digits: &[u8]| {
+        digits
+            .iter()
+            .try_fold(0, |sum, it| it.is_ascii_digit().then(|| sum * 10 + u64::from(it - b'0')))
+    };
+    let Some((shown, [fraction @ .., b'Z'])) = text.as_bytes().split_first_chunk::<19>() else {
+        return (text.len() <= 16 && !text.starts_with('0'))
+            .then(|| of_count(number(text.as_bytes())?))?;
+    };
+    let micros = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => {
+            number(digits)? * 10u64.pow(6 - digits.len() as u32)
+        }
+        _ => return None,
+    };
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _] = shown else {
+        return None;
+    };
+    let pair = |at: usize| number(&shown[at..at + 2]).map(|it| it as i8);
+    let date = civil::Date::new(number(&shown[..4])? as i16, pair(5)?, pair(8)?).ok()?;
+    let clock = civil::Time::new(pair(11)?, pair(14)?, pair(17)?, 0).ok()?;
+    Some(Time(
+        date.to_datetime(clock).duration_since(calendar::EPOCH).as_secs() * 1_000_000
+            + micros as i64,
+    ))
 }
 
 fn parse(text: &str, form: Option<&Form>, zone: &TimeZone) -> Result<Time, String> {
@@ -127,12 +174,7 @@ impl<'de> de::Visitor<'de> for Spelling {
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Time, E> {
         let is_spelt =
             CURRENT.with_borrow(|format| format.as_ref().is_some_and(TimeFormat::is_spelt));
-        match number.checked_ilog10().map(|power| power + 1).filter(|_| !is_spelt) {
-            Some(10) => Ok(Time::from_secs(number.cast_signed())),
-            Some(13) => Ok(Time::from_millis(number.cast_signed())),
-            Some(16) => Ok(Time(number.cast_signed())),
-            _ => self.visit_number(number),
-        }
+        of_count(number).filter(|_| !is_spelt).map_or_else(|| self.visit_number(number), Ok)
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut micros: A) -> Result<Time, A::Error> {
@@ -208,6 +250,30 @@ mod tests {
             ciborium::into_writer(&sent, &mut bytes).unwrap();
             assert_eq!(ciborium::from_reader::<(Time, Buffered), _>(&bytes[..]).unwrap(), sent);
         }
+    }
+
+    #[test]
+    fn the_usual_spellings_mean_what_the_general_parser_makes_of_them() {
+        let (mut rng, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let texts = [
+                "2026-03-04T10:00:00Z",
+                "1969-12-31T23:59:59.123456Z",
+                "2024-02-29T00:00:00.5Z",
+                "1772618400250",
+            ];
+            let mut text = texts[rng.usize(..4)].as_bytes().to_vec();
+            for _ in 0..2 {
+                let at = rng.usize(..text.len());
+                text[at] = b"0123456789-:.Z"[rng.usize(..14)];
+            }
+            let text = String::from_utf8(text).unwrap();
+            if let Some(time) = usual(&text) {
+                assert_eq!(parse(&text, None, &TimeZone::UTC), Ok(time), "{text}");
+                read += 1;
+            }
+        }
+        assert!(read > 2000);
     }
 
     #[test]

@@ -14,8 +14,8 @@ use self::{
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
-    Committed, Ending, Item, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId,
-    ToCoordinator, ToTask, Unit, reached,
+    Committed, Ending, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId, ToCoordinator,
+    ToTask, Unit, reached,
 };
 use crate::engine::status::Status;
 use crate::time::warn_of_the_future;
@@ -178,7 +178,7 @@ impl Coordinator {
             && self.commits.can_defer_more()
             && !self.ledger.lock().tears();
         let round = Arc::new(schedule.next(now, job, may_defer, self.loading.is_some()));
-        self.post.tell_sources(|| ToTask::Item { inlet: 0, item: Item::Barrier(round.clone()) });
+        self.post.tell_sources(|| ToTask::Barrier(round.clone(), 0));
         if in_flight == 0 {
             self.commits.waiting_since = now;
         }
@@ -220,7 +220,8 @@ impl Coordinator {
             return Ok(false);
         };
         let (txid, mut shown) = (summary.round.txid, self.status.committing());
-        shown.commits.duration.record(self.status.elapsed().saturating_sub(began), 1);
+        let took = self.status.elapsed().saturating_sub(began);
+        shown.commits.duration.record(took, 1);
         (shown.commits.txid, shown.commits.at) = (txid, Some(now));
         shown.watermark_lags = vec![None; job.plan.nodes.len()];
         schedule
@@ -233,6 +234,7 @@ impl Coordinator {
         }
         self.commits.waiting_since = now;
         self.retry.committed(&summary);
+        schedule.rest_after(now, took, job);
         schedule.committed(&summary, now, job, self.stopping);
         if self.loading.take_if(|it| it.ends_with(txid, &summary.loaded)).is_some() {
             self.post.pause_sources(self.paused, false);

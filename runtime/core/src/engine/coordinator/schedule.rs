@@ -9,7 +9,7 @@
 use std::{mem, time::Duration};
 
 use super::summary::Summary;
-use crate::api::Time;
+use crate::api::{Semantics, Time};
 use crate::engine::protocol::{Ending, Job, Phase, Round};
 use crate::time::Watermarks;
 
@@ -101,6 +101,14 @@ impl Schedule {
             watermark: self.watermarks.least(&steps),
             steps,
             waiting: if is_loading { Default::default() } else { waiting },
+        }
+    }
+
+    /// After a long write, changes gather for as long again, or the same keys would be written without end.
+    /// At least once, acks wait for the commit.
+    pub fn rest_after(&mut self, began: Time, write: Duration, job: &Job) {
+        if job.plan.semantics != Semantics::AtLeastOnce {
+            self.next_commit = self.next_commit.max(began + write * 2);
         }
     }
 

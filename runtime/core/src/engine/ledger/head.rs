@@ -181,6 +181,7 @@ impl Head {
                     newest: Time::from_micros(newest),
                     leaps,
                     stray: stray.map(Time::from_micros),
+                    handovers: 0,
                 },
             )
         };

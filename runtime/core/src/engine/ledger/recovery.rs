@@ -52,7 +52,7 @@ impl Recovery<'_> {
         let mut nodes = Vec::new();
         for (index, node) in self.plan.nodes.iter().enumerate() {
             let name = node.stored_name();
-            let (newest, heard) = self.head.times(name);
+            let ((newest, heard), tears) = (self.head.times(name), !store.is_atomic());
             let outbox = self.outbox.iter().filter(|(key, _)| key.node == index);
             let replayed = intent.filter(|it| it.txid == txid).and_then(|it| it.spans.get(name));
             let state = node.state().and(self.head.states.get(name));
@@ -72,6 +72,7 @@ impl Recovery<'_> {
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),
                 delays: state.map(|it| it.delays()).unwrap_or_default(),
                 has_records: self.written,
+                tears,
                 waiting: side(lasting_table(&node.table(), WAITING))?,
                 news: side(lasting_table(&node.table(), NEWS))?,
                 shared: side(lasting_table(&node.table(), SHARED))?,

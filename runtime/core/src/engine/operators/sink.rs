@@ -6,16 +6,19 @@
 
 use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
 
-use super::pacing::Backoff;
+use super::pacing::{Backoff, Hurry};
 use crate::acker::Acks;
 use crate::api::{
     Anchor, Cause, Error, Held, Result, Resuming, Sink, Task, Time, decode, encode, guard,
 };
 use crate::engine::protocol::{
-    Batch, Expected, Make, Mode, Notice, OutboxKey, Parcel, Phase, Prepared, Report, Round,
+    Batch, Ending, Expected, Make, Mode, Notice, OutboxKey, Parcel, Phase, Prepared, Report, Round,
     ToCoordinator,
 };
 use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
+
+/// With this many tuples in a batch, it asks for a commit.
+const FULL_BATCH: u64 = 1 << 17;
 
 pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
     erased(Arc::new(move |task| {
@@ -132,6 +135,9 @@ struct SinkTask {
     committed: u64,
     withheld: VecDeque<(u64, Acks)>,
     backoff: Backoff,
+    /// The tuples of this round.
+    gathered: u64,
+    hurry: Hurry,
 }
 
 impl SinkTask {
@@ -152,6 +158,8 @@ impl SinkTask {
             committed: 0,
             withheld: VecDeque::new(),
             backoff: Backoff::default(),
+            gathered: 0,
+            hurry: Hurry::default(),
         })
     }
 
@@ -247,6 +255,10 @@ impl Operator for SinkTask {
         if !self.is_ready(cx)? {
             return Ok(Flow::Waiting);
         }
+        self.gathered += parcel.count() as u64;
+        if self.gathered >= FULL_BATCH {
+            self.hurry.ask(Ending::Commit, cx);
+        }
         if self.sink.write(parcel, self.held.as_mut(), cx)? == Fed::Panicked {
             self.replace_after_panic(cx)?;
         }
@@ -296,6 +308,7 @@ impl Operator for SinkTask {
             self.last_prepared = round.txid;
         }
         self.withheld.push_back((round.txid, cx.take_withheld()));
+        (self.gathered, self.hurry) = Default::default();
         Ok(Flow::Done)
     }
 

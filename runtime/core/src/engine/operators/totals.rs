@@ -7,17 +7,13 @@ use crate::engine::protocol::{
     Batch, Ending, Mode, Notice, Parcel, Phase, Report, Round, RoundNote,
 };
 use crate::engine::task::{Building, Context, Flow, Operator};
-use crate::state::totals::{Finals, Shared, Spot, Totals};
-
-/// How many tuples ahead a key's slot is fetched.
-const AHEAD: usize = 16;
+use crate::state::totals::{Finals, Shared, Totals, WARMED};
 
 pub struct TotalsTask<M: Mode, S: Shape, A: Fold> {
     aggregate: A,
     kept: Kept<S, A::Partial, M::Note>,
     /// The first round since the last that commits.
     open: u64,
-    hashes: Vec<u32>,
     mode: PhantomData<M>,
 }
 
@@ -58,38 +54,28 @@ impl<M: Mode, S: Shape, A: Fold> TotalsTask<M, S, A> {
             kept = salvaged;
             kept.undo_from(open, &mut building.cx.rng);
         }
-        Box::new(Self { aggregate, kept, open, hashes: Vec::new(), mode: PhantomData })
+        Box::new(Self { aggregate, kept, open, mode: PhantomData })
     }
 }
 
 impl<M: Mode, S: Shape, A: Fold> Operator for TotalsTask<M, S, A> {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
-        let Self { aggregate, kept: Kept { totals, undo }, hashes, open, .. } = self;
+        let Self { aggregate, kept: Kept { totals, undo }, open, .. } = self;
         let (totals, batch) = (&mut *totals.lock(), Batch::<(S::Owned, A::Partial)>::of(parcel));
-        let packed = batch.rest().iter().filter_map(|(key, _)| S::pack(S::lend(key)));
-        hashes.clear();
-        hashes.extend(packed.map(|key| totals.short.hash(key)));
-        let (mut coming, note) = (hashes.iter().copied(), M::Note::of(*open));
-        coming.by_ref().take(AHEAD).for_each(|hash| totals.short.prefetch(hash));
-        let name = cx.node().spec.name;
-        batch.each::<M>(usize::MAX, cx, |(key, value), _| {
-            let mut combine = |total: &mut (A::Partial, M::Note), (value, _)| {
-                if M::UNDOES && total.1 < note {
-                    undo.push_back((*open, key.clone(), total.clone()));
-                    total.1 = note;
-                }
-                blaming(name, || to_text::<S>(&key), || aggregate.merge(&mut total.0, value));
-            };
-            match totals.seek(S::lend(&key)) {
-                Spot::Short(key, hash) => {
-                    coming.next().inspect(|&hash| totals.short.prefetch(hash));
-                    totals.short.add(key, hash, (value, note), combine);
-                }
-                Spot::Found(_, total) => combine(total, (value, note)),
-                Spot::Vacant(vacancy) => totals.fill(vacancy, (value, note)),
-            }
-            Ok(())
-        })?;
+        let (name, note) = (cx.node().spec.name, M::Note::of(*open));
+        while !batch.rest().is_empty() && !cx.ports.blocked {
+            totals.warm(batch.rest().iter().take(WARMED).map(|(key, _)| key));
+            batch.each::<M>(WARMED, cx, |(key, value), _| {
+                totals.add(S::lend(&key), (value, note), |total, (value, _)| {
+                    if M::UNDOES && total.1 < note {
+                        undo.push_back((*open, key.clone(), total.clone()));
+                        total.1 = note;
+                    }
+                    blaming(name, || to_text::<S>(&key), || aggregate.merge(&mut total.0, value));
+                });
+                Ok(())
+            })?;
+        }
         Ok(Flow::Done)
     }
 

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     chaos::{Chaos, Trace},
-    layout::Layout,
+    layout::{Layout, Stage},
     message::Slice,
     plan::{Node, Plan, Role},
     wire::Codec,
@@ -26,6 +26,7 @@ const MAX_OVERLAP: u32 = 100_000;
 const SHORT_ROUND: usize = 128;
 /// For each worker. The tuples of a few rounds wait for their turn, and a commit must store them.
 const ORDERED_ROUND: usize = 2;
+const SMALLEST_COMBINER: usize = 1 << 15;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an idle spout rests when its waker is not woken.
 pub const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -73,11 +74,20 @@ pub struct Sizes {
     pub combiner: usize,
     /// Ranges that one spout cuts in a round.
     pub ranges: usize,
+    /// Pairs of a sending and a receiving task, past which a node has one hub.
+    pub pairs: usize,
 }
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { batch: 1024, credits: 4, cache: 1_000_000, combiner: 1 << 18, ranges: 8192 }
+        Self {
+            batch: 1024,
+            credits: 4,
+            cache: 1_000_000,
+            combiner: 1 << 18,
+            ranges: 8192,
+            pairs: 64,
+        }
     }
 }
 
@@ -138,6 +148,10 @@ impl Job {
                 rounds_per_commit = Sizes::default().ranges / ranges;
             }
         }
+        if has_store {
+            // The keys of a batch are all in the cache until its commit.
+            sizes.combiner = sizes.combiner.min((sizes.cache / 4).max(SMALLEST_COMBINER));
+        }
         let max_pending = settings.max_pending.map(|limit| limit as usize);
         let layout = Layout::new(&plan, workers, processes, sizes.batch);
         check_pairs(&plan, &layout)?;
@@ -168,6 +182,18 @@ impl Job {
     /// The traces, if a simulation keeps them.
     pub fn traces(&self) -> Option<MutexGuard<'_, Vec<(u64, usize, Trace)>>> {
         self.chaos.as_ref()?.traces.as_ref()?.lock().ok()
+    }
+
+    /// The tasks whose barriers a stage waits for, counted once for each edge.
+    pub fn senders(&self, stage: &Stage) -> usize {
+        let links =
+            stage.inputs.iter().map(|&link| &self.layout.links[link]).filter(|it| !it.feedback);
+        links.map(|link| self.layout.stages[link.from].tasks.len()).sum()
+    }
+
+    /// Whether the stage's first task is the hub of all. If not, each is its own.
+    pub fn shares_hub(&self, stage: &Stage) -> bool {
+        self.senders(stage) > 1 && self.senders(stage) * stage.tasks.len() > self.sizes.pairs
     }
 
     /// The rank of a state with timers.

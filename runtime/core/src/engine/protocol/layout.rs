@@ -83,10 +83,9 @@ impl Layout {
             layout.add_link(edge.from, edge.to, edge.feedback, batch);
         }
         for (index, node) in plan.nodes.iter().enumerate() {
-            if let Some(spout) = node.spout().filter(|spout| spout.partitioned) {
-                let own_thread = node.spec.blocking || spout.blocking;
-                // The first reader takes a pinned partition, so the cutter keeps away from it.
-                layout.add_stage(index, true, 1, (!own_thread).then_some(workers - processes));
+            if node.spout().is_some_and(|spout| spout.partitioned) {
+                // On a worker, it would hold back that worker's partitions, and so event time.
+                layout.add_stage(index, true, 1, None);
                 layout.add_link(layout.stages.len() - 1, index, false, 1);
             }
         }

@@ -13,7 +13,7 @@ use super::batch::Parcel;
 use crate::acker::Acks;
 use crate::api::{Changes, Error, Failure, Record, Time};
 pub use crate::time::Phase;
-use crate::time::{self, Delays, Heard, Newest, PartitionId, TaskTimes};
+use crate::time::{self, Baton, Delays, Heard, Newest, PartitionId, TaskTimes};
 
 pub type TaskId = u32;
 pub type UnitId = usize;
@@ -51,10 +51,16 @@ pub enum Message {
 
 #[derive(Serialize, Deserialize)]
 pub enum ToTask {
+    /// A batch that was sent in this round.
     Item {
         inlet: usize,
+        txid: u64,
         item: Item,
     },
+    /// To a hub: a sender has ended the round, in which it sent so many batches to these of the hub's tasks.
+    Passed(Arc<Round>, Vec<(usize, u64)>),
+    /// The round ends after so many batches.
+    Barrier(Arc<Round>, u64),
     /// The receiver is done with a batch, and returns it for reuse.
     Credit {
         port: usize,
@@ -67,10 +73,9 @@ pub enum ToTask {
     Notice(Notice),
 }
 
-/// What flows along an edge, in order.
+/// A batch on its way along an edge.
 #[derive(Serialize, Deserialize)]
 pub enum Item {
-    Barrier(Arc<Round>),
     /// Tuples on their way to another process.
     Packed(#[serde(with = "serde_bytes")] Vec<u8>),
     #[serde(skip)]
@@ -85,6 +90,8 @@ pub enum Notice {
     /// The records of the keys, and the entries that they refer to.
     Loaded(Vec<Option<Record>>, Vec<Option<String>>),
     Timers(Vec<(i64, String)>),
+    /// From the reader of a partition's last range, with the position of its last tuple.
+    Baton(PartitionId, Baton, u64),
     Publish(Prepared),
     Stop,
 }
@@ -188,6 +195,10 @@ pub struct Slice {
     pub from: Position,
     pub to: Position,
     pub replay: Option<Arc<Replay>>,
+    /// Whether another reader has had the range before, and so has the partition's baton.
+    pub awaits_baton: bool,
+    /// The reader of the next range, if that is another.
+    pub heir: Option<usize>,
 }
 
 /// Which tuples of a range go out again, and where.
@@ -250,6 +261,8 @@ pub struct NodeStart {
     pub closed: Option<Time>,
     pub delays: Delays,
     pub has_records: bool,
+    /// Whether the store may take only a part of a commit.
+    pub tears: bool,
     /// The keys and the JSON of the groups of tuples that wait for their turn.
     pub waiting: Vec<(String, String)>,
     /// The same, for the groups of keys that it has yet to tell, and for what all its keys see.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     message::NodeStart,
-    plan::{EventTime, Plan, Role},
+    plan::{EdgeSpec, EventTime, Plan, Role},
 };
 use crate::api::{Semantics, Time};
 use crate::time::{Delays, Follower, Origin, Turn, Watermarks, WindowSpec};
@@ -23,6 +23,35 @@ impl Plan {
         let mut states = self.upstream(sink, |edge| edge.carries_event_time && passes(edge.to));
         states.retain(|&it| self.emits_in_turn(it) && self.is_single(sink));
         states
+    }
+
+    /// Whether a spout with event time may give one partition to several readers: all its good tuples go to
+    /// states that sort them, or take them in any order.
+    pub fn may_relay(&self, spout: usize) -> bool {
+        self.semantics != Semantics::AtLeastOnce
+            && self.nodes[spout].spec.event_time.is_some()
+            && !self.upstream_of_origins().contains(&spout)
+            && self
+                .outputs(spout)
+                .all(|edge| edge.stream == Some("Bad") || self.is_order_free(edge))
+    }
+
+    fn upstream_of_origins(&self) -> Vec<usize> {
+        let origins = (0..self.nodes.len()).filter(|&it| self.nodes[it].spec.event_time.is_some());
+        origins.flat_map(|origin| self.upstream(origin, |_| true)).collect()
+    }
+
+    fn is_order_free(&self, edge: &EdgeSpec) -> bool {
+        match &self.nodes[edge.to].role {
+            _ if edge.feedback || self.shares(edge) => false,
+            Role::State(state) => state.is_ordered || !state.needs_order,
+            // One with a grouping or with one task may keep something of its tuples.
+            Role::Bolt if edge.grouping == "none" && !self.is_single(edge.to) => {
+                self.outputs(edge.to).next().is_some()
+                    && self.outputs(edge.to).all(|it| self.is_order_free(it))
+            }
+            _ => false,
+        }
     }
 
     /// The states with timers, each after those upstream of it.

@@ -74,7 +74,7 @@ impl Context {
             lines: Vec::new(),
             trace: job.traces().map(|_| Trace::new()),
             stamper: Stamper::new(lag.unwrap_or_default(), start.nodes[node].newest.clone()),
-            ports: Ports::new(&job, id, start.attempt),
+            ports: Ports::new(&job, id, start),
             acks: Acks::default(),
             withheld: None,
             holdings: Rc::default(),

@@ -3,6 +3,7 @@
 
 mod context;
 mod filling;
+mod inlets;
 mod operator;
 mod outlet;
 mod ports;

@@ -49,7 +49,7 @@ pub trait Operator {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
     Done,
-    /// It did some work, and has more.
+    /// It did some work, and its messages are to leave before it does more.
     Yielded,
     /// It can do nothing until a message comes or its deadline passes.
     Waiting,

@@ -1,13 +1,13 @@
 //! A task's outputs, and their credits.
 //!
 //! A batch without a credit waits here, and blocks the task: it starts no more work until all has
-//! left. A barrier needs no credit, but never overtakes a batch.
+//! left. A barrier needs no credit: it says how many batches come before it.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use crate::api::{MAX_EXPANSION, halt, limit_expansion};
 use crate::engine::protocol::{
-    Codec, Item, Job, Mail, Message, Parcel, Round, TaskId, ToTask, UnitId,
+    Codec, Item, Job, Mail, Message, Parcel, Round, Start, TaskId, ToTask, UnitId,
 };
 use crate::grouping::routes::Targets;
 
@@ -16,6 +16,7 @@ const LARGEST_SPARE: usize = 4096;
 pub struct Ports {
     ports: Vec<Port>,
     attempt: u64,
+    txid: u64,
     unit: UnitId,
     index: usize,
     /// Batches that wait for a credit.
@@ -32,6 +33,7 @@ struct Port {
     /// Whether `none` must always pick the same task.
     keeps_order: bool,
     feedback: bool,
+    shares_hub: bool,
     codec: Option<Codec>,
     tuples_in_flight: usize,
     /// Tuples since the meter was last written.
@@ -47,11 +49,14 @@ struct Receiver {
     /// Whether it is in another process.
     remote: bool,
     credits: i64,
-    waiting: VecDeque<Item>,
+    /// Each with its round.
+    waiting: VecDeque<(u64, Box<dyn Parcel>)>,
+    /// The batches of this round.
+    shipped: u64,
 }
 
 impl Ports {
-    pub fn new(job: &Job, task: TaskId, attempt: u64) -> Self {
+    pub fn new(job: &Job, task: TaskId, start: &Start) -> Self {
         let (layout, placed) = (&job.layout, job.layout.placed(task));
         let receiver = |to| Receiver {
             to,
@@ -59,6 +64,7 @@ impl Ports {
             remote: layout.host_of(to) != layout.host_of(task),
             credits: job.sizes.credits,
             waiting: VecDeque::new(),
+            shipped: 0,
         };
         let ports = layout.stage_of(task).outputs.iter().map(|&link| {
             let (codec, link) = (job.codec(link), &layout.links[link]);
@@ -66,6 +72,7 @@ impl Ports {
                 codec,
                 keeps_order: job.stamping[layout.stages[link.to].node],
                 feedback: link.feedback,
+                shares_hub: job.shares_hub(&layout.stages[link.to]),
                 tuples_in_flight: 0,
                 sent: 0,
                 inlet: link.first_inlet + placed.task.index,
@@ -75,7 +82,8 @@ impl Ports {
         });
         Self {
             ports: ports.collect(),
-            attempt,
+            attempt: start.attempt,
+            txid: start.txid,
             unit: placed.unit,
             index: placed.task.index,
             waiting: 0,
@@ -142,19 +150,24 @@ impl Ports {
         }
         self.waiting += 1;
         self.waiting_tuples += tuples;
-        self.ports[port].receivers[target].waiting.push_back(Item::Tuples(parcel));
+        let receiver = &mut self.ports[port].receivers[target];
+        receiver.waiting.push_back((self.txid, parcel));
+        receiver.shipped += 1;
         self.release(port, target);
         limit_expansion(self.waiting_tuples);
     }
 
     pub fn forward(&mut self, round: &Arc<Round>) {
-        for port in 0..self.ports.len() {
-            if self.ports[port].feedback {
-                continue;
-            }
-            for target in 0..self.ports[port].receivers.len() {
-                self.ports[port].receivers[target].waiting.push_back(Item::Barrier(round.clone()));
-                self.release(port, target);
+        self.txid = round.txid + 1;
+        for Port { receivers, shares_hub, .. } in self.ports.iter_mut().filter(|it| !it.feedback) {
+            let group = if *shares_hub { receivers.len() } else { 1 };
+            for group in receivers.chunks_mut(group) {
+                let shipped = group.iter_mut().map(|it| mem::take(&mut it.shipped)).enumerate();
+                let body = ToTask::Passed(round.clone(), shipped.filter(|it| it.1 > 0).collect());
+                self.mail.push((
+                    group[0].unit,
+                    Message::Task { to: group[0].to, attempt: self.attempt, body },
+                ));
             }
         }
     }
@@ -179,25 +192,20 @@ impl Ports {
     /// Sends what may leave.
     fn release(&mut self, port: usize, target: usize) {
         let Port { feedback, codec, inlet, receivers, spares, .. } = &mut self.ports[port];
-        let Receiver { to, unit, remote, credits, waiting } = &mut receivers[target];
-        while let Some(item) = waiting
-            .pop_front_if(|item| *feedback || *credits > 0 || matches!(item, Item::Barrier(_)))
-        {
-            if let Item::Tuples(parcel) = &item {
-                *credits -= 1;
-                self.waiting -= 1;
-                self.waiting_tuples -= parcel.count();
-            }
-            let item = match item {
-                Item::Tuples(mut parcel) if *remote => {
-                    let is_kept = spares.is_empty() && parcel.count() <= LARGEST_SPARE;
-                    let packed = Codec::pack(*codec, parcel.as_mut());
-                    spares.extend(is_kept.then_some(parcel));
-                    Item::Packed(packed.unwrap_or_else(|error| halt(error)))
-                }
-                item => item,
+        let Receiver { to, unit, remote, credits, waiting, .. } = &mut receivers[target];
+        while let Some((txid, mut parcel)) = waiting.pop_front_if(|_| *feedback || *credits > 0) {
+            *credits -= 1;
+            self.waiting -= 1;
+            self.waiting_tuples -= parcel.count();
+            let item = if *remote {
+                let is_kept = spares.is_empty() && parcel.count() <= LARGEST_SPARE;
+                let packed = Codec::pack(*codec, parcel.as_mut());
+                spares.extend(is_kept.then_some(parcel));
+                Item::Packed(packed.unwrap_or_else(|error| halt(error)))
+            } else {
+                Item::Tuples(parcel)
             };
-            let body = ToTask::Item { inlet: *inlet, item };
+            let body = ToTask::Item { inlet: *inlet, txid, item };
             self.mail.push((*unit, Message::Task { to: *to, attempt: self.attempt, body }));
         }
         self.blocked = self.halted || self.waiting > 0;
@@ -209,9 +217,7 @@ impl Ports {
 
     /// For each output: the tuples sent since the last call, and those that are unfinished.
     pub fn take_traffic(&mut self) -> impl Iterator<Item = (u64, u64)> {
-        self.ports
-            .iter_mut()
-            .map(|port| (std::mem::take(&mut port.sent), port.tuples_in_flight as u64))
+        self.ports.iter_mut().map(|port| (mem::take(&mut port.sent), port.tuples_in_flight as u64))
     }
 
     pub fn halt(&mut self) {

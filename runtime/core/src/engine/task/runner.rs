@@ -1,16 +1,14 @@
-//! Runs an operator: inlets, the alignment of barriers, credits and ticks.
-//!
-//! An inlet whose next item is a barrier is left alone until every inlet has reached that barrier.
-//! So a task is in one round at a time. Feedback inlets carry no barriers, and are served first.
+//! Runs an operator: its batches, barriers, credits and ticks. A task is in one round at a time.
 
-use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use super::{
     context::Context,
+    inlets::{Arrival, Inlets},
     operator::{Flow, Operator},
 };
 use crate::api::{Counters, Result, Semantics, Time, micros};
-use crate::engine::protocol::{Codec, Item, Notice, Report, Round, TaskId, ToCoordinator, ToTask};
+use crate::engine::protocol::{Notice, Report, Round, ToCoordinator, ToTask};
 use crate::engine::status::Activity;
 
 /// Batches that a task takes in one step, before the worker's other tasks get their turn.
@@ -21,12 +19,9 @@ const LINGER: Duration = Duration::from_millis(5);
 pub struct Runner {
     pub operator: Box<dyn Operator>,
     pub cx: Context,
-    inlets: Vec<Inlet>,
-    has_feedback: bool,
-    /// The inlet served last. It comes first while its batch is unfinished.
-    turn: usize,
-    /// How many tuples that batch had.
-    unfinished: Option<usize>,
+    inlets: Inlets,
+    /// The batch that it is at.
+    unfinished: Option<Arrival>,
     /// The barrier that is being passed.
     passing: Option<(Arc<Round>, Report)>,
     taken_back: u64,
@@ -37,36 +32,14 @@ pub struct Runner {
     unflushed: Option<Time>,
 }
 
-struct Inlet {
-    /// The task and its port. `None` for the coordinator.
-    sender: Option<(TaskId, usize)>,
-    feedback: bool,
-    codec: Option<Codec>,
-    queue: VecDeque<Item>,
-}
-
 impl Runner {
     pub fn new(operator: Box<dyn Operator>, cx: Context) -> Self {
-        let layout = &cx.job.layout;
-        let inlet =
-            |sender, feedback, codec| Inlet { sender, feedback, codec, queue: VecDeque::new() };
-        let inlets = layout.stage_of(cx.id).inputs.iter().flat_map(|&link| {
-            let (codec, link) = (cx.job.codec(link), &layout.links[link]);
-            let senders = layout.stages[link.from].tasks.clone();
-            senders.map(move |sender| inlet(Some((sender, link.port)), link.feedback, codec))
-        });
-        let mut inlets: Vec<Inlet> = inlets.collect();
-        if inlets.is_empty() {
-            inlets.push(inlet(None, false, None));
-        }
         let by_clock = cx.semantics != Semantics::ExactlyOnce;
         Self {
             next_tick: cx.node().spec.tick.filter(|_| by_clock).map(|tick| cx.now + tick),
-            has_feedback: inlets.iter().any(|inlet| inlet.feedback),
+            inlets: Inlets::new(&cx),
             operator,
             cx,
-            inlets,
-            turn: 0,
             unfinished: None,
             passing: None,
             taken_back: 0,
@@ -77,11 +50,9 @@ impl Runner {
 
     pub fn receive(&mut self, body: ToTask) -> Result<()> {
         match body {
-            ToTask::Item { inlet, item: Item::Packed(bytes) } => {
-                let Inlet { codec, queue, .. } = &mut self.inlets[inlet];
-                queue.push_back(Item::Tuples(Codec::unpack(*codec, &bytes)?));
-            }
-            ToTask::Item { inlet, item } => self.inlets[inlet].queue.push_back(item),
+            ToTask::Item { inlet, txid, item } => self.inlets.add(inlet, txid, item)?,
+            ToTask::Passed(round, sent) => self.inlets.add_passed(round, sent, &mut self.cx),
+            ToTask::Barrier(round, batches) => self.inlets.add_barrier(round, batches),
             ToTask::Credit { port, target, tuples, spare } => {
                 self.cx.ports.credit(port, target, tuples, spare);
             }
@@ -100,10 +71,15 @@ impl Runner {
     pub fn step(&mut self) -> Result<bool> {
         let mut worked = false;
         for _ in 0..BATCHES_PER_STEP {
-            if self.cx.ports.blocked || !self.take_next()? {
+            if self.cx.ports.blocked {
                 break;
             }
-            worked = true;
+            let flow = self.take_next()?;
+            self.waits = flow == Some(Flow::Waiting);
+            worked |= flow.is_some() && !self.waits;
+            if flow != Some(Flow::Done) {
+                break;
+            }
         }
         if !self.cx.ports.blocked {
             worked |= self.operator.poll(&mut self.cx)?;
@@ -142,61 +118,35 @@ impl Runner {
             || self.cx.tally.progress.is_some()
     }
 
-    fn take_next(&mut self) -> Result<bool> {
-        self.waits = false;
+    /// `None` if it has no input.
+    fn take_next(&mut self) -> Result<Option<Flow>> {
         if self.passing.is_none() && self.unfinished.is_none() {
             self.start_barrier()?;
         }
-        if self.passing.is_some() {
-            return self.pass_barrier();
+        if let Some((round, report)) = self.passing.take() {
+            return self.pass_barrier(round, report).map(Some);
         }
-        if self.unfinished.is_none() {
-            let Some(turn) = self.next_inlet() else { return Ok(false) };
-            self.turn = turn;
+        let Some(mut batch) =
+            self.unfinished.take().or_else(|| self.inlets.next_batch(self.cx.txid))
+        else {
+            return Ok(None);
+        };
+        let flow = self.operator.consume(batch.parcel.as_mut(), &mut self.cx)?;
+        if batch.parcel.count() > 0 {
+            self.unfinished = Some(batch);
+            return Ok(Some(flow));
         }
-        let inlet = &mut self.inlets[self.turn];
-        let Some(Item::Tuples(parcel)) = inlet.queue.front_mut() else { return Ok(false) };
-        let tuples = *self.unfinished.get_or_insert(parcel.count());
-        let flow = self.operator.consume(parcel.as_mut(), &mut self.cx)?;
-        if parcel.count() == 0
-            && let (Some(Item::Tuples(spare)), Some((sender, port))) =
-                (inlet.queue.pop_front(), inlet.sender)
-        {
-            self.unfinished = None;
-            self.taken_back += if inlet.feedback { tuples as u64 } else { 0 };
-            let target = self.cx.task().index;
-            self.cx.send(sender, ToTask::Credit { port, target, tuples, spare: Some(spare) });
-        }
-        self.waits = flow == Flow::Waiting;
-        Ok(!self.waits)
-    }
-
-    fn next_inlet(&self) -> Option<usize> {
-        let count = self.inlets.len();
-        let ready = (1..=count)
-            .map(|offset| (self.turn + offset) % count)
-            .filter(|&inlet| matches!(self.inlets[inlet].queue.front(), Some(Item::Tuples(_))));
-        let mut first = None;
-        for inlet in ready {
-            if !self.has_feedback || self.inlets[inlet].feedback {
-                return Some(inlet);
-            }
-            first = first.or(Some(inlet));
-        }
-        first
+        let (Arrival { inlet, parcel, tuples }, target) = (batch, self.cx.task().index);
+        self.taken_back += if inlet.feedback { tuples as u64 } else { 0 };
+        self.cx.send(
+            inlet.sender,
+            ToTask::Credit { port: inlet.port, target, tuples, spare: Some(parcel) },
+        );
+        Ok(Some(flow))
     }
 
     fn start_barrier(&mut self) -> Result<()> {
-        let reached = |inlet: &Inlet| matches!(inlet.queue.front(), Some(Item::Barrier(_)));
-        if !self.inlets.iter().all(|inlet| inlet.feedback || reached(inlet)) {
-            return Ok(());
-        }
-        let barriers = self.inlets.iter_mut().filter(|inlet| !inlet.feedback);
-        let rounds = barriers.filter_map(|inlet| match inlet.queue.pop_front() {
-            Some(Item::Barrier(round)) => Some(round),
-            _ => None,
-        });
-        let Some(round) = rounds.reduce(|first, _| first) else { return Ok(()) };
+        let Some(round) = self.inlets.barrier(self.cx.txid) else { return Ok(()) };
         let tick = self.cx.node().spec.tick.filter(|_| round.ticks);
         if self.cx.semantics != Semantics::ExactlyOnce {
             self.next_tick = tick.map(|tick| self.next_tick.unwrap_or(self.cx.now + tick));
@@ -209,8 +159,7 @@ impl Runner {
         Ok(())
     }
 
-    fn pass_barrier(&mut self) -> Result<bool> {
-        let Some((round, mut report)) = self.passing.take() else { return Ok(false) };
+    fn pass_barrier(&mut self, round: Arc<Round>, mut report: Report) -> Result<Flow> {
         let flow = self.operator.barrier(&round, &mut report, &mut self.cx)?;
         self.cx.settle_handles();
         if flow == Flow::Done && !self.cx.ports.is_halted() {
@@ -219,8 +168,7 @@ impl Runner {
         }
         if flow != Flow::Done || self.cx.ports.is_halted() {
             self.passing = Some((round, report));
-            self.waits = flow == Flow::Waiting;
-            return Ok(!self.waits);
+            return Ok(flow);
         }
         let cx = &mut self.cx;
         cx.send_acks();
@@ -232,7 +180,7 @@ impl Runner {
         report.times.newest = cx.stamper.end_round();
         cx.tell(ToCoordinator::Done(round.txid, Box::new(report)));
         cx.txid = round.txid + 1;
-        Ok(true)
+        Ok(Flow::Done)
     }
 
     fn tick(&mut self) -> Result<bool> {

@@ -5,6 +5,7 @@
 //! absent can always be read from the store. A key that comes and goes between two commits never
 //! reaches the store.
 
+mod evicted;
 mod queue;
 mod undo;
 
@@ -13,16 +14,21 @@ use std::{any::Any, collections::VecDeque, hash::BuildHasher, mem};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use serde::{Serialize, de::DeserializeOwned};
+use smallvec::SmallVec;
 
 use self::{
+    evicted::Evicted,
     queue::Queue,
     undo::{EntryChanges, Note, Undo},
 };
-use super::life::Life;
+use super::{life::Life, totals::WARMED};
 use crate::api::{
     Entry, Error, KeyCodec, Kind, Record, Result, Slot, SortKey, Time, Timers, decode, encode,
     entries::{self, Layout},
+    prefetch,
 };
+
+const LARGE: usize = 1 << 15;
 
 type Records = Vec<(String, Option<Record>)>;
 type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
@@ -30,6 +36,7 @@ type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
 /// The values of a table's cells.
 pub trait Values: Any {
     fn has(&self, at: usize) -> bool;
+    fn prefetch(&self, at: usize);
     fn json(&self, at: usize) -> Result<Option<String>>;
     /// `at` may be one past the end.
     fn set(&mut self, at: usize, json: Option<&str>) -> Result<()>;
@@ -38,6 +45,10 @@ pub trait Values: Any {
 impl<V: Serialize + DeserializeOwned + 'static> Values for Vec<Option<V>> {
     fn has(&self, at: usize) -> bool {
         self[at].is_some()
+    }
+
+    fn prefetch(&self, at: usize) {
+        prefetch(&self[at]);
     }
 
     fn json(&self, at: usize) -> Result<Option<String>> {
@@ -59,11 +70,11 @@ pub enum Backing {
     Store {
         cache: usize,
         has_records: bool,
+        /// Only after a torn commit is a record's `previous` read.
+        tears: bool,
     },
     /// In the table alone. With `undoes`, it can take uncommitted rounds back.
-    None {
-        undoes: bool,
-    },
+    None { undoes: bool },
 }
 
 pub struct Table {
@@ -82,6 +93,8 @@ pub struct Table {
     visit: Option<Visit>,
     /// Whether the store has no key that the cache lacks.
     complete: bool,
+    /// Unless the store had records at the start.
+    evicted: Option<Evicted>,
     evicts_at: usize,
     /// The last round that has committed, and the first whose changes are not yet taken.
     committed: u64,
@@ -155,6 +168,10 @@ impl Table {
             backing,
             visit: None,
             complete: !has_records,
+            evicted: match backing {
+                Backing::Store { cache, has_records: false, .. } => Some(Evicted::new(cache)),
+                _ => None,
+            },
             evicts_at: 0,
             committed: txid - 1,
             open: txid,
@@ -168,8 +185,32 @@ impl Table {
         if let Backing::Store { cache, .. } = self.backing { cache } else { usize::MAX }
     }
 
+    fn keeps_previous(&self) -> bool {
+        self.kind == Kind::Opaque && matches!(self.backing, Backing::Store { tears: true, .. })
+    }
+
+    /// Whether it is unlikely to be in the processor's cache.
+    pub fn is_large(&self) -> bool {
+        self.index.len() > LARGE
+    }
+
+    #[inline]
+    pub fn hash(&self, key: &[u8]) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+
+    /// Starts to load the keys with these hashes, so that their cache misses overlap.
+    pub fn warm(&self, hashes: SmallVec<[u32; WARMED]>) {
+        let entries = hashes.iter().filter_map(|&hash| self.index.iter_hash(widen(hash)).next());
+        let entries = SmallVec::<[_; WARMED]>::from_iter(entries.inspect(|entry| prefetch(*entry)));
+        for &(at, _) in entries {
+            prefetch(&self.cells[at as usize]);
+            self.values.prefetch(at as usize);
+        }
+    }
+
     fn find(&self, key: &[u8]) -> Result<usize, u32> {
-        let hash = self.hasher.hash_one(key) as u32;
+        let hash = self.hash(key);
         let is_it = |&(at, its): &(u32, u32)| its == hash && *self.cells[at as usize].key == *key;
         self.index.find(widen(hash), is_it).map(|&(at, _)| at as usize).ok_or(hash)
     }
@@ -267,17 +308,23 @@ impl Table {
         Ok(())
     }
 
-    /// Whether half the cache waits for a commit.
+    /// Whether the cache is full, and half of it waits for a commit.
     pub fn is_crowded(&self) -> bool {
-        self.dirty.len() > self.cache() / 2
+        self.index.len() > self.cache() && self.dirty.len() > self.cache() / 2
     }
 
     /// Drops every other key that the store has, if the cache is full. Timers are soon due up to `goal`.
     pub fn make_room(&mut self, goal: Time) -> Result<()> {
         if self.index.len() > self.evicts_at.max(self.cache()) {
             let used = Vec::from_iter(self.index.iter().step_by(2).map(|entry| entry.0 as usize));
-            used.into_iter()
-                .try_for_each(|at| if self.is_pinned(at) { Ok(()) } else { self.forget(at) })?;
+            for at in used {
+                if !self.is_pinned(at) {
+                    self.evicted
+                        .iter_mut()
+                        .for_each(|it| it.add(self.hasher.hash_one(&*self.cells[at].key)));
+                    self.forget(at)?;
+                }
+            }
             (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
             let mut queue = mem::take(&mut self.queue);
             queue.trim(self.cache(), goal, |key| self.find(key).is_ok());
@@ -292,7 +339,9 @@ impl Table {
 
     /// Whether the key must be [loaded](Self::load) before it is entered.
     pub fn lacks(&self, key: &[u8]) -> bool {
-        !self.complete && self.find(key).is_err()
+        !self.complete
+            && self.evicted.as_ref().is_none_or(|it| it.may_have(self.hasher.hash_one(key)))
+            && self.find(key).is_err()
     }
 
     /// Takes as many `entries` as the record refers to.
@@ -306,8 +355,9 @@ impl Table {
         let (at, stored) = (self.find_or_add(key)?, record.is_some());
         let base = self.kind.base(record, txid)?;
         self.join(at, base.entry.as_ref(), entries)?;
+        let before = base.entry.filter(|_| self.keeps_previous());
         let cell = &mut self.cells[at];
-        cell.before = base.entry.filter(|_| self.kind == Kind::Opaque).map(Box::new);
+        cell.before = before.map(Box::new);
         (cell.stored, cell.applied) = (stored, base.applied);
         cell.txid = if base.applied { txid } else { 0 };
         Ok(())
@@ -393,6 +443,11 @@ impl Table {
         self.fill(self.at(), None, None)
     }
 
+    /// Its timer has left the queue, so the one that it has at the end of the visit is to enter it.
+    pub fn requeue(&mut self) {
+        self.visit.iter_mut().for_each(|visit| visit.due_before = None);
+    }
+
     pub fn take_timer(&mut self, due: Time) {
         let at = self.at();
         self.cells[at].timers.remove(due);
@@ -445,12 +500,14 @@ impl Table {
                 keys.push((self.keys.text(&self.cells[at as usize].key)?, Some(record)));
             }
         }
+        let keeps_previous = self.keeps_previous();
+        self.dirty.sort_unstable();
         for at in mem::take(&mut self.dirty).into_iter().map(|at| at as usize) {
             if self.cells[at].dirty && self.is_gone(at) {
                 self.forget(at)?;
             } else if self.cells[at].dirty {
                 let ((entry, changed), cell) = (self.split(at)?, &mut self.cells[at]);
-                let after = entry.as_ref().filter(|_| self.kind == Kind::Opaque);
+                let after = entry.as_ref().filter(|_| keeps_previous);
                 let before = mem::replace(&mut cell.before, after.cloned().map(Box::new));
                 (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
                 self.removed.extend(entry.is_none().then_some((txid, at as u32)));

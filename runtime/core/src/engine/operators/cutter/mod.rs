@@ -43,6 +43,8 @@ pub struct Cutter {
     /// Present until `open` has succeeded.
     opening: Option<Opening<Position>>,
     pinned: bool,
+    /// Whether the readers may take turns at a partition that is pinned.
+    relays: bool,
     gates: bool,
     partitions: Partitions,
     /// Those of all spouts that are to let others catch up.
@@ -112,6 +114,7 @@ impl Cutter {
             source,
             opening: Some(Opening { semantics, positions, durable, volatile_state, waker }),
             pinned: spout.pinned || job.plan.is_timed(),
+            relays: !spout.pinned && job.plan.may_relay(cx.node),
             gates: semantics == Semantics::AtMostOnce && durable,
             partitions: Partitions::new(node.spec.name, committed.positions.clone()),
             waiting: BTreeSet::new(),
@@ -140,7 +143,8 @@ impl Cutter {
     /// A reader with room for a range of this partition.
     fn reader_for(&self, partition: usize, cx: &Context) -> Option<usize> {
         let count = self.readers.count();
-        let first = if self.pinned { partition } else { self.cuts };
+        let own = self.partitions.all[partition].turn.map_or(partition, |(reader, _)| reader);
+        let first = if self.pinned { own } else { self.cuts };
         let candidates = (first..first + if self.pinned { 1 } else { count }).map(|at| at % count);
         let room = |&reader: &usize| cx.ports.room(self.readers.port, reader);
         candidates.max_by_key(room).filter(|reader| room(reader) > 0)
@@ -152,7 +156,19 @@ impl Cutter {
         self.roots.track((range, history), cx, send);
     }
 
-    fn send_untracked(&mut self, reader: usize, slice: Slice, cx: &mut Context) {
+    fn send_untracked(
+        &mut self,
+        (partition, reader): (usize, usize),
+        mut slice: Slice,
+        cx: &mut Context,
+    ) {
+        if self.relays {
+            let (busy, count) = (self.partitions.ready.len().max(1), self.readers.count());
+            let Partition { turn, streak, .. } = &mut self.partitions.all[partition];
+            let next = if busy < count && *streak > 2 { reader + busy } else { partition } % count;
+            slice.awaits_baton = turn.replace((next, next != reader)).is_some_and(|it| it.1);
+            slice.heir = (next != reader).then_some(next);
+        }
         self.read.insert(slice.partition.to_string(), slice.to.clone());
         self.uncommitted.push_back((cx.txid, cx.now));
         self.readers.push::<AtMostOnce<false>>(reader, slice, cx);
@@ -174,7 +190,7 @@ impl Cutter {
         if self.gates {
             self.gated.push_back((cx.txid, partition, slice));
         } else {
-            self.send_untracked(reader, slice, cx);
+            self.send_untracked((partition, reader), slice, cx);
         }
     }
 
@@ -193,7 +209,7 @@ impl Cutter {
             && let Some(reader) = self.reader_for(partition, cx)
             && let Some((_, _, slice)) = self.gated.pop_front()
         {
-            self.send_untracked(reader, slice, cx);
+            self.send_untracked((partition, reader), slice, cx);
             self.hurry.progress();
         }
         while let Some(Span { partition, to }) =

@@ -20,6 +20,8 @@ pub struct Partition {
     pub exhausted: bool,
     /// One more than the ranges that it has given in a row, or 0 if it had none when last asked.
     pub streak: u32,
+    /// If its readers take turns: that of its next range, and whether the last has had another.
+    pub turn: Option<(usize, bool)>,
     listed: bool,
     /// Its progress when it was exhausted.
     last_progress: Option<Progress>,
@@ -60,6 +62,7 @@ impl Partitions {
             at: self.saved.remove(name).unwrap_or_default(),
             exhausted: false,
             streak: 1,
+            turn: None,
             listed: false,
             last_progress: None,
             unacked: VecDeque::new(),
@@ -134,7 +137,15 @@ impl Partition {
     /// Moves on to `to`, and gives the range up to there.
     pub fn advance(&mut self, to: Position) -> Slice {
         let from = std::mem::replace(&mut self.at, to.clone());
-        Slice { partition: self.name.clone(), partition_id: self.id, from, to, replay: None }
+        Slice {
+            partition: self.name.clone(),
+            partition_id: self.id,
+            from,
+            to,
+            replay: None,
+            awaits_baton: false,
+            heir: None,
+        }
     }
 
     /// Notes that the range up to `to` has one open tree, and gives its number.

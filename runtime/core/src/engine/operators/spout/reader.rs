@@ -1,22 +1,41 @@
 //! A task of a partitioned spout: it reads the ranges that the cutter sends, and emits their tuples.
+//!
+//! Whether a tuple is late depends on all before it in its partition. So readers that share a partition
+//! parse their ranges at the same time, but emit them in turn, and pass a *baton* on.
+
+use std::collections::BTreeMap;
 
 use super::feed::Feed;
 use crate::acker::Event;
 use crate::api::{Anchor, Cause, Maker, Result, Semantics, guard};
 use crate::engine::operators::pacing::Backoff;
-use crate::engine::protocol::{AtLeastOnce, Batch, Make, Parcel, Replay, Round, Slice};
+use crate::engine::protocol::{
+    AtLeastOnce, Batch, Make, Notice, Parcel, Replay, Round, Slice, TaskId, ToTask,
+};
 use crate::engine::task::{Context, Flow, Operator, Ranges};
+use crate::time::PartitionId;
 
 pub struct ReaderTask {
     source: Box<dyn Ranges>,
     make: Make<Box<dyn Ranges>>,
     feed: Box<dyn Feed>,
     backoff: Backoff,
+    /// Whether the feed holds the tuples of the next range.
+    has_read: bool,
+    /// The batons that have come, each with the position of the last tuple.
+    batons: BTreeMap<PartitionId, u64>,
 }
 
 impl ReaderTask {
     pub fn new(make: Make<Box<dyn Ranges>>, feed: Box<dyn Feed>, cx: &Context) -> Result<Self> {
-        Ok(Self { source: make(cx.task())?, make, feed, backoff: Backoff::default() })
+        Ok(Self {
+            source: make(cx.task())?,
+            make,
+            feed,
+            backoff: Backoff::default(),
+            has_read: false,
+            batons: BTreeMap::new(),
+        })
     }
 
     fn emit(&mut self, slice: &Slice, cx: &mut Context) -> Result<()> {
@@ -75,7 +94,9 @@ impl Operator for ReaderTask {
         let Some(slice) = batch.rest().first().filter(|_| !self.backoff.is_waiting(cx)) else {
             return Ok(Flow::Waiting);
         };
-        if let Err((cause, error)) = guard(|| self.source.read(slice, self.feed.queue()))? {
+        if !self.has_read
+            && let Err((cause, error)) = guard(|| self.source.read(slice, self.feed.queue()))?
+        {
             if cx.semantics == Semantics::ExactlyOnce {
                 cx.fail(cause, error);
                 return Ok(Flow::Waiting);
@@ -87,13 +108,37 @@ impl Operator for ReaderTask {
             return Ok(Flow::Waiting);
         }
         self.backoff.succeeded();
+        let baton = self.batons.remove(&slice.partition_id);
+        self.has_read = slice.awaits_baton && baton.is_none();
+        if self.has_read {
+            return Ok(Flow::Waiting);
+        }
+        cx.stamp.position = baton.unwrap_or(0).max(cx.stamp.position);
+        let (partition, heir) = (slice.partition_id, slice.heir);
         let (executed, mut emitted) = (cx.counters.executed, Ok(()));
         batch.each::<AtLeastOnce<false>>(1, cx, |slice, cx| {
             emitted = self.emit(&slice, cx);
             Ok(())
         })?;
         cx.counters.executed = executed;
-        emitted.map(|()| Flow::Done)
+        if let Some(heir) = heir {
+            let baton =
+                Notice::Baton(partition, cx.stamper.hand_over(partition), cx.stamp.position);
+            cx.send(
+                cx.job.layout.stage_of(cx.id).tasks.start + heir as TaskId,
+                ToTask::Notice(baton),
+            );
+        }
+        // The cutter waits for the credit.
+        emitted.map(|()| Flow::Yielded)
+    }
+
+    fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {
+        if let Notice::Baton(partition, baton, position) = notice {
+            cx.stamper.take_over(partition, baton);
+            self.batons.insert(partition, position);
+        }
+        Ok(())
     }
 
     fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {

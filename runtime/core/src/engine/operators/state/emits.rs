@@ -127,7 +127,7 @@ fn parse(json: &str) -> Result<Vec<Emitted>> {
 }
 
 /// Of a tuple `[key, value]`.
-fn key_of(json: &str) -> Result<String> {
+pub fn key_of(json: &str) -> Result<String> {
     Ok(serde_json::from_str::<(String, &RawValue)>(json)?.0)
 }
 

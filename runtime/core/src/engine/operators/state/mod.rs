@@ -19,7 +19,7 @@ use self::{
 use super::pacing::Hurry;
 use crate::acker::Acks;
 use crate::api::{
-    Anchor, Changes, Error, KeyCodec, Result, Semantics, Shape, SortKey, Time, loss::lost,
+    Anchor, Changes, Error, KeyCodec, Maker, Result, Semantics, Shape, SortKey, Time, loss::lost,
 };
 use crate::engine::protocol::{
     EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, NEWS, Notice, Parcel, Phase, Read, Report, Round,
@@ -92,7 +92,11 @@ impl StateTask {
             converted.push(key.clone());
         }
         let mut table = table(match job.has_store {
-            true => Backing::Store { cache: job.sizes.cache, has_records: committed.has_records },
+            true => Backing::Store {
+                cache: job.sizes.cache,
+                has_records: committed.has_records,
+                tears: committed.tears,
+            },
             false => Backing::None { undoes: job.plan.semantics == Semantics::ExactlyOnce },
         });
         if let Some(salvaged) = building.salvaged().filter(|_| !job.has_store) {
@@ -247,13 +251,15 @@ impl Operator for StateTask {
         }
         let (Parts { logic, table, times, room, upkeep }, emitted) =
             (&mut self.parts, cx.counters.emitted);
-        let fed = match is_ordered {
-            true => logic.seat(parcel, (room, times), cx),
-            false => logic.apply(parcel, (table, times, upkeep), cx),
-        };
-        if fed.map_err(|error| table.blame(error))? == Fed::Panicked {
-            drop(table.leave());
-            logic.rebuild(cx.task())?;
+        while parcel.count() > 0 && !cx.ports.blocked {
+            let fed = match is_ordered {
+                true => logic.seat(parcel, (room, times), cx),
+                false => logic.apply(parcel, (table, times, upkeep), cx),
+            };
+            if fed.map_err(|error| table.blame(error))? == Fed::Panicked {
+                drop(table.leave());
+                logic.rebuild(cx.task())?;
+            }
         }
         if times.windowed {
             cx.counters.late += cx.counters.emitted - emitted;
@@ -273,6 +279,11 @@ impl Operator for StateTask {
         for (part, stamp, json) in tuples {
             cx.anchors.set([Anchor { root, part }]);
             cx.stamp = stamp;
+            if let Some(rank) = cx.job.rank(cx.node).filter(|_| cx.node().tells_changes()) {
+                // Under its key's name, so that it sorts before the key's later values.
+                let (key, _) = self.parts.table.keys.parse(&emits::key_of(&json)?, 1)?;
+                cx.set_maker(Maker::key(rank, &key, false));
+            }
             logic.send_again(&json, cx)?;
         }
         cx.acks.toggle(root, guard);
@@ -370,7 +381,7 @@ impl Operator for StateTask {
                     cx.release(acks);
                 }
             }
-            Notice::Publish(_) | Notice::Stop => {}
+            Notice::Baton(..) | Notice::Publish(_) | Notice::Stop => {}
         }
         Ok(())
     }

@@ -85,7 +85,8 @@ impl Parts {
         let Self { logic, table, times, .. } = self;
         let last = table.life().filter(|_| times.has_event_time).map_or(cx.now, |life| life.last);
         cx.anchors.set([]);
-        cx.stamp = Stamp::at(last.max(times.closed));
+        // A replay of an older value has the position 0.
+        cx.stamp = Stamp { position: 1, ..Stamp::at(last.max(times.closed)) };
         cx.set_maker(Maker::key(rank, key, false));
         if let Err((cause, error)) =
             guard(|| logic.tell(table, cx)).map_err(|error| table.blame(error))?
@@ -236,7 +237,7 @@ impl Turns {
             self.stalled = Some(turn);
             return Ok(());
         }
-        table.queue.known.remove(&timer);
+        table.queue.known.pop_first();
         if table.due() != Some(due) {
             return table.leave();
         } else if table.timers().first != Some(due) {
@@ -244,6 +245,7 @@ impl Turns {
             self.expire(key, due <= step.sound_horizon, parts, cx)?;
             return parts.table.leave();
         }
+        table.requeue();
         // A timer for a time that has passed fires straight after what has set it.
         let turn = if times.is_ordered && (due == Time::MIN || !times.windowed) {
             turn.max(self.now)
@@ -296,13 +298,10 @@ impl Turns {
             ))));
         }
         table.leave()?;
-        if let Some(next) = next.map(|next| (next, timer.1)) {
-            if stands_still && !times.has_event_time && self.stalled.is_none() {
-                table.queue.known.remove(&next);
-                self.postponed.push(next);
-            } else {
-                table.queue.known.insert(next);
-            }
+        if let Some(next) =
+            next.filter(|_| stands_still && !times.has_event_time && self.stalled.is_none())
+        {
+            self.postponed.extend(table.queue.known.take(&(next, timer.1)));
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use crate::state::{
     logic::Machine,
     room::{Room, Waiting},
     table::Table,
+    totals::WARMED,
 };
 use crate::time::Delays;
 
@@ -171,8 +172,13 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         (table, times, upkeep): (&mut Table, &mut Times, &mut Upkeep),
         cx: &mut Context,
     ) -> Result<Fed> {
-        let bytes = &mut SortKey::new();
-        Batch::<(S::Owned, X::Item)>::of(parcel).each::<M>(usize::MAX, cx, |(key, item), cx| {
+        let (batch, bytes) = (Batch::<(S::Owned, X::Item)>::of(parcel), &mut SortKey::new());
+        let limit = if table.is_large() { WARMED } else { usize::MAX };
+        if table.is_large() {
+            let keys = batch.rest().iter().take(limit);
+            table.warm(keys.map(|(key, _)| table.hash(sorted::<S>(key, bytes))).collect());
+        }
+        batch.each::<M>(limit, cx, |(key, item), cx| {
             let (time, watermark) = times.of_tuple(cx);
             if !table.enter(sorted::<S>(&key, bytes), cx.txid)? {
                 return Ok(());

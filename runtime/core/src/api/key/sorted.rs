@@ -1,0 +1,73 @@
+//! A key of any shape, as bytes that are ordered as the keys are.
+
+use std::{cmp::Ordering, ops::Deref};
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SortKey(SmallVec<[u8; 24]>);
+
+impl SortKey {
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[inline]
+    pub fn from_slice(bytes: &[u8]) -> Self {
+        Self(SmallVec::from_slice(bytes))
+    }
+
+    #[inline]
+    pub fn push(&mut self, byte: u8) {
+        self.0.push(byte);
+    }
+
+    #[inline]
+    pub fn extend_from_slice(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl Deref for SortKey {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+// That of `SmallVec` goes byte by byte.
+impl Clone for SortKey {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::from_slice(self)
+    }
+}
+
+impl Ord for SortKey {
+    /// The first word mostly decides, which spares a call of `memcmp`.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let word = |key: &Self| key.first_chunk().copied().map(u64::from_be_bytes);
+        match word(self).zip(word(other)) {
+            Some((own, others)) if own != others => own.cmp(&others),
+            _ => (**self).cmp(other),
+        }
+    }
+}
+
+impl PartialOrd for SortKey {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
