@@ -186,17 +186,17 @@ fn a_log_gives_each_line_once_in_each_mode_of_logrotate_through_twenty_kills() {
 /// `STORMGLASS_FILES` sets how many.
 #[test]
 fn the_head_and_the_descriptors_follow_the_files_that_are_there() {
-    const WAVE: u32 = 500;
-    let files = std::env::var("STORMGLASS_FILES").map_or(3 * WAVE, |it| it.parse().unwrap());
+    let files: u32 = std::env::var("STORMGLASS_FILES").map_or(1500, |it| it.parse().unwrap());
+    let size = (files / 20).max(500);
     let (site, mut figures) = (Site::new("Gathered"), Vec::new());
     let mut job = site.start();
     let positions = || site.head().map(|head| head.matches("\"tail\"").count() as u32);
-    for wave in 0..files / WAVE {
-        let (numbers, started) = (wave * WAVE..(wave + 1) * WAVE, std::time::Instant::now());
+    for wave in 0..files / size {
+        let (numbers, started) = (wave * size..(wave + 1) * size, std::time::Instant::now());
         numbers.for_each(|it| {
             append(&site.path(&format!("in/{it}.log")), &format!("GET /{it} 200\n"))
         });
-        job.run_until("it has read them", |_| positions() == Some(WAVE));
+        job.run_until("it has read them", |_| positions() == Some(size));
         let took = started.elapsed();
         site.files("in").iter().for_each(|file| fs::remove_file(file).unwrap());
         job.run_until("it has forgotten them", |_| positions() == Some(0));

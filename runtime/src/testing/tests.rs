@@ -188,12 +188,10 @@ fn the_checker_fails_when_the_output_of_a_state_is_lost() {
     assert!(message.contains("which comes of what `firsts` has emitted"), "{message}");
 }
 
-/// Prints the table in the manual's page on clusters. Each worker is a process of its own.
-#[test]
-#[ignore = "a measurement, which takes a minute"]
-fn count_the_traffic_of_large_clusters() {
-    const TUPLES: u64 = 1 << 20;
+const TUPLES: u64 = 1 << 20;
 
+/// The messages and the bytes between processes of one worker each, and the commits.
+fn traffic(workers: usize, blocks: u64) -> ((usize, usize), usize) {
     topology! {
         #[semantics(exactly_once, batch = "1h")]
         #[distributed]
@@ -207,15 +205,28 @@ fn count_the_traffic_of_large_clusters() {
             pass -> counts by fields(self);
         }
     }
+    let mut test = Shuffled::test();
+    let starts = (0..blocks).map(|block| block * TUPLES / 256);
+    let mut run = test.feed("blocks", starts).workers(workers).start().unwrap();
+    let done = run.end().unwrap();
+    assert_eq!(done.counters("pass").unwrap().executed, blocks * TUPLES / 256);
+    (run.sim.traffic, run.sim.commits)
+}
+
+#[test]
+fn the_messages_of_a_round_grow_with_the_workers_and_not_their_square() {
+    let [few, many] = [16, 64]
+        .map(|workers| traffic(workers, 0))
+        .map(|((messages, _), rounds)| messages / rounds);
+    assert!(many < 5 * few, "{few}, {many}");
+}
+
+/// Prints the table in the manual's page on clusters.
+#[test]
+#[ignore = "a measurement, which takes a minute"]
+fn count_the_traffic_of_large_clusters() {
     for workers in [4, 16, 64, 256] {
-        let [(empty, rounds), (full, _)] = [0, 256].map(|blocks| {
-            let mut test = Shuffled::test();
-            let starts = (0..blocks).map(|block| block * TUPLES / 256);
-            let mut run = test.feed("blocks", starts).workers(workers).start().unwrap();
-            let done = run.end().unwrap();
-            assert_eq!(done.counters("pass").unwrap().executed, blocks * TUPLES / 256);
-            (run.sim.traffic, run.sim.commits)
-        });
+        let [(empty, rounds), (full, _)] = [0, 256].map(|blocks| traffic(workers, blocks));
         let per_tuple = |all: usize, empty: usize| (all - empty) as f64 / TUPLES as f64;
         let (messages, bytes) = (per_tuple(full.0, empty.0), per_tuple(full.1, empty.1));
         println!(

@@ -10,8 +10,8 @@ use stormglass_tests::Log;
 
 use crate::refusal;
 
-/// The ranges in a round of a topology with a window or a sink.
-const ROUND: u64 = 128;
+/// The ranges in a round of a topology with a window or a sink, and two workers.
+const ROUND: u64 = 32;
 
 /// The numbers below a limit, one in each range.
 struct Singles(u64);
@@ -40,6 +40,7 @@ impl PartitionedSpout for Singles {
 struct Watched {
     store: Memory,
     writes: Log<(Vec<String>, usize)>,
+    reads: Log<usize>,
     /// After writing the records of this key's commit, it fails before the head.
     tears_at: Option<&'static str>,
 }
@@ -54,6 +55,7 @@ impl Store for Watched {
     }
 
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
+        self.reads.push(keys.len());
         self.store.get(table, keys)
     }
 
@@ -175,13 +177,13 @@ fn a_window_that_closes_between_two_commits_is_never_stored() {
 #[test]
 fn a_commit_is_limited_in_rounds_and_in_output() {
     let store = Watched::default();
-    Counted::run((150 * ROUND, 0), on(&store)).unwrap();
+    Counted::run((20_000, 0), on(&store)).unwrap();
     let most = store.writes.take().iter().map(|(keys, _)| keys.len() as u64).max();
-    assert_eq!(most, Some(64 * ROUND));
+    assert_eq!(most, Some(8192));
 
     // A round has 1 MiB, and three may be in flight when 4 MiB are found waiting.
     let store = Watched::default();
-    Counted::run((20 * ROUND, 8192), on(&store)).unwrap();
+    Counted::run((20 * ROUND, 32_768), on(&store)).unwrap();
     let most = store.writes.take().iter().map(|(_, bytes)| bytes >> 20).max().unwrap();
     assert!((4..=7).contains(&most), "{most} MiB");
 }
@@ -196,11 +198,22 @@ fn each_batch_of_a_commit_has_the_whole_timeout_to_be_published() {
 #[test]
 fn rounds_commit_singly_where_a_commit_can_tear() {
     let store = Watched { store: Memory::non_atomic(), ..Watched::default() };
-    let torn = Watched { tears_at: Some("500"), ..store.clone() };
+    let torn = Watched { tears_at: Some("120"), ..store.clone() };
     assert_eq!(refusal(Counted::run((10 * ROUND, 1), on(&torn))), "crash");
     let done = Counted::run((20 * ROUND, 1), on(&store)).unwrap();
     let counts = Vec::from_iter(done.counts.iter().map(|entry| entry.unwrap().1));
     assert_eq!(counts, [1; 20 * ROUND as usize]);
     let most = store.writes.take().iter().map(|(keys, _)| keys.len() as u64).max();
     assert_eq!(most, Some(ROUND));
+}
+
+#[test]
+fn a_key_that_is_known_to_be_new_is_not_looked_up() {
+    let store = Watched::default();
+    let reads = |count| {
+        Counted::run((count, 0), on(&store).cache(10)).unwrap();
+        store.reads.take().iter().sum::<usize>()
+    };
+    assert!(reads(3000) < 30);
+    assert!(reads(4000) >= 1000, "a later run cannot know");
 }

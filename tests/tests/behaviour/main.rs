@@ -21,6 +21,7 @@ mod library;
 mod limits;
 mod order;
 mod panics;
+mod relay;
 mod shorthand;
 mod sketches;
 #[cfg(target_os = "linux")]

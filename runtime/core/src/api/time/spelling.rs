@@ -1,6 +1,6 @@
 //! The spellings from which a [`Time`] is read. One that could mean two times is refused.
 
-use std::{fmt, ops::Range, str::FromStr};
+use std::{cell::Cell, fmt, ops::Range, str::FromStr};
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::{Deserializer, de};
@@ -13,6 +13,11 @@ use crate::Error;
 
 /// As a spreadsheet's day numbers, these are the years 1927 to 2118. As seconds they are one day of 1970.
 const DAY_NUMBERS: Range<u32> = 10_000..80_000;
+
+thread_local! {
+    /// The date that was read last, and its start in seconds.
+    static LAST_DAY: Cell<(civil::Date, i64)> = const { Cell::new((civil::date(1970, 1, 1), 0)) };
+}
 
 /// Reads RFC 3339, RFC 2822, the common log format, other dates that have one reading, and Unix time.
 ///
@@ -83,10 +88,11 @@ fn usual(text: &str) -> Option<Time> {
     let pair = |at: usize| number(&shown[at..at + 2]).map(|it| it as i8);
     let date = civil::Date::new(number(&shown[..4])? as i16, pair(5)?, pair(8)?).ok()?;
     let clock = civil::Time::new(pair(11)?, pair(14)?, pair(17)?, 0).ok()?;
-    Some(Time(
-        date.to_datetime(clock).duration_since(calendar::EPOCH).as_secs() * 1_000_000
-            + micros as i64,
-    ))
+    if LAST_DAY.get().0 != date {
+        LAST_DAY.set((date, date.duration_since(calendar::EPOCH.date()).as_secs()));
+    }
+    let [hour, minute, second] = [clock.hour(), clock.minute(), clock.second()].map(i64::from);
+    Some(Time((LAST_DAY.get().1 + hour * 3600 + minute * 60 + second) * 1_000_000 + micros as i64))
 }
 
 fn parse(text: &str, form: Option<&Form>, zone: &TimeZone) -> Result<Time, String> {

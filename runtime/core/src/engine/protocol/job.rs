@@ -24,6 +24,8 @@ const MAX_PAIRS: usize = MAX_WORKERS * MAX_WORKERS;
 const MAX_OVERLAP: u32 = 100_000;
 /// Output and open windows pile up until a round ends, so with those a round has fewer ranges.
 const SHORT_ROUND: usize = 128;
+/// For each worker, where a round need not commit. Its windows then stay in the processor's cache.
+const DEFERRED_ROUND: usize = 16;
 /// For each worker. The tuples of a few rounds wait for their turn, and a commit must store them.
 const ORDERED_ROUND: usize = 2;
 const SMALLEST_COMBINER: usize = 1 << 15;
@@ -139,9 +141,11 @@ impl Job {
             .iter()
             .any(|node| node.is_sink() || node.spec.window.is_some() || node.is_ordered())
         {
-            let is_ordered = plan.nodes.iter().any(Node::is_ordered);
-            let ranges =
-                if is_ordered { SHORT_ROUND.min(ORDERED_ROUND * workers) } else { SHORT_ROUND };
+            let ranges = SHORT_ROUND.min(match plan.nodes.iter().any(Node::is_ordered) {
+                true => ORDERED_ROUND * workers,
+                false if exactly_once => DEFERRED_ROUND * workers,
+                false => SHORT_ROUND,
+            });
             sizes.ranges = sizes.ranges.min(ranges);
             // At least once, the watermark waits for acks, and those for the commit.
             if exactly_once {
