@@ -68,8 +68,8 @@ fn an_interrupt_of_any_process_drains_them_all() {
 #[test]
 fn an_error_in_one_process_ends_all_with_its_cause() {
     let cluster = Cluster::of(2);
-    std::fs::write(cluster.path("words"), b"fine\n\xff\n").unwrap();
+    std::fs::write(cluster.path("words"), b"\xFF\xFE\0\0").unwrap();
     for process in cluster.start("word_count words --workers 1") {
-        crate::assert_says(&process.fails(), &["`lines` failed", "words", "line 2"]);
+        crate::assert_says(&process.fails(), &["`lines` failed", "words", "UTF-32"]);
     }
 }
