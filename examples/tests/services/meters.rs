@@ -65,8 +65,8 @@ impl Broadcast for Tariff {
     type Change = Reading;
     type Shared = u64;
 
-    fn change(price: &mut u64, reading: Reading) {
-        *price += u64::from(reading.meter == 0);
+    fn change(price: &mut u64, _: Reading) {
+        *price += 1;
     }
 
     fn update(
@@ -111,7 +111,9 @@ topology! {
         readings.Good -> counts by fields(meter);
         readings.Good -> owed by fields(meter);
         bolt prices(reading: Reading) -> Reading {
-            emit!(reading);
+            if reading.meter == 0 {
+                emit!(reading);
+            }
         }
         readings.Good -> prices -> owed by all;
         readings.Bad -> _;
@@ -181,10 +183,14 @@ impl Job for Meters {
     fn finish(&self, url: &str) {
         let (mut totals, mut owed, mut windows) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut price = 0;
         for (&meter, nth) in self.readings.iter().zip(0..) {
             *totals.entry(meter).or_insert(0) += 1;
-            let by_then = self.readings.iter().take(nth as usize / 10 * 10 + 10);
-            *owed.entry(meter).or_insert(0) += by_then.filter(|it| **it == 0).count() as u64;
+            if nth % 10 == 0 {
+                price += self.readings[nth as usize..][..10].iter().filter(|it| **it == 0).count()
+                    as u64;
+            }
+            *owed.entry(meter).or_insert(0) += price;
             *windows.entry((nth / 100 * 10, meter)).or_insert(0) += 1;
         }
         assert_eq!(run(self.folder.path(), url, false).unwrap(), [totals.clone(), owed]);

@@ -55,7 +55,8 @@ impl<L: Broadcast> Clone for SharedBoard<L> {
 
 impl<L: Broadcast> SharedBoard<L> {
     pub fn load(records: &[(String, String)]) -> Result<Self> {
-        let (value, waiting) = (stored_value::<L>(records)?, read(records, WAITING)?);
+        let (value, waiting) =
+            (stored_value::<L>(records)?, BTreeMap::from_iter(read::<Vec<_>>(records, WAITING)?));
         Ok(Self(Arc::new(Mutex::new(Board { value, waiting, unstored: [false; 2] }))))
     }
 
@@ -117,7 +118,13 @@ impl<L: Broadcast> Board<L> {
     pub fn take_changes(&mut self) -> Result<Vec<(String, Option<Record>)>> {
         let [value, waiting] = mem::take(&mut self.unstored);
         let value = value.then(|| encode(&self.value).map(|json| (VALUE, json)));
-        let waiting = waiting.then(|| encode(&self.waiting).map(|json| (WAITING, json)));
+        let waiting = waiting.then(|| {
+            // A map with such keys would be written twice, and read back.
+            let pairs = Vec::from_iter(mem::take(&mut self.waiting));
+            let json = encode(&pairs);
+            self.waiting = BTreeMap::from_iter(pairs);
+            json.map(|json| (WAITING, json))
+        });
         let record = |(name, json): (&str, String)| {
             (
                 name.into(),

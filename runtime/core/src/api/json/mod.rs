@@ -37,7 +37,8 @@ const VERBATIM: &str = "$serde_json::";
 ///
 /// If it nests more than 127 levels deep, or serde could not read it back.
 pub fn encode<V: Serialize + DeserializeOwned>(value: &V) -> Result<String> {
-    encode_with(&|writer| value.serialize(writer), |node| V::deserialize(node).map(drop))
+    // Most values are short, and a commit holds all of them at once.
+    encode_with(24, &|writer| value.serialize(writer), |node| V::deserialize(node).map(drop))
 }
 
 /// A value as JSON that loses nothing of it. An ordinary value is written as by `serde_json`, and a
@@ -48,15 +49,16 @@ pub fn encode<V: Serialize + DeserializeOwned>(value: &V) -> Result<String> {
 /// If it nests more than 127 levels deep.
 pub fn to_json<V: Serialize>(value: &V) -> Result<String> {
     let write = |writer: &mut Writer| value.serialize(writer);
-    encode_with(&write, |_| Ok(()))
+    encode_with(192, &write, |_| Ok(()))
 }
 
 fn encode_with(
+    capacity: usize,
     write: &dyn Fn(&mut Writer) -> serde_json::Result<()>,
     read: fn(Node<'_>) -> serde_json::Result<()>,
 ) -> Result<String> {
     let refuse = |why| Error::permanent(format_args!("a value cannot be stored as JSON: {why}"));
-    let mut writer = Writer::new(false);
+    let mut writer = Writer::new(false, capacity);
     write(&mut writer).map_err(refuse)?;
     let (is_wrong, is_doubtful, json) = (writer.is_wrong, writer.is_doubtful, writer.finish()?);
     // Serde buffers the fields of `flatten` and of tagged enums, and then cannot tell "1" from 1.
@@ -65,7 +67,7 @@ fn encode_with(
         return Ok(json);
     }
     entries::begin_again();
-    let mut writer = Writer::new(true);
+    let mut writer = Writer::new(true, capacity);
     write(&mut writer).map_err(refuse)?;
     let json = writer.finish()?;
     read(Node::new(&json, &buffered)).map_err(refuse).map(|()| json)

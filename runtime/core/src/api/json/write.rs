@@ -31,9 +31,8 @@ pub struct Open<'a> {
 }
 
 impl Writer {
-    pub fn new(is_explicit: bool) -> Self {
-        // Most values are short, and a commit holds all of them at once.
-        let text = Vec::with_capacity(24);
+    pub fn new(is_explicit: bool, capacity: usize) -> Self {
+        let text = Vec::with_capacity(capacity);
         Self { text, is_explicit, depth: 0, is_wrong: false, is_doubtful: false }
     }
 

@@ -26,6 +26,7 @@ pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
             sink: make(task)?,
             make: make.clone(),
             held: Vec::new(),
+            prepared: VecDeque::new(),
             mode: PhantomData::<M>,
         }))
     }))
@@ -55,13 +56,15 @@ trait AnySink {
     ) -> Result<Option<(String, Option<String>)>>;
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>>;
     /// The outer error says that the batch is not of its type.
-    fn publish(&mut self, batch: &str) -> Result<Result<()>>;
+    fn publish(&mut self, batch: &Prepared, reads_back: bool) -> Result<Result<()>>;
 }
 
 struct Typed<M, S: Sink> {
     sink: S,
     make: Make<S>,
     held: Vec<Option<S::In>>,
+    /// Its batches by txid, which spares reading them back.
+    prepared: VecDeque<(u64, S::Prepared)>,
     mode: PhantomData<M>,
 }
 
@@ -107,15 +110,19 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
     ) -> Result<Option<(String, Option<String>)>> {
         self.sink.advance(watermark);
         let Some(batch) = self.sink.prepare(txid)? else { return Ok(None) };
-        Ok(Some((encode(&batch)?, self.sink.mark(&batch))))
+        let stored = (encode(&batch)?, self.sink.mark(&batch));
+        self.prepared.push_back((txid, batch));
+        Ok(Some(stored))
     }
 
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
         self.sink.disagreement(store)
     }
 
-    fn publish(&mut self, batch: &str) -> Result<Result<()>> {
-        Ok(self.sink.publish(decode(batch)?))
+    fn publish(&mut self, batch: &Prepared, reads_back: bool) -> Result<Result<()>> {
+        let kept =
+            self.prepared.pop_front_if(|(txid, _)| *txid == batch.key.txid).filter(|_| !reads_back);
+        Ok(self.sink.publish(kept.map_or_else(|| decode(&batch.json), |(_, batch)| Ok(batch))?))
     }
 }
 
@@ -179,7 +186,7 @@ impl SinkTask {
                 if let Some((how, Expected { store, .. })) = how.zip(self.expected.take()) {
                     return Err(Error::permanent(format_args!(
                         "its output and the store {store} disagree: {how}; put back the one that was \
-                         lost or rolled back, or, as after a rotation, run once with \
+                         lost or rolled back, or run once with \
                          `--accept-risk output` to go on from both as they are"
                     )));
                 }
@@ -235,11 +242,12 @@ impl SinkTask {
         if panicked { self.replace_after_panic(cx).map(|()| false) } else { Ok(true) }
     }
 
-    fn publish(&mut self, prepared: &Prepared) -> Result<()> {
+    fn publish(&mut self, prepared: &Prepared, cx: &Context) -> Result<()> {
         if self.last_published.is_some_and(|last| prepared.key <= last) {
             return Ok(());
         }
-        self.sink.publish(&prepared.json).map_err(|error| {
+        // A simulation reads each batch back, as a restart would.
+        self.sink.publish(prepared, cx.job.chaos.is_some()).map_err(|error| {
             Error::permanent(format_args!(
                 "the store holds an unpublished batch from another type of sink ({error}); \
                  run the earlier program once more, to publish it"
@@ -275,7 +283,7 @@ impl Operator for SinkTask {
         if self.backoff.is_waiting(cx) {
             return Ok(false);
         }
-        match guard(|| self.publish(&prepared))? {
+        match guard(|| self.publish(&prepared, cx))? {
             Ok(()) => {
                 self.to_publish.pop_front();
                 self.backoff.succeeded();
