@@ -36,6 +36,8 @@ pub(crate) fn family(path: &Path) -> (PathBuf, Rank) {
     let path = unpacked(path);
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is_date = |rest: &str| {
+        // So logrotate names a file that a writer has created before it could.
+        let rest = rest.strip_suffix(".backup").unwrap_or(rest);
         let is_year = |at: Option<&str>| {
             at.is_some_and(|it| it.parse().is_ok_and(|year| (1970..2100).contains(&year)))
         };
@@ -169,12 +171,11 @@ impl Trail {
             _ => modified.is_some_and(|time| it.stamp.modified > time),
         };
         let is_log = family(path).0 == path;
-        let later = relatives
-            .iter()
-            .enumerate()
-            .filter(|it| is_log && is_later(it))
-            .map(|it| it.1.clone())
-            .collect();
+        let later = relatives.iter().enumerate().filter(|it| is_log && is_later(it));
+        let mut later = Vec::from_iter(later.map(|it| it.1.clone()));
+        if later.iter().any(|it| it.rank == Rank::Dated) {
+            later.sort_by_key(|it| it.stamp.modified);
+        }
         Ok(Self { holder, later, relatives })
     }
 
@@ -245,6 +246,7 @@ fn a_name_gives_its_log_and_its_age() {
         "a.log-20260304-1772618400",
         "a.log-05-03-2026",
         "a.log-202604",
+        "a.log-2026030410.backup",
         "a.log",
     ];
     let families = names.map(|name| family(Path::new(name)));

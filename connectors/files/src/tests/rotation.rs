@@ -514,6 +514,18 @@ fn old_files_follow_their_times_where_dates_start_with_the_day_and_a_backup_is_p
 }
 
 #[test]
+fn a_file_that_logrotate_has_found_in_its_way_is_read_in_its_place() {
+    let (scratch, saved) = (Scratch::new(), &mut Positions::new());
+    let log = dated(scratch.write("a", "1\n"), 1);
+    named(&scratch, &["a"], saved).unwrap();
+    fs::rename(log, scratch.path("a.2")).unwrap();
+    dated(scratch.write("a-2026030410.backup", "2\n"), 2);
+    dated(scratch.write("a.1", "3\n"), 3);
+    scratch.write("a", "4\n");
+    assert_eq!(named(&scratch, &["a"], saved).unwrap(), ["2", "3", "4"]);
+}
+
+#[test]
 fn a_followed_link_leads_on_to_each_new_file() {
     let (scratch, saved) = (Scratch::new(), &mut Positions::new());
     let turn = |name: &str| {
