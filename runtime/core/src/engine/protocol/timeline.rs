@@ -25,33 +25,17 @@ impl Plan {
         states
     }
 
-    /// Whether a spout with event time may give one partition to several readers: all its good tuples go to
-    /// states that sort them, or take them in any order.
+    /// Whether a spout with event time may give one partition to several readers: its good tuples go straight
+    /// to states that sort them, or take them in any order. A bolt may count on a whole partition.
     pub fn may_relay(&self, spout: usize) -> bool {
+        let is_order_free = |edge: &EdgeSpec| match self.nodes[edge.to].state() {
+            Some(state) => !self.shares(edge) && (state.is_ordered || !state.needs_order),
+            None => edge.stream == Some("Bad"),
+        };
+        let stamping = self.stamping();
         self.semantics != Semantics::AtLeastOnce
             && self.nodes[spout].spec.event_time.is_some()
-            && !self.upstream_of_origins().contains(&spout)
-            && self
-                .outputs(spout)
-                .all(|edge| edge.stream == Some("Bad") || self.is_order_free(edge))
-    }
-
-    fn upstream_of_origins(&self) -> Vec<usize> {
-        let origins = (0..self.nodes.len()).filter(|&it| self.nodes[it].spec.event_time.is_some());
-        origins.flat_map(|origin| self.upstream(origin, |_| true)).collect()
-    }
-
-    fn is_order_free(&self, edge: &EdgeSpec) -> bool {
-        match &self.nodes[edge.to].role {
-            _ if edge.feedback || self.shares(edge) => false,
-            Role::State(state) => state.is_ordered || !state.needs_order,
-            // One with a grouping or with one task may keep something of its tuples.
-            Role::Bolt if edge.grouping == "none" && !self.is_single(edge.to) => {
-                self.outputs(edge.to).next().is_some()
-                    && self.outputs(edge.to).all(|it| self.is_order_free(it))
-            }
-            _ => false,
-        }
+            && self.outputs(spout).all(|edge| is_order_free(edge) && !stamping[edge.to])
     }
 
     /// The states with timers, each after those upstream of it.
