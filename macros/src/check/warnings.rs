@@ -68,9 +68,9 @@ fn idle_tasks(graph: &Graph, id: NodeId) -> Finding {
 fn unused_event_time(graph: &Graph, id: NodeId) -> Finding {
     let span = graph.nodes[id].options.event_time.as_ref()?.span;
     let reached = graph.downstream(id, |edge| edge.carries_event_time);
-    (!reached.iter().any(|&node| graph.nodes[node].kind == Kind::State)).then(|| {
+    (!reached.iter().any(|&node| graph.nodes[node].commits())).then(|| {
         let name = &graph.nodes[id].name;
-        let message = format!("the event time of `{name}` reaches no state, so nothing uses it");
+        let message = format!("the event time of `{name}` reaches no state or sink, so nothing uses it");
         (span, format!("{message}; remove `#[event_time]`"))
     })
 }

@@ -22,6 +22,7 @@ mod limits;
 mod order;
 mod panics;
 mod relay;
+mod rolling;
 mod shorthand;
 mod sketches;
 #[cfg(target_os = "linux")]
