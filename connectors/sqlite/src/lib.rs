@@ -4,16 +4,18 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use stormglass_core::{
     Error, Result,
-    store::{Changes, Page, Record, Store, refusal},
+    store::{Changes, Page, Reader, Record, Store, refusal},
 };
 
 mod file;
+mod readers;
 mod rows;
 mod sink;
 mod table;
@@ -21,7 +23,7 @@ mod table;
 mod tests;
 
 pub use sink::SqliteSink;
-use table::Table;
+use {readers::Readers, table::Table};
 
 /// "SGLS", in the file's header.
 const APPLICATION_ID: i32 = 0x5347_4c53;
@@ -35,7 +37,8 @@ pub struct Sqlite {
     /// As the user spelled it.
     path: PathBuf,
     real_path: PathBuf,
-    // Declared before `claim`, so that it closes while the lock is still held.
+    // These are declared before `claim`, so that they close while the lock is still held.
+    readers: Arc<Readers>,
     connection: Connection,
     claim: Option<Claim>,
 }
@@ -64,7 +67,8 @@ impl Sqlite {
                 return Err(Error::permanent("the file is read-only"));
             }
             is_new(&connection)?;
-            Ok(Self { path: path.to_owned(), real_path, connection, claim: None })
+            let readers = Arc::new(Readers::of(&real_path));
+            Ok(Self { path: path.to_owned(), real_path, readers, connection, claim: None })
         };
         open().map_err(|error| error.context(path.display()))
     }
@@ -75,7 +79,8 @@ impl Sqlite {
 
     fn prepare(&self, is_new: bool) -> rusqlite::Result<(i64, Option<String>)> {
         self.connection.execute_batch(
-            "PRAGMA journal_mode = WAL;
+            "PRAGMA page_size = 8192;
+             PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
              PRAGMA fullfsync = ON;
              PRAGMA cache_size = -65536;
@@ -116,11 +121,14 @@ impl Store for Sqlite {
     }
 
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
-        self.named(|store| {
-            // Outside a transaction, SQLite would lock the file once per key.
-            let transaction = store.connection.savepoint().map_err(explain)?;
-            Table::new(&transaction, table).get(keys).map_err(explain)
-        })
+        self.named(|store| readers::get(&mut store.connection, table, keys).map_err(explain))
+    }
+
+    fn reader(&self) -> Option<Reader> {
+        let readers = Arc::downgrade(&self.readers);
+        Some(Arc::new(move |table, keys| {
+            readers.upgrade().ok_or_else(refusal::unclaimed)?.get(table, keys).map_err(explain)
+        }))
     }
 
     fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {

@@ -12,6 +12,7 @@ use stormglass_kit::sql::{escape, quote, unescape};
 const COLUMNS: &str = "txid, value, due, previous, previous_due";
 /// This many take a quarter less time than one at a time.
 const ROWS_PER_STATEMENT: usize = 50;
+const SMALL_ROW_BYTES: usize = 400;
 const PAGE_RECORDS: usize = 10_000;
 const PAGE_BYTES: usize = 16 << 20;
 
@@ -42,16 +43,20 @@ impl<'a> Table<'a> {
     }
 
     /// Format 1 had an index of timers by key, in place of the one by time.
-    fn create(&self) -> Result<()> {
+    fn create(&self, records: &[(String, Option<Record>)]) -> Result<()> {
         let [by_time, by_key] = ["due", "timers"].map(|index| format!("{}:{index}", self.name));
         if self.has(&by_time)? {
             return Ok(());
         }
         let [name, by_time, by_key] = [&self.name, &by_time, &by_key].map(|name| quote(name));
+        // Without a rowid, SQLite reads a row whole to compare its key.
+        let bytes: usize = records.iter().flat_map(|(_, it)| it).map(Record::json_bytes).sum();
+        let has_large_rows = self.name.starts_with('$') || bytes > records.len() * SMALL_ROW_BYTES;
+        let layout = if has_large_rows { "" } else { " WITHOUT ROWID" };
         // `value` and `previous` have no type, so that SQLite converts nothing.
         self.connection.execute_batch(&format!(
             "CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value, txid INTEGER NOT NULL, \
-             due INTEGER, previous, previous_due INTEGER) WITHOUT ROWID;
+             due INTEGER, previous, previous_due INTEGER){layout};
              CREATE INDEX {by_time} ON {name} (due, key) WHERE due IS NOT NULL;
              DROP INDEX IF EXISTS {by_key};"
         ))
@@ -115,7 +120,7 @@ impl<'a> Table<'a> {
 
     pub(super) fn write(&self, records: &[(String, Option<Record>)]) -> Result<()> {
         let name = quote(&self.name);
-        self.create()?;
+        self.create(records)?;
         let mut delete =
             self.connection.prepare_cached(&format!("DELETE FROM {name} WHERE key = ?1"))?;
         let mut rows = Vec::with_capacity(records.len());

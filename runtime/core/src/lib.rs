@@ -51,7 +51,9 @@ pub mod metrics {
 /// Where state, positions and unpublished output last between runs.
 pub mod store {
     pub use crate::{
-        api::{Changes, Entry, Page, Record, Risk, Store, refusal, scan_for_timers, to_json},
+        api::{
+            Changes, Entry, Page, Reader, Record, Risk, Store, refusal, scan_for_timers, to_json,
+        },
         state::memory::Memory,
     };
 }

@@ -292,6 +292,9 @@ impl<S: Store> Model<S> {
         for (key, found) in keys.iter().zip(&found) {
             same(&format!("in `{table}`, `get` of {key:?}"), found, &wanted[key])?;
         }
+        if let Some(reader) = self.store.reader() {
+            same(&format!("what the reader gets of `{table}`"), reader(table, &keys)?, found)?;
+        }
         for timers_only in [false, true] {
             let mut unseen = wanted.clone();
             for (key, found) in self.scan(table, None, timers_only)? {

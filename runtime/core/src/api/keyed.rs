@@ -127,7 +127,7 @@ impl<V> Slot<'_, V> {
 
     /// When the earliest timer is due, if one is set.
     pub fn timer(&self) -> Option<Time> {
-        self.timers.first
+        self.timers.first()
     }
 
     /// When each timer is due, from the earliest.
@@ -143,7 +143,7 @@ impl<V> Slot<'_, V> {
 
     /// Clears the timer that is set for this time, if there is one.
     pub fn remove_timer(&mut self, due: Time) {
-        *self.changed |= self.timers.first.is_some();
+        *self.changed |= self.timers.first().is_some();
         self.timers.remove(due);
     }
 
@@ -151,7 +151,7 @@ impl<V> Slot<'_, V> {
     /// `due`, and before the others. Without, it fires between batches once the clock has reached `due`.
     pub fn set_timer(&mut self, due: Time) {
         self.ask(due);
-        *self.timers = Timers::one(Some(due));
+        *self.timers = Timers::One(due);
     }
 
     /// Sets the timer to this long after [`time`](Self::time), or after its turn if it [is late](Self::is_late).
@@ -169,6 +169,6 @@ impl<V> Slot<'_, V> {
 
     /// Clears all timers.
     pub fn clear_timer(&mut self) {
-        *self.changed |= std::mem::take(self.timers).first.is_some();
+        *self.changed |= std::mem::take(self.timers).first().is_some();
     }
 }

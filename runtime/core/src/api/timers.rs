@@ -12,42 +12,63 @@ use crate::{Result, Time};
 const OPENING: &str = "{\"$sg.timers\":";
 
 #[derive(Debug, Default)]
-pub(crate) struct Timers {
-    pub first: Option<Time>,
-    /// In microseconds, since a `Time` may lie past those that have a spelling.
-    later: Option<Box<SlotMap<i64, ()>>>,
+pub(crate) enum Timers {
+    #[default]
+    None,
+    One(Time),
+    /// The first, and the others in microseconds, since a `Time` may lie past those that have a spelling.
+    Many(Box<(Time, SlotMap<i64, ()>)>),
 }
 
 impl Timers {
-    pub fn one(first: Option<Time>) -> Self {
-        Self { first, later: None }
+    #[inline]
+    pub fn first(&self) -> Option<Time> {
+        match self {
+            Self::None => None,
+            Self::One(first) => Some(*first),
+            Self::Many(many) => Some(many.0),
+        }
+    }
+
+    fn later(&self) -> Option<&SlotMap<i64, ()>> {
+        if let Self::Many(many) = self { Some(&many.1) } else { None }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Time> {
-        let later = self.later.iter().flat_map(|later| later.iter());
-        self.first.into_iter().chain(later.map(|(&due, ())| Time::from_micros(due)))
+        let later = self.later().into_iter().flat_map(|later| later.iter());
+        self.first().into_iter().chain(later.map(|(&due, ())| Time::from_micros(due)))
     }
 
     pub fn add(&mut self, due: Time) {
-        let first = self.first.get_or_insert(due);
-        if *first != due {
-            self.later.get_or_insert_default().insert(due.max(*first).as_micros(), ());
-            *first = due.min(*first);
+        match self {
+            Self::None => *self = Self::One(due),
+            _ if self.first() == Some(due) => {}
+            Self::One(first) => {
+                *self = Self::Many(Box::new((*first, SlotMap::default())));
+                self.add(due);
+            }
+            Self::Many(many) => {
+                many.1.insert(due.max(many.0).as_micros(), ());
+                many.0 = due.min(many.0);
+            }
         }
     }
 
     pub fn remove(&mut self, due: Time) {
-        if self.first == Some(due) {
-            let next = self.later.as_mut().and_then(|later| later.pop_first());
-            self.first = next.map(|(due, ())| Time::from_micros(due));
-        } else if let Some(later) = &mut self.later {
-            later.remove(&due.as_micros());
+        match self {
+            Self::Many(many) if many.0 != due => _ = many.1.remove(&due.as_micros()),
+            Self::Many(many) => match many.1.pop_first() {
+                Some((next, ())) => many.0 = Time::from_micros(next),
+                None => *self = Self::None,
+            },
+            _ if self.first() == Some(due) => *self = Self::None,
+            _ => {}
         }
     }
 
     /// What a record holds for these timers and this value.
     pub fn wrap(&self, value: String) -> Result<String> {
-        match self.later.as_deref().filter(|later| !later.is_empty()) {
+        match self.later().filter(|later| !later.is_empty()) {
             Some(later) => Ok(format!("{OPENING}[{},{value}]}}", encode(later)?)),
             None => Ok(value),
         }
@@ -56,8 +77,12 @@ impl Timers {
     /// The inverse of `wrap`.
     pub fn unwrap(json: &str, due: Option<i64>) -> Result<(Self, &str)> {
         let (later, value) = without_timers(json)?;
-        let later = later.map(decode).transpose()?;
-        Ok((Self { first: due.map(Time::from_micros), later }, value))
+        let timers = match (due.map(Time::from_micros), later) {
+            (None, _) => Self::None,
+            (Some(first), None) => Self::One(first),
+            (Some(first), Some(later)) => Self::Many(Box::new((first, decode(later)?))),
+        };
+        Ok((timers, value))
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use crate::api::{Changes, Error, Page, Record, Result, Store, refusal};
+use crate::api::{Changes, Error, Page, Reader, Record, Result, Store, refusal};
 
 const PAGE_RECORDS: usize = 1024;
 
@@ -98,6 +98,14 @@ impl Store for Memory {
         };
         self.claim = Some(claim);
         Ok(head)
+    }
+
+    fn reader(&self) -> Option<Reader> {
+        let store = Mutex::new(self.clone());
+        let get = move |table: &str, keys: &[String]| {
+            store.lock().unwrap_or_else(PoisonError::into_inner).get(table, keys)
+        };
+        (!self.non_atomic).then(|| Arc::new(get) as Reader)
     }
 
     fn peek(&mut self, _topology: &str) -> Result<Option<String>> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{
     Total,
-    scaled::{Scaled, with_point, without_point},
+    scaled::{Scaled, Units, with_point, without_point},
 };
 use crate::Decimal;
 
@@ -19,7 +19,7 @@ impl DecimalSum {
     pub fn to_decimal(&self) -> Option<Decimal> {
         let fitting = |units, places| Decimal::try_from_i128_with_scale(units, places).ok();
         if let Scaled::Small { units, exponent } = self.0
-            && let Some(sum) = fitting(units, exponent.unsigned_abs())
+            && let Some(sum) = fitting(units.0, exponent.unsigned_abs())
         {
             return Some(sum);
         }
@@ -36,7 +36,7 @@ impl DecimalSum {
 impl From<Decimal> for DecimalSum {
     #[inline]
     fn from(term: Decimal) -> Self {
-        Self(Scaled::Small { units: term.mantissa(), exponent: -term.scale().cast_signed() })
+        Self(Scaled::Small { units: Units(term.mantissa()), exponent: -term.scale().cast_signed() })
     }
 }
 

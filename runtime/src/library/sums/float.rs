@@ -12,7 +12,7 @@ use stormglass_core::internal::api::{decode, encode};
 
 use super::{
     Total,
-    scaled::{Scaled, with_point, without_point},
+    scaled::{Scaled, Units, with_point, without_point},
 };
 use crate::Number;
 
@@ -61,12 +61,15 @@ impl<F: Float> FloatSum<F> {
         let zeros = units.trailing_zeros() % u64::BITS;
         let exponent = if units == 0 { 0 } else { LEAST_EXPONENT + steps as i32 + zeros as i32 };
         let units = i128::from(units >> zeros);
-        Self::Finite(Scaled::Small { units: if term < 0.0 { -units } else { units }, exponent })
+        Self::Finite(Scaled::Small {
+            units: Units(if term < 0.0 { -units } else { units }),
+            exponent,
+        })
     }
 
     #[inline]
     pub fn of_integer(term: impl Copy + TryInto<i128> + Into<BigInt>) -> Self {
-        let small = term.try_into().map(|units| Scaled::Small { units, exponent: 0 });
+        let small = term.try_into().map(|units| Scaled::Small { units: Units(units), exponent: 0 });
         Self::Finite(small.unwrap_or_else(|_| Scaled::new(term.into(), 0)))
     }
 
@@ -75,7 +78,7 @@ impl<F: Float> FloatSum<F> {
         F::narrow(match *self {
             Self::Beyond(sum, _) => sum,
             Self::Finite(Scaled::Small { units, exponent }) => {
-                F::from_units(units).into() * power_of_two(exponent)
+                F::from_units(units.0).into() * power_of_two(exponent)
             }
             Self::Finite(ref big) => Digits(big).to_string().parse::<F>().map_or(f64::NAN, F::into),
         })
@@ -88,7 +91,7 @@ impl<F: Float> FloatSum<F> {
         };
         error.add(self.clone());
         match error {
-            Self::Finite(Scaled::Small { units: 0, .. }) => encode(&rounded),
+            Self::Finite(Scaled::Small { units: Units(0), .. }) => encode(&rounded),
             _ => Ok(format!("{:0<1$}", Digits(sum).to_string(), LONGEST_FLOAT + 1)),
         }
     }

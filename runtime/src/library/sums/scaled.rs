@@ -4,21 +4,26 @@ use num_bigint::BigInt;
 
 #[derive(Clone)]
 pub enum Scaled<const RADIX: u8> {
-    Small { units: i128, exponent: i32 },
+    Small { units: Units, exponent: i32 },
     Big { units: Box<BigInt>, exponent: i32 },
 }
+
+/// An `i128` by itself would pad each sum, and all that holds one, to a multiple of 16 bytes.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(8))]
+pub struct Units(pub i128);
 
 impl<const RADIX: u8> Scaled<RADIX> {
     pub fn new(units: BigInt, exponent: i32) -> Self {
         match i128::try_from(&units) {
-            Ok(units) => Self::Small { units, exponent },
+            Ok(units) => Self::Small { units: Units(units), exponent },
             Err(_) => Self::Big { units: Box::new(units), exponent },
         }
     }
 
     pub fn parts(&self) -> (BigInt, i32) {
         match self {
-            Self::Small { units, exponent } => ((*units).into(), *exponent),
+            Self::Small { units, exponent } => (units.0.into(), *exponent),
             Self::Big { units, exponent } => (BigInt::clone(units), *exponent),
         }
     }
@@ -29,11 +34,11 @@ impl<const RADIX: u8> Scaled<RADIX> {
         if let (Self::Small { units, exponent }, &Self::Small { units: more, exponent: others }) =
             (&mut *self, other)
             && let least = others.min(*exponent)
-            && let Some(own) = Self::raise(*units, exponent.abs_diff(least))
+            && let Some(own) = Self::raise(units.0, exponent.abs_diff(least))
             && let Some(sum) =
-                Self::raise(more, others.abs_diff(least)).and_then(|it| it.checked_add(own))
+                Self::raise(more.0, others.abs_diff(least)).and_then(|it| it.checked_add(own))
         {
-            (*units, *exponent) = (sum, least);
+            (*units, *exponent) = (Units(sum), least);
         } else {
             self.add_big(other);
         }

@@ -5,6 +5,7 @@
 
 mod blocks;
 mod calendar;
+mod kept;
 mod panes;
 
 use std::{marker::PhantomData, mem};
@@ -17,7 +18,10 @@ use stormglass_core::internal::{
     operators::state::{Codecs, EmitCodec},
 };
 
-use self::panes::{Pane, Slicer};
+use self::{
+    kept::Kept,
+    panes::{Pane, Slicer},
+};
 use crate::{Emit, Fold, OwnedKey, Result, Shape, Slot, SlotList, Time, store::to_json};
 
 pub use self::{calendar::Period, panes::Panes};
@@ -162,7 +166,7 @@ where
 {
     type Item = Arrival<T, A::Partial>;
     type Sent = T;
-    type Value = Panes<A::Partial>;
+    type Value = Kept<A::Partial>;
     type Out = Windowed<K, A::Value, T>;
     type Combiner = Self;
 
@@ -236,14 +240,14 @@ where
             }
             Arrival::Tuple(tuple) => {
                 let pane = slicer.pane(tuple.lend(), slot.time());
-                slicer.open(slot.or_default(), pane);
+                slot.or_default().add(pane, slicer);
             }
-            Arrival::Pane(pane) => slicer.open(slot.or_default(), pane),
+            Arrival::Pane(pane) => slot.or_default().add(pane, slicer),
             Arrival::Panes(panes) => {
-                panes.into_iter().for_each(|pane| slicer.open(slot.or_default(), pane));
+                panes.into_iter().for_each(|pane| slot.or_default().add(pane, slicer));
             }
         }
-        if let Some(due) = slot.get().and_then(|open| slicer.due(open)) {
+        if let Some(due) = slot.get().and_then(|open| open.due(slicer)) {
             slot.set_timer(due);
         }
         Ok(())
@@ -256,12 +260,12 @@ where
         out: &mut impl Emit<Self::Out>,
     ) -> Result<()> {
         let Some(open) = slot.get_mut() else { return Ok(()) };
-        if let Some(window) = self.slicer.close(open) {
+        if let Some(window) = open.close(&self.slicer) {
             out.emit(Windowed::Closed(Window::finish::<A>(key, window)));
         }
         if open.is_empty() {
             slot.remove();
-        } else if let Some(due) = self.slicer.due(open) {
+        } else if let Some(due) = open.due(&self.slicer) {
             slot.set_timer(due);
         }
         Ok(())
@@ -273,7 +277,9 @@ where
         slot: &mut Slot<'_, Self::Value>,
         out: &mut impl Emit<Self::Out>,
     ) -> Result<()> {
-        for window in slot.get_mut().into_iter().flat_map(|open| self.slicer.take_changed(open)) {
+        for window in
+            slot.get_mut().into_iter().flat_map(|open| self.slicer.take_changed(open.list()))
+        {
             out.emit(Windowed::Early(Window::finish::<A>(key, window)));
         }
         Ok(())

@@ -49,7 +49,7 @@ enum Axis {
 #[serde(bound(serialize = "V: Serialize + DeserializeOwned"))]
 pub struct Panes<V> {
     /// In the order of `at`.
-    panes: SlotList<Pane<V>>,
+    pub(super) panes: SlotList<Pane<V>>,
     /// The end of the last window that closed.
     closed: Option<i64>,
     /// How many tuples a count window has had.
@@ -66,7 +66,7 @@ pub struct Pane<V> {
     at: i64,
     first: Time,
     last: Time,
-    value: V,
+    pub(super) value: V,
 }
 
 impl<V> Pane<V> {
@@ -93,10 +93,6 @@ impl<V> Panes<V> {
             |Pane { at, first, last, value }| Pane { at, first, last, value: convert(value) };
         let panes = self.panes.into_iter().map(convert).collect();
         Panes { panes, closed: self.closed, seen: self.seen, untold: self.untold, blocks: None }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.panes.is_empty()
     }
 
     fn next_end(&self, grid: Grid) -> Option<i64> {
@@ -157,6 +153,20 @@ impl<A: Fold> Slicer<A> {
         matches!(self.axis, Axis::Count(_))
     }
 
+    /// The bounds of a pane's window, if it is the only pane of its only window and nothing is told of it.
+    #[inline]
+    pub fn alone_in(&self, pane: &Pane<A::Partial>) -> Option<[Time; 2]> {
+        let bounds = match self.axis {
+            _ if self.tells => return None,
+            Axis::Time(Grid { length, every, .. }) if length == every => {
+                [pane.at, pane.at.saturating_add(length)]
+            }
+            Axis::Calendar(ref calendar) => calendar.bounds(pane.at),
+            _ => return None,
+        };
+        Some(bounds.map(Time::from_micros))
+    }
+
     /// The pane of one tuple.
     #[inline(always)]
     pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Partial> {
@@ -192,11 +202,10 @@ impl<A: Fold> Slicer<A> {
             open.untold.insert(index, new.at);
         }
         match self.axis {
-            // A list's first room is for four, and most keys never have a second pane.
-            Axis::Time(Grid { length, every, .. }) if length > every => {
-                self.add(&mut open.panes, new)
+            // A list's first room is for four, and most keys never have a second session.
+            Axis::Session { .. } if open.panes.capacity() == 0 => {
+                open.panes = SlotList::from_iter([new])
             }
-            _ if open.panes.capacity() == 0 => open.panes = SlotList::from_iter([new]),
             _ => self.add(&mut open.panes, new),
         }
     }

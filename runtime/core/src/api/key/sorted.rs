@@ -2,12 +2,12 @@
 
 use std::{cmp::Ordering, ops::Deref};
 
+use compact_bytes::CompactBytes;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct SortKey(SmallVec<[u8; 24]>);
+pub struct SortKey(CompactBytes);
 
 impl SortKey {
     #[inline]
@@ -17,7 +17,7 @@ impl SortKey {
 
     #[inline]
     pub fn from_slice(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        Self(CompactBytes::new(bytes))
     }
 
     #[inline]
@@ -42,14 +42,6 @@ impl Deref for SortKey {
     #[inline]
     fn deref(&self) -> &[u8] {
         &self.0
-    }
-}
-
-// That of `SmallVec` goes byte by byte.
-impl Clone for SortKey {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self::from_slice(self)
     }
 }
 

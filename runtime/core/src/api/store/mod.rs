@@ -3,8 +3,13 @@
 mod record;
 pub mod refusal;
 
+use std::sync::Arc;
+
 pub use self::record::{Changes, Entry, Page, Record};
 use crate::{Error, Result};
+
+/// [`Store::get`], for any thread.
+pub type Reader = Arc<dyn Fn(&str, &[String]) -> Result<Vec<Option<Record>>> + Send + Sync>;
 
 /// A setting of a server under which it may lose state without a word.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +43,12 @@ pub trait Store: Send + 'static {
 
     /// The record of each key, in the order of `keys`.
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>>;
+
+    /// For a store that needs no network: a way to get what `write` has confirmed, also during a later
+    /// write. Tasks then fetch their own keys, at the same time. After an error they ask `get`.
+    fn reader(&self) -> Option<Reader> {
+        None
+    }
 
     /// A page of a table, from its start or from an earlier page's cursor. A key that stays in the
     /// table during a scan comes exactly once. With `timers_only`, a store may leave out records
@@ -114,6 +125,10 @@ impl Store for Box<dyn Store> {
 
     fn get(&mut self, table: &str, keys: &[String]) -> Result<Vec<Option<Record>>> {
         (**self).get(table, keys)
+    }
+
+    fn reader(&self) -> Option<Reader> {
+        (**self).reader()
     }
 
     fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {

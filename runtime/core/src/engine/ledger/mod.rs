@@ -17,7 +17,7 @@ pub use self::recovery::Terms;
 use self::{
     head::{Head, damaged},
     recovery::{Outbox, Recovery},
-    tables::{OUTBOX, entries_of, shown, values},
+    tables::{OUTBOX, load, shown, values},
     torn::{Atomic, Intent, Writes},
 };
 use crate::api::{Changes, Entry, Error, Page, Record, Result, Semantics, Store, Time, micros};
@@ -139,7 +139,14 @@ impl Ledger {
 
     /// The first txid of an attempt, and what each node starts from.
     pub fn start(&mut self) -> Result<(u64, Vec<NodeStart>)> {
-        self.recovery()?.start()
+        let (txid, mut nodes) = self.recovery()?.start()?;
+        if let Some(reader) = self.store.store.reader() {
+            for (start, node) in nodes.iter_mut().zip(&self.plan.nodes) {
+                let (reader, table) = (reader.clone(), node.table());
+                start.load = Some(Arc::new(move |keys| load(&mut &*reader, &table, keys)));
+            }
+        }
+        Ok((txid, nodes))
     }
 
     /// The store, if all that it shows is committed.
@@ -195,13 +202,7 @@ impl Ledger {
             Read::Timers { from, after, limit } => {
                 Notice::Timers(store.timers(table, *from, after.as_deref(), *limit)?)
             }
-            Read::Keys(keys) => {
-                let records = store.get(table, keys)?;
-                let found =
-                    keys.iter().zip(&records).filter_map(|(key, it)| Some((key, it.as_ref()?)));
-                let entries = entries_of(store, table, found)?;
-                Notice::Loaded(records, entries)
-            }
+            Read::Keys(keys) => load(&mut |table, keys| store.get(table, keys), table, keys)?,
         })
     }
 

@@ -15,7 +15,7 @@ use crate::engine::protocol::{
 use crate::state::life::Life;
 
 /// Sinks' batches that are committed and not yet published.
-pub type Outbox = BTreeMap<OutboxKey, Arc<str>>;
+pub type Outbox = BTreeMap<OutboxKey, Arc<String>>;
 
 /// What the person who runs a topology says of its store.
 #[derive(Clone, Default)]
@@ -67,6 +67,7 @@ impl Recovery<'_> {
             nodes.push(NodeStart {
                 positions: self.head.spouts.get(name).cloned().unwrap_or_default(),
                 replays: replayed.map(|spans| (txid, spans.clone())).into_iter().collect(),
+                load: None,
                 newest,
                 heard,
                 closed: state.and_then(|state| state.closed).map(Time::from_micros),

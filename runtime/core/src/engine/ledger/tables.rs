@@ -1,13 +1,23 @@
 //! Reading and clearing whole tables.
 
 use crate::api::{Changes, Entry, Record, Result, Store, entries, without_timers};
-use crate::engine::protocol::{ENTRIES, side_table};
+use crate::engine::protocol::{ENTRIES, Notice, side_table};
 use crate::state::life::Life;
 
 pub const OUTBOX: &str = "$outbox";
 pub const KEYS_PER_READ: usize = 1 << 16;
 
 pub type Records = Vec<(String, Record)>;
+
+type Get<'a> = dyn FnMut(&str, &[String]) -> Result<Vec<Option<Record>>> + 'a;
+
+/// The records of these keys of a state, and their entries.
+pub fn load(get: &mut Get<'_>, table: &str, keys: &[String]) -> Result<Notice> {
+    let records = get(table, keys)?;
+    let found = keys.iter().zip(&records).filter_map(|(key, it)| Some((key, it.as_ref()?)));
+    let entries = entries_of(get, table, found)?;
+    Ok(Notice::Loaded(records, entries))
+}
 
 pub fn scan(
     store: &mut dyn Store,
@@ -63,8 +73,8 @@ pub fn clear(store: &mut dyn Store, table: &str) -> Result<()> {
 }
 
 /// The entries that these keys and records of a state's table refer to, in their order.
-pub fn entries_of<'a>(
-    store: &mut dyn Store,
+fn entries_of<'a>(
+    get: &mut Get<'_>,
     table: &str,
     records: impl Iterator<Item = (&'a String, &'a Record)>,
 ) -> Result<Vec<Option<String>>> {
@@ -73,7 +83,7 @@ pub fn entries_of<'a>(
         Vec::from_iter(values.flat_map(|(key, value)| entries::entry_keys(key, &value.json)));
     let mut found = Vec::with_capacity(keys.len());
     for keys in keys.chunks(KEYS_PER_READ) {
-        let records = store.get(&side_table(table, ENTRIES), keys)?.into_iter();
+        let records = get(&side_table(table, ENTRIES), keys)?.into_iter();
         found.extend(records.map(|record| Some(record?.value?.json)));
     }
     Ok(found)
@@ -81,8 +91,12 @@ pub fn entries_of<'a>(
 
 /// Puts their entries into the values of a state's records.
 pub fn join(store: &mut dyn Store, table: &str, records: &mut Records) -> Result<()> {
-    let mut entries =
-        entries_of(store, table, records.iter().map(|(key, it)| (key, it)))?.into_iter();
+    let mut entries = entries_of(
+        &mut |table, keys| store.get(table, keys),
+        table,
+        records.iter().map(|(key, it)| (key, it)),
+    )?
+    .into_iter();
     for value in records.iter_mut().filter_map(|(_, record)| record.value.as_mut()) {
         value.json = entries::join(&value.json, &mut entries, None)?;
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::batch::Parcel;
 use crate::acker::Acks;
-use crate::api::{Changes, Error, Failure, Record, Time};
+use crate::api::{Changes, Error, Failure, Record, Result, Time};
 pub use crate::time::Phase;
 use crate::time::{self, Baton, Delays, Heard, Newest, PartitionId, TaskTimes};
 
@@ -230,7 +230,7 @@ pub struct OutboxKey {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prepared {
     pub key: OutboxKey,
-    pub json: Arc<str>,
+    pub json: Arc<String>,
 }
 
 /// What an attempt starts from: all that is committed.
@@ -261,6 +261,9 @@ pub struct NodeStart {
     pub closed: Option<Time>,
     pub delays: Delays,
     pub has_records: bool,
+    /// Answers [`Read::Keys`] on the caller's thread, if the store allows that.
+    #[serde(skip)]
+    pub load: Option<Load>,
     /// Whether the store may take only a part of a commit.
     pub tears: bool,
     /// The keys and the JSON of the groups of tuples that wait for their turn.
@@ -275,6 +278,8 @@ pub struct NodeStart {
     /// For a sink, unless it may have written anything.
     pub expected: Option<Expected>,
 }
+
+pub type Load = Arc<dyn Fn(&[String]) -> Result<Notice> + Send + Sync>;
 
 /// What a store expects of a sink's destination.
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 //! absent can always be read from the store. A key that comes and goes between two commits never
 //! reaches the store.
 
+mod cell;
 mod evicted;
 mod queue;
 mod undo;
@@ -17,6 +18,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use smallvec::SmallVec;
 
 use self::{
+    cell::Cell,
     evicted::Evicted,
     queue::Queue,
     undo::{EntryChanges, Note, Undo},
@@ -28,7 +30,7 @@ use crate::api::{
     prefetch,
 };
 
-const LARGE: usize = 1 << 15;
+const LARGE: usize = 1 << 12;
 
 type Records = Vec<(String, Option<Record>)>;
 type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
@@ -104,34 +106,6 @@ pub struct Table {
     /// Cells whose values these rounds removed.
     removed: VecDeque<(u64, u32)>,
     undo: Undo,
-}
-
-#[derive(Default)]
-struct Cell {
-    key: SortKey,
-    timers: Timers,
-    life: Option<Box<Life>>,
-    /// The collections of its value that have entries of their own.
-    layout: Layout,
-    /// For `Opaque`: what the round started from.
-    before: Option<Box<Entry>>,
-    /// The round that must commit before the cell may go.
-    txid: u64,
-    in_use: bool,
-    dirty: bool,
-    /// Whether the store has a record of it, or will have after a commit under way.
-    stored: bool,
-    /// Whether the store already holds the effect of round `txid`.
-    applied: bool,
-}
-
-impl Cell {
-    /// Its first timer, or its expiry.
-    fn due(&self) -> Option<Time> {
-        let expires =
-            self.life.as_ref().filter(|life| !life.is_spared).and_then(|life| life.expires);
-        expires.into_iter().chain(self.timers.first).min()
-    }
 }
 
 /// The cell that logic is at.
@@ -260,17 +234,17 @@ impl Table {
     }
 
     fn entry(&self, at: usize) -> Result<Option<Entry>> {
-        let Cell { timers, life, .. } = &self.cells[at];
-        let (life, due) = (life.as_deref().copied(), timers.first.map(Time::as_micros));
+        let (timers, life) = (&self.cells[at].timers, self.cells[at].life());
+        let due = timers.first().map(Time::as_micros);
         let json = self.values.json(at).map_err(|error| self.blame_cell(at, error))?;
         json.map(|json| Life::wrap(life, Entry { json: timers.wrap(json)?, due })).transpose()
     }
 
     /// A cell as it is stored, and those of its entries that have changed since the last call.
     fn split(&mut self, at: usize) -> Result<(Option<Entry>, EntryChanges)> {
-        let mut layout = mem::take(&mut self.cells[at].layout);
+        let mut layout = self.cells[at].replace_layout(Layout::default());
         let (entry, changed) = entries::split(&mut layout, || self.entry(at));
-        self.cells[at].layout = layout;
+        self.cells[at].replace_layout(layout);
         let key =
             if changed.is_empty() { String::new() } else { self.keys.text(&self.cells[at].key)? };
         Ok((
@@ -281,7 +255,7 @@ impl Table {
 
     fn fill(&mut self, at: usize, json: Option<&str>, due: Option<i64>) -> Result<()> {
         let unwrapped = json.map(|json| Life::unwrap(json, due)).transpose()?;
-        self.cells[at].life = unwrapped.and_then(|(life, ..)| life).map(Box::new);
+        self.cells[at].set_life(unwrapped.and_then(|(life, ..)| life));
         let (timers, value) =
             unwrapped.map(|(_, json, due)| Timers::unwrap(json, due)).transpose()?.unzip();
         self.cells[at].timers = timers.unwrap_or_default();
@@ -293,7 +267,7 @@ impl Table {
         let mut layout = Vec::new();
         let json =
             entry.map(|it| entries::join(&it.json, entries, Some(&mut layout))).transpose()?;
-        self.cells[at].layout = layout.into();
+        self.cells[at].replace_layout(layout.into());
         self.fill(at, json.as_deref(), entry.and_then(|entry| entry.due))?;
         let cell = &self.cells[at];
         self.queue.known.extend(cell.due().map(|due| (due, cell.key.clone())));
@@ -303,14 +277,21 @@ impl Table {
     /// Notes what a cell holds, for an abort to go back to.
     fn note(&mut self, at: usize) -> Result<()> {
         let ((entry, entries), key) = (self.split(at)?, self.cells[at].key.clone());
-        self.undo.notes.push_back(Note { round: self.open, key, entry, entries });
-        self.cells[at].txid = self.open;
+        let cell = &mut self.cells[at];
+        let born = if mem::take(&mut cell.is_new) { cell.txid } else { 0 };
+        self.undo.notes.push_back(Note { round: self.open, born, key, entry, entries });
+        cell.txid = self.open;
         Ok(())
     }
 
     /// Whether the cache is full, and half of it waits for a commit.
     pub fn is_crowded(&self) -> bool {
         self.index.len() > self.cache() && self.dirty.len() > self.cache() / 2
+    }
+
+    /// Whether it holds twice its cache, and a commit that is under way will free some of that.
+    pub fn is_overfull(&self) -> bool {
+        self.index.len() / 2 > self.cache() && self.committed + 1 < self.open
     }
 
     /// Drops every other key that the store has, if the cache is full. Timers are soon due up to `goal`.
@@ -357,7 +338,7 @@ impl Table {
         self.join(at, base.entry.as_ref(), entries)?;
         let before = base.entry.filter(|_| self.keeps_previous());
         let cell = &mut self.cells[at];
-        cell.before = before.map(Box::new);
+        cell.replace_before(before);
         (cell.stored, cell.applied) = (stored, base.applied);
         cell.txid = if base.applied { txid } else { 0 };
         Ok(())
@@ -370,7 +351,10 @@ impl Table {
             return Ok(false);
         }
         if self.backing == (Backing::None { undoes: true }) && self.cells[at].txid < self.open {
-            self.note(at)?;
+            match self.values.has(at) {
+                true => self.note(at)?,
+                false => (self.cells[at].txid, self.cells[at].is_new) = (self.open, true),
+            }
         }
         self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].due() });
         Ok(true)
@@ -411,20 +395,18 @@ impl Table {
     }
 
     pub fn life(&self) -> Option<Life> {
-        self.cells[self.at()].life.as_deref().copied()
+        self.cells[self.at()].life()
     }
 
     pub fn spare(&mut self) {
         let at = self.at();
-        self.cells[at].life.iter_mut().for_each(|life| life.is_spared = true);
+        let life = self.life().map(|life| Life { is_spared: true, ..life });
+        self.cells[at].set_life(life);
     }
 
     pub fn set_life(&mut self, life: Option<Life>) {
         let at = self.at();
-        match (&mut self.cells[at].life, life) {
-            (Some(kept), Some(life)) => **kept = life,
-            (kept, life) => *kept = life.map(Box::new),
-        }
+        self.cells[at].set_life(life);
         self.visit.iter_mut().for_each(|visit| visit.changed = true);
     }
 
@@ -468,8 +450,10 @@ impl Table {
     pub fn leave(&mut self) -> Result<()> {
         let Some(Visit { at, changed, due_before }) = self.visit.take() else { return Ok(()) };
         let (cell, has_value) = (&mut self.cells[at], self.values.has(at));
-        let stray_timer = if has_value { None } else { mem::take(&mut cell.timers).first };
-        cell.life.take_if(|_| !has_value);
+        let stray_timer = if has_value { None } else { mem::take(&mut cell.timers).first() };
+        if !has_value {
+            cell.set_life(None);
+        }
         if cell.due() != due_before {
             due_before.map(|due| self.queue.known.remove(&(due, cell.key.clone())));
             self.queue.known.extend(cell.due().map(|due| (due, cell.key.clone())));
@@ -479,7 +463,7 @@ impl Table {
             self.dirty.push(at as u32);
         }
         if !has_value && self.complete && self.is_gone(at) {
-            if !self.cells[at].layout.is_empty() {
+            if self.cells[at].has_layout() {
                 self.note(at)?;
             }
             self.forget(at)?;
@@ -508,10 +492,10 @@ impl Table {
             } else if self.cells[at].dirty {
                 let ((entry, changed), cell) = (self.split(at)?, &mut self.cells[at]);
                 let after = entry.as_ref().filter(|_| keeps_previous);
-                let before = mem::replace(&mut cell.before, after.cloned().map(Box::new));
+                let before = cell.replace_before(after.cloned());
                 (cell.txid, cell.dirty, cell.stored, cell.applied) = (txid, false, true, false);
                 self.removed.extend(entry.is_none().then_some((txid, at as u32)));
-                let record = self.kind.record(txid, entry, before.map(|before| *before));
+                let record = self.kind.record(txid, entry, before);
                 keys.push((self.keys.text(&cell.key)?, Some(record)));
                 let record =
                     |json| Record { txid, value: Some(Entry { json, due: None }), previous: None };
@@ -536,12 +520,17 @@ impl Table {
     pub fn undo_from(&mut self, txid: u64) -> Result<()> {
         self.committed(txid - 1)?;
         (self.visit, self.open) = (None, txid);
-        for (key, entry) in self.undo.take_back() {
+        for at in 0..self.cells.len() {
+            if self.cells[at].is_new && self.cells[at].txid >= txid {
+                self.forget(at)?;
+            }
+        }
+        for (key, entry) in self.undo.take_back(txid) {
             let (at, text) = (self.find_or_add(&key)?, self.keys.text(&key)?);
             let keys = entry.iter().flat_map(|entry| entries::entry_keys(&text, &entry.json));
             let entries = Vec::from_iter(keys.map(|key| self.undo.entries.get(&key).cloned()));
             self.join(at, entry.as_ref(), &mut entries.into_iter())?;
-            self.cells[at].txid = 0;
+            (self.cells[at].txid, self.cells[at].is_new) = (0, false);
             if entry.is_none() {
                 self.forget(at)?;
             }

@@ -12,6 +12,8 @@ pub type EntryChanges = Vec<(String, Option<String>)>;
 
 pub struct Note {
     pub round: u64,
+    /// The round that has made the key, if there is no note of that.
+    pub born: u64,
     pub key: SortKey,
     pub entry: Option<Entry>,
     /// Since the key's note before.
@@ -40,13 +42,13 @@ impl Undo {
         }
     }
 
-    /// Each key that uncommitted rounds have touched, with what it held before them.
-    pub fn take_back(&mut self) -> Vec<(SortKey, Option<Entry>)> {
+    /// Each key that the rounds from `txid` on have touched, with what it held before them.
+    pub fn take_back(&mut self, txid: u64) -> Vec<(SortKey, Option<Entry>)> {
         let (mut seen, mut before) = (HashSet::new(), Vec::new());
-        while let Some(Note { key, entry, entries, .. }) = self.notes.pop_front() {
+        while let Some(Note { born, key, entry, entries, .. }) = self.notes.pop_front() {
             if seen.insert(key.clone()) {
-                self.apply(entries);
-                before.push((key, entry));
+                self.apply(if born < txid { entries } else { Vec::new() });
+                before.push((key, entry.filter(|_| born < txid)));
             }
         }
         before

@@ -22,8 +22,8 @@ use crate::api::{
     Anchor, Changes, Error, KeyCodec, Maker, Result, Semantics, Shape, SortKey, Time, loss::lost,
 };
 use crate::engine::protocol::{
-    EMITS, ENTRIES, Ending, FIRINGS, Make, Mode, NEWS, Notice, Parcel, Phase, Read, Report, Round,
-    ToCoordinator, WAITING, lasting_table, reached, side_table,
+    EMITS, ENTRIES, Ending, FIRINGS, Load, Make, Mode, NEWS, Notice, Parcel, Phase, Read, Report,
+    Round, ToCoordinator, WAITING, lasting_table, reached, side_table,
 };
 use crate::engine::task::{Building, Context, Fed, Flow, Operator, Outlet};
 use crate::state::{
@@ -69,6 +69,7 @@ struct StateTask {
     /// The keys that the store was asked for.
     loading: Option<Vec<SortKey>>,
     just_loaded: bool,
+    load: Option<Load>,
     withheld: VecDeque<(u64, Acks)>,
     hurry: Hurry,
     /// The roots of its output that were pending at its last step.
@@ -132,13 +133,14 @@ impl StateTask {
             awaits_timers,
             loading,
             just_loaded,
+            load: committed.load.clone(),
             withheld,
             hurry,
             pending,
         }))
     }
 
-    /// Whether the table has all the keys that `list` gives. If not, the store has been asked for them.
+    /// Whether the table has all the keys that `list` gives. If not, it waits for the store.
     fn has_keys(
         &mut self,
         list: impl FnOnce(&Self, &mut dyn FnMut(&SortKey)),
@@ -149,6 +151,9 @@ impl StateTask {
         }
         if !mem::take(&mut self.just_loaded) {
             self.parts.table.make_room(self.goal + INSTANT)?;
+            if self.parts.table.is_overfull() {
+                return Ok(false);
+            }
         }
         let (table, mut missing) = (&self.parts.table, Vec::new());
         if !table.is_complete() {
@@ -159,10 +164,14 @@ impl StateTask {
         }
         missing.sort_unstable();
         missing.dedup();
-        let texts = missing.iter().map(|key| table.keys.text(key));
-        cx.tell(ToCoordinator::Read(Read::Keys(texts.collect::<Result<_>>()?)));
+        let texts = missing.iter().map(|key| table.keys.text(key)).collect::<Result<Vec<_>>>()?;
         self.loading = Some(missing);
-        Ok(false)
+        match self.load.as_ref().map(|load| load(&texts)) {
+            Some(Ok(loaded)) => self.notice(loaded, cx)?,
+            // The coordinator judges an error, and waits for a store that is down.
+            _ => cx.tell(ToCoordinator::Read(Read::Keys(texts))),
+        }
+        Ok(mem::take(&mut self.just_loaded))
     }
 
     /// Takes some of the turns of a step.

@@ -11,6 +11,7 @@ use crate::engine::{operators::pacing::Backoff, protocol::Report};
 use crate::state::{
     room::{Room, Waiting},
     table::Table,
+    totals::WARMED,
 };
 use crate::time::{INSTANT, Step, Turn};
 
@@ -158,7 +159,13 @@ impl Turns {
     pub fn take_some(&mut self, step: &Step, parts: &mut Parts, cx: &mut Context) -> Result<()> {
         // Past the last tuple that is ready, the next one may still be in the room.
         let has_all = parts.room.first().is_none_or(|it| !step.until.is_after(it.turn, &it.key));
-        for _ in 0..2 * cx.job.sizes.batch {
+        for nth in 0..2 * cx.job.sizes.batch {
+            if nth % WARMED == 0 && parts.table.is_large() {
+                let timers = parts.due_timers(step).map(|(_, key)| key).take(WARMED);
+                let tuples = self.ready.iter().map(|tuple| &tuple.key).take(WARMED);
+                parts.table.warm(timers.map(|key| parts.table.hash(key)).collect());
+                parts.table.warm(tuples.map(|key| parts.table.hash(key)).collect());
+            }
             if cx.ports.blocked || self.stalled.is_some() || parts.lacks_timers(step) {
                 break;
             }
@@ -240,7 +247,7 @@ impl Turns {
         table.queue.known.pop_first();
         if table.due() != Some(due) {
             return table.leave();
-        } else if table.timers().first != Some(due) {
+        } else if table.timers().first() != Some(due) {
             (self.now, self.has_moved, self.fired) = (turn.max(self.now), true, self.fired + 1);
             self.expire(key, due <= step.sound_horizon, parts, cx)?;
             return parts.table.leave();
@@ -288,7 +295,7 @@ impl Turns {
         self.end(outcome, logic, cx)?;
         let next = table.due().filter(|_| table.has_value());
         let stands_still =
-            table.timers().first.is_some_and(|next| next <= due.max(turn)) && !times.windowed;
+            table.timers().first().is_some_and(|next| next <= due.max(turn)) && !times.windowed;
         self.standstill =
             if stands_still && times.has_event_time { self.standstill + 1 } else { 0 };
         if self.standstill > STANDSTILL {
