@@ -70,7 +70,8 @@ fn unused_event_time(graph: &Graph, id: NodeId) -> Finding {
     let reached = graph.downstream(id, |edge| edge.carries_event_time);
     (!reached.iter().any(|&node| graph.nodes[node].commits())).then(|| {
         let name = &graph.nodes[id].name;
-        let message = format!("the event time of `{name}` reaches no state or sink, so nothing uses it");
+        let message =
+            format!("the event time of `{name}` reaches no state or sink, so nothing uses it");
         (span, format!("{message}; remove `#[event_time]`"))
     })
 }

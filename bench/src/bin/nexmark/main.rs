@@ -11,6 +11,10 @@ use std::{path::PathBuf, process::ExitCode};
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass::prelude::*;
 
+// Each row has several `String`s, on which the system's allocator spends a third of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs one query
 #[derive(clap::Args)]
 struct Args {
@@ -20,11 +24,14 @@ struct Args {
     input: PathBuf,
     /// The file that takes the results
     output: PathBuf,
+    /// Keep reading as the files grow
+    #[arg(long)]
+    follow: bool,
 }
 
 impl Args {
     fn stream<T: DeserializeOwned>(&self, name: &str) -> Result<JsonLines<T>> {
-        JsonLines::new([self.input.join(format!("{name}.jsonl"))])
+        Ok(JsonLines::new([self.input.join(format!("{name}.jsonl"))])?.follow(self.follow))
     }
 
     fn output<T: Serialize>(&self) -> Result<JsonLinesSink<T>> {

@@ -5,19 +5,27 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Files as numbered blocks of whole lines, so that a number is all that a source has to replay. A
  * line belongs to the block that holds its first byte. Each file has an equal run of numbers.
  */
-public record Blocks(List<File> files, long perFile) implements Serializable {
+public record Blocks(List<File> files, long perFile, long finalLength) implements Serializable {
     private static final int BYTES = 64 << 10;
     private static final int LONGEST_LINE = 2 << 10;
 
-    public static Blocks ofFile(Path file) {
+    /** A file that still grows has its final length in a file beside it, with {@code .length} added. */
+    public static Blocks ofFile(Path file) throws IOException {
+        Path note = Path.of(file + ".length");
+        if (Files.exists(note)) {
+            long length = Long.parseLong(Files.readString(note));
+            return new Blocks(List.of(file.toFile()), length / BYTES + 1, length);
+        }
         return of(List.of(file.toFile()));
     }
 
@@ -26,7 +34,7 @@ public record Blocks(List<File> files, long perFile) implements Serializable {
     }
 
     private static Blocks of(List<File> files) {
-        return new Blocks(files, files.stream().mapToLong(File::length).max().orElse(0) / BYTES + 1);
+        return new Blocks(files, files.stream().mapToLong(File::length).max().orElse(0) / BYTES + 1, 0);
     }
 
     public long count() {
@@ -39,6 +47,9 @@ public record Blocks(List<File> files, long perFile) implements Serializable {
         long start = block % perFile * BYTES;
         int before = start == 0 ? 0 : 1;
         try (var file = new RandomAccessFile(files.get((int) (block / perFile)), "r")) {
+            while (file.length() < Math.min(finalLength, start + BYTES + LONGEST_LINE)) {
+                LockSupport.parkNanos(1_000_000);
+            }
             long left = Math.max(0, file.length() - start + before);
             byte[] bytes = new byte[(int) Math.min(left, BYTES + LONGEST_LINE)];
             file.seek(start - before);

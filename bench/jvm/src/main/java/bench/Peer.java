@@ -15,7 +15,7 @@ import java.util.Locale;
  * the first tuple to the last result go to stdout.
  */
 public final class Peer {
-    public enum Job { WORD_COUNT, CHAIN, YAHOO, Q3, Q5, Q8 }
+    public enum Job { WORD_COUNT, CHAIN, YAHOO, Q3, Q5, Q8, SQL }
 
     public enum Semantics { AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE }
 

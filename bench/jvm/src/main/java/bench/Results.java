@@ -26,6 +26,11 @@ public final class Results {
         last = System.nanoTime();
     }
 
+    /** A task has heard that its last result is committed. */
+    public static synchronized void end() {
+        last = System.nanoTime();
+    }
+
     /** Adds one task's part to the chain's only line. */
     public static synchronized void addToChecksum(long taskCount, long taskSum) {
         count += taskCount;

@@ -4,6 +4,7 @@ import bench.Blocks;
 import bench.Peer;
 import bench.Results;
 import bench.Workloads;
+import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Map;
@@ -15,7 +16,7 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.util.Collector;
 
-/** Runs a job in a mini cluster of its own, with the DataStream API. */
+/** Runs a job in a mini cluster of its own. */
 public final class Flink implements Peer.Engine {
     /** As often as Stormglass commits by default. */
     private static final long CHECKPOINT_MS = 1000;
@@ -23,6 +24,15 @@ public final class Flink implements Peer.Engine {
     @Override
     public void run(Peer.Job job, Peer.Semantics semantics, Path input, Path scratch) throws Exception {
         StreamExecutionEnvironment env = environment(semantics, scratch);
+        if (job == Peer.Job.SQL) {
+            Sql.add(env, input, scratch);
+        } else {
+            addJob(env, job, input);
+        }
+        env.execute();
+    }
+
+    private static void addJob(StreamExecutionEnvironment env, Peer.Job job, Path input) throws IOException {
         DataStream<String> lines = switch (job) {
             case WORD_COUNT -> wordCount(env, input);
             case CHAIN -> chain(env, Workloads.chainLength(input));
@@ -30,10 +40,10 @@ public final class Flink implements Peer.Engine {
             case Q3 -> EventJobs.q3(partitions(env, input));
             case Q5 -> EventJobs.q5(partitions(env, input));
             case Q8 -> EventJobs.q8(partitions(env, input));
+            case SQL -> throw new IllegalArgumentException("a query has a sink of its own");
         };
         lines.flatMap((String line, Collector<String> none) -> Results.add(line), Types.STRING)
             .sinkTo(new DiscardingSink<>());
-        env.execute();
     }
 
     private static StreamExecutionEnvironment environment(Peer.Semantics semantics, Path scratch) {
@@ -65,7 +75,7 @@ public final class Flink implements Peer.Engine {
         return read(env, Blocks.ofPartitions(folder));
     }
 
-    private static DataStream<String> wordCount(StreamExecutionEnvironment env, Path file) {
+    private static DataStream<String> wordCount(StreamExecutionEnvironment env, Path file) throws IOException {
         return read(env, Blocks.ofFile(file))
             .flatMap((byte[] block, Collector<String> words) ->
                 Workloads.forEachWord(new String(block, StandardCharsets.UTF_8), words::collect), Types.STRING)
