@@ -66,7 +66,12 @@ impl Dashboard {
     /// If it cannot listen there, or the address is off loopback and no token is set.
     pub fn start(address: &str, stall_limit: Duration, monitor: Monitor) -> Result<Self> {
         let refuse = |error: std::io::Error| {
-            Error::permanent(format_args!("cannot serve the dashboard on {address}: {error}"))
+            let message = format!("cannot serve the dashboard on {address}: {error}");
+            if error.kind() == std::io::ErrorKind::InvalidInput {
+                Error::usage(message)
+            } else {
+                Error::permanent(message)
+            }
         };
         let addresses: Vec<_> = address.to_socket_addrs().map_err(refuse)?.collect();
         let guard =

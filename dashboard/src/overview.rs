@@ -3,7 +3,10 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use stormglass_core::metrics::{EdgeOutline, NodeMetrics, Outline, TaskMetrics};
+use stormglass_core::{
+    Time,
+    metrics::{EdgeOutline, NodeMetrics, Outline, TaskMetrics},
+};
 
 use super::watch::{Watch, seconds};
 
@@ -25,7 +28,7 @@ fn shape(outline: &Outline) -> Value {
             "kind": node.kind,
             "type": node.type_name,
             "guarantee": node.guarantee,
-            "key": node.key,
+            "key": node.key, "unit": node.unit, "combines": node.combines,
         })
     });
     let edges = outline.edges.iter().map(|edge| {
@@ -68,6 +71,15 @@ fn rates(old: &TaskMetrics, new: &TaskMetrics, seconds: f64) -> Rates {
     }
 }
 
+/// How far `time` is behind the clock. It is negative for a time ahead.
+fn behind(time: Option<Time>) -> Option<f64> {
+    Some(
+        Time::from(std::time::SystemTime::now()).as_millis().saturating_sub(time?.as_millis())
+            as f64
+            / 1e3,
+    )
+}
+
 /// A node's shares are those of its busiest and its most blocked task.
 fn node(old: &NodeMetrics, new: &NodeMetrics, span: f64) -> (Rates, Value) {
     let tasks =
@@ -82,6 +94,10 @@ fn node(old: &NodeMetrics, new: &NodeMetrics, span: f64) -> (Rates, Value) {
     let skew = (load(&all) > 0.0)
         .then(|| tasks.iter().map(load).fold(0.0, f64::max) * tasks.len() as f64 / load(&all));
     let (total, execute) = (&new.total, new.total.execute.since(&old.total.execute));
+    let done = |node: &NodeMetrics| node.total.progress.map_or(0, |progress| progress.done);
+    let partitions = new.partitions.iter().map(|it| {
+    json!({ "name": it.name, "behind": behind(it.watermark), "leap": it.leap.map(|leap| leap.to_string()), "idle": it.is_idle })
+});
     let figures = json!({
         "rates": all,
         "tasks": tasks,
@@ -92,7 +108,10 @@ fn node(old: &NodeMetrics, new: &NodeMetrics, span: f64) -> (Rates, Value) {
         "execute_p50": seconds(&execute, 0.5),
         "execute_p99": seconds(&execute, 0.99),
         "source_lag": total.progress.map(|progress| progress.left),
-        "watermark_lag": new.watermark_lag.map(|lag| lag.as_secs_f64()),
+        "source_rate": done(new).saturating_sub(done(old)) as f64 / span,
+        "watermark_lag": behind(new.watermark),
+        "partitions": Vec::from_iter(partitions),
+        "bad_inputs": Vec::from_iter(total.bad_inputs.latest().rev()),
         "counts": total.counts,
         "gauges": total.gauges,
     });
@@ -129,6 +148,9 @@ pub(super) fn overview(outline: &Outline, watch: &Watch) -> Value {
         "nodes": nodes,
         "edges": Vec::from_iter(edges),
         "failures": Vec::from_iter(failures),
+        "losses": Vec::from_iter(new.losses.iter().map(ToString::to_string)),
+        "lost_most": new.has_lost_most(),
+        "aborts": new.commits.aborts,
         "history": watch.history,
     })
 }

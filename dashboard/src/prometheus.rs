@@ -82,7 +82,7 @@ fn label(labels: &str, name: &str, value: &str) -> Labels {
 type OfTask = fn(&TaskMetrics) -> f64;
 type OfNode = fn(&NodeMetrics) -> Option<f64>;
 
-const OF_TASKS: [(&str, &str, OfTask); 10] = [
+const OF_TASKS: [(&str, &str, OfTask); 11] = [
     ("emitted_total", "Tuples emitted, replays included.", |task| task.counters.emitted as f64),
     ("executed_total", "Tuples taken.", |task| task.counters.executed as f64),
     ("acked_total", "Roots acked or committed.", |task| task.counters.acked as f64),
@@ -90,9 +90,14 @@ const OF_TASKS: [(&str, &str, OfTask); 10] = [
     ("dead_letters_total", "Tuples that ran out of retries.", |task| {
         task.counters.dead_letters as f64
     }),
-    ("bad_total", "Rows or lines that a spout could not read.", |task| task.counters.bad as f64),
+    ("bad_total", "Rows, lines or records that could not be read.", |task| {
+        task.counters.bad as f64
+    }),
     ("late_total", "Tuples that came after their window had closed.", |task| {
         task.counters.late as f64
+    }),
+    ("stray_total", "Tuples whose time was far ahead of those around them.", |task| {
+        task.counters.stray as f64
     }),
     ("busy_seconds_total", "Time spent working.", |task| task.busy.as_secs_f64()),
     ("blocked_seconds_total", "Time spent waiting for room downstream.", |task| {
@@ -101,9 +106,12 @@ const OF_TASKS: [(&str, &str, OfTask); 10] = [
     ("pending_roots", "Roots not yet acked.", |task| task.pending as f64),
 ];
 
-const OF_NODES: [(&str, &str, OfNode); 2] = [
+const OF_NODES: [(&str, &str, OfNode); 3] = [
     ("source_lag", "Input not yet read: bytes of files, or offsets of a topic.", |node| {
         Some(node.total.progress?.left as f64)
+    }),
+    ("watermark_timestamp_seconds", "The watermark.", |node| {
+        Some(node.watermark?.as_millis() as f64 / 1e3)
     }),
     ("watermark_lag_seconds", "How far the watermark is behind the clock.", |node| {
         Some(node.watermark_lag?.as_secs_f64())

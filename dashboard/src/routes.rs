@@ -37,6 +37,8 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .route("/", asset!("index.html", "text/html"))
         .route("/style.css", asset!("style.css", "text/css"))
         .route("/page.js", asset!("page.js", "text/javascript"))
+        .route("/nodes.js", asset!("nodes.js", "text/javascript"))
+        .route("/verdict.js", asset!("verdict.js", "text/javascript"))
         .route("/graph.js", asset!("graph.js", "text/javascript"))
         .route("/chart.js", asset!("chart.js", "text/javascript"))
         .route("/show.js", asset!("show.js", "text/javascript"))
@@ -54,6 +56,10 @@ pub(super) fn router(site: Arc<Site>) -> Router {
 async fn admit(State(site): Shared, request: Request, next: Next) -> Response {
     let mut response =
         match site.guard.refusal(request.headers(), request.uri().path() == "/healthz") {
+            // A challenge would hold the page's own request behind a prompt, each second.
+            Some(refusal) if request.headers().contains_key("x-requested-with") => {
+                refusal.into_response()
+            }
             Some(refusal) => ([(header::WWW_AUTHENTICATE, "Basic realm=\"Stormglass\"")], refusal)
                 .into_response(),
             None => next.run(request).await,
@@ -107,10 +113,7 @@ async fn look_up(
     let shape = state.and_then(|state| state.key.as_ref()).ok_or_else(|| {
         refuse(StatusCode::NOT_FOUND, &format_args!("there is no state `{node}`"))
     })?;
-    let key = match shape == "text" {
-        true => key,
-        false => serde_json::from_str::<Value>(&key).map_or(key, |json| json.to_string()),
-    };
+    let key = if shape == "()" && key.trim().is_empty() { "null".into() } else { key };
     let answer = async {
         let turn = site.lookups.clone().acquire_owned().await?;
         tokio::task::spawn_blocking(move || {
@@ -118,7 +121,14 @@ async fn look_up(
         })
         .await?
     };
-    answer.await.map(Json).map_err(|error: Error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error))
+    answer.await.map(Json).map_err(|error: Error| {
+        let status = if error.is_usage() {
+            StatusCode::BAD_REQUEST
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        };
+        refuse(status, &error)
+    })
 }
 
 fn found(entry: Option<Entry>, key: String) -> Result<Found> {

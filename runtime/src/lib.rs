@@ -81,6 +81,12 @@ pub use stormglass_files::{
 };
 #[doc = include_str!("topology.md")]
 pub use stormglass_macros::topology;
+#[cfg(feature = "parquet")]
+#[doc(inline)]
+pub use stormglass_parquet::{Parquet, ParquetSink};
+#[cfg(feature = "postgres")]
+#[doc(inline)]
+pub use stormglass_postgres::PostgresSink;
 #[cfg(feature = "sqlite")]
 #[doc(inline)]
 pub use stormglass_sqlite::SqliteSink;
@@ -108,6 +114,8 @@ pub mod prelude {
 
     #[cfg(feature = "async")]
     pub use crate::AsyncBolt;
+    #[cfg(feature = "postgres")]
+    pub use crate::PostgresSink;
     #[cfg(feature = "sqlite")]
     pub use crate::SqliteSink;
     #[doc(no_inline)]
@@ -126,4 +134,6 @@ pub mod prelude {
         BadRow, Csv, CsvSink, Folder, JsonLines, JsonLinesSink, Line, LineSink, Lines, Placed,
         Roll, Row, Spelling, Stdin,
     };
+    #[cfg(feature = "parquet")]
+    pub use crate::{Parquet, ParquetSink};
 }

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 ///
 /// If the location is malformed or unusable, or its store's cargo feature is off.
 pub fn open(location: &str) -> Result<Box<dyn Store>> {
-    let refuse = |cause: &str| Err(Error::permanent(cause).context(redact(location)));
+    let refuse = |cause: &str| Err(Error::usage(cause).context(redact(location)));
     let feature = match scheme(location) {
         None if location.starts_with("sqlite:") => {
             return refuse("give a SQLite file by its path alone");

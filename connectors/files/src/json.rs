@@ -52,7 +52,7 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
 
     fn read(&mut self, _: &str, range: Range<Position>, out: &mut Vec<Row<Good>>) -> Result<()> {
         let times = self.source.spelling.times.clone();
-        let (slice, mut lines, mut bad) = (self.source.read(&range)?, Vec::new(), 0);
+        let (slice, mut lines, mut bad) = (self.source.read(&range)?, Vec::new(), Vec::new());
         let each = |line, place: Range<usize>| {
             // Files that were joined with `cat` have a byte-order mark at each seam.
             let text = slice.text[place.clone()].trim_start_matches('\u{FEFF}');
@@ -67,8 +67,9 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for JsonL
                     Err(error) => reason(&error, text),
                 },
             };
-            bad += 1;
-            out.push(Row::Bad(BadRow::new(&slice.file, line, reason, text)));
+            let row = BadRow::new(&slice.file, line, reason, text);
+            bad.push((&row).into());
+            out.push(Row::Bad(row));
         };
         times.apply(|| slice.for_each_line(each));
         (self.source.lines, self.source.bad) = (LineNumbers::Some(lines), bad);

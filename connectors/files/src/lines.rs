@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use stormglass_core::{Cut, NonTransactionalSpout, PartitionedSpout, Result, TransactionalSpout};
+use stormglass_core::{
+    Cut, NonTransactionalSpout, PartitionedSpout, Result, TransactionalSpout, metrics::BadInput,
+};
 
 use super::{
     Line, Paths,
@@ -58,15 +60,15 @@ impl Default for Stdin {
 /// The bad lines that one task logs.
 const LOGGED_LINES: usize = 100;
 
-/// Logs the bad lines of a slice, and counts them.
+/// Logs the bad lines of a slice, and lists them.
 #[cold]
-fn report(slice: &Slice, logged: usize) -> usize {
-    let mut bad = 0;
+fn report(slice: &Slice, logged: usize) -> Vec<BadInput> {
+    let mut bad = Vec::new();
     slice.for_each_line(|line, place| {
         let Some(reason) = slice.flaw_in(&place) else { return };
-        bad += 1;
-        if logged + bad <= LOGGED_LINES {
-            let rest = if logged + bad == LOGGED_LINES {
+        bad.push(BadInput::new(format!("{}, line {line}", slice.file), reason, &slice.text[place]));
+        if logged + bad.len() <= LOGGED_LINES {
+            let rest = if logged + bad.len() == LOGGED_LINES {
                 "; further such lines are only counted"
             } else {
                 ""
@@ -94,8 +96,8 @@ macro_rules! line_spouts {
                 let logged = self.source.logged;
                 let slice = self.source.read(&range)?;
                 Line::split(&slice, out);
-                let bad = if slice.has_flaws() { report(&slice, logged) } else { 0 };
-                (self.source.bad, self.source.logged) = (bad as u64, logged + bad);
+                let bad = if slice.has_flaws() { report(&slice, logged) } else { Vec::new() };
+                (self.source.logged, self.source.bad) = (logged + bad.len(), bad);
                 let first = out.get(before).map_or(0, Line::number);
                 self.source.lines = LineNumbers::All(first..first + (out.len() - before) as u64);
                 Ok(())

@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use stormglass_core::metrics::BadInput;
 
 /// A row of a [`Csv`](crate::Csv) or [`JsonLines`](crate::JsonLines) spout. Route both streams:
 /// `rows.Good -> stats; rows.Bad -> log;`.
@@ -68,6 +69,12 @@ impl fmt::Display for BadRow {
             0 => write!(f, "{file}: {reason}: {}", Excerpt(text)),
             _ => write!(f, "{file}, line {line}: {reason}: {}", Excerpt(text)),
         }
+    }
+}
+
+impl From<&BadRow> for BadInput {
+    fn from(row: &BadRow) -> Self {
+        Self::new(format!("{}, line {}", row.file(), row.line()), row.reason(), row.text())
     }
 }
 

@@ -5,7 +5,10 @@
 
 use std::{ops::Range, path::PathBuf, sync::Arc};
 
-use stormglass_core::{Cut, Error, Opening, Result, metrics::Progress};
+use stormglass_core::{
+    Cut, Error, Opening, Result,
+    metrics::{BadInput, Progress},
+};
 
 use super::{
     Paths, Spelling,
@@ -47,10 +50,10 @@ pub(super) struct Source {
     catalog: Catalog,
     members: Members,
     fetcher: Fetcher,
-    /// Of the last range: its file, the lines of its tuples, and how many of those are bad.
+    /// Of the last range: its file, the lines of its tuples, and those that are bad.
     pub file: Option<Arc<str>>,
     pub lines: LineNumbers,
-    pub bad: u64,
+    pub bad: Vec<BadInput>,
     /// The bad lines that it has logged.
     pub logged: usize,
 }
@@ -190,6 +193,8 @@ macro_rules! delegate_to_source {
     () => {
         type Position = $crate::position::Position;
 
+        const UNIT: &str = "bytes";
+
         fn open(
             &mut self,
             start: &stormglass_core::Opening<Self::Position>,
@@ -221,8 +226,8 @@ macro_rules! delegate_to_source {
             self.source.file.clone()
         }
 
-        fn bad(&self) -> u64 {
-            self.source.bad
+        fn bad(&mut self) -> Vec<stormglass_core::metrics::BadInput> {
+            std::mem::take(&mut self.source.bad)
         }
 
         fn is_endless(&self) -> bool {

@@ -35,6 +35,16 @@ static ANSWERED: Mutex<BTreeSet<Identity>> = Mutex::new(BTreeSet::new());
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
+/// A range that ends in a gap is complete only once a fetch has come back empty.
+const SHORT_WAIT: &str = "20";
+
+/// Before 3.8, a broker cancels a read from tiered storage when the fetch's wait is over (KAFKA-15776).
+fn fetch_wait(settings: &BTreeMap<String, String>) -> &'static str {
+    let may_be_tiered =
+        settings.is_empty() || settings.get("remote.storage.enable").is_some_and(|on| on == "true");
+    if may_be_tiered { "500" } else { SHORT_WAIT }
+}
+
 pub(crate) type Consumer = BaseConsumer<Events>;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -103,6 +113,20 @@ pub(crate) struct Topic {
 impl Topic {
     /// A consumer that never joins `group`, and commits only when told to.
     pub(crate) fn consumer(&self, group: Option<&str>, fixed: Properties) -> Result<Consumer> {
+        self.waiting_consumer(group, fixed, SHORT_WAIT)
+    }
+
+    /// A consumer for the topic's records.
+    pub(crate) fn fetcher(&self, group: &str, fixed: Properties) -> Result<Consumer> {
+        self.waiting_consumer(Some(group), fixed, fetch_wait(&self.describe()?))
+    }
+
+    fn waiting_consumer(
+        &self,
+        group: Option<&str>,
+        fixed: Properties,
+        wait: &str,
+    ) -> Result<Consumer> {
         let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if !(1..=249).contains(&self.name.len()) || !self.name.bytes().all(legal) {
             return Err(Error::permanent(format_args!(
@@ -116,8 +140,7 @@ impl Topic {
         let defaults = [
             // Without it, a record that a broker's disk has damaged is read as it is.
             ("check.crcs", "true"),
-            // A range that ends in a gap is complete only once a fetch has come back empty.
-            ("fetch.wait.max.ms", "20"),
+            ("fetch.wait.max.ms", wait),
             // These bound each partition's queue, and refill it before it runs dry.
             ("queued.max.messages.kbytes", "8192"),
             ("queued.min.messages", "50000"),
@@ -264,4 +287,21 @@ fn outlasts_waiting(code: Code) -> bool {
             | Code::UnsupportedForMessageFormat
             | Code::UnsupportedVersion
     )
+}
+
+#[test]
+fn a_fetch_waits_long_unless_the_topic_is_known_to_be_local() {
+    let wait = |settings: &[(&str, &str)]| {
+        fetch_wait(&settings.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+    };
+    let tiered = "remote.storage.enable";
+    assert_eq!(
+        [
+            wait(&[]),
+            wait(&[(tiered, "true")]),
+            wait(&[(tiered, "false")]),
+            wait(&[("retention.ms", "1")])
+        ],
+        ["500", "500", "20", "20"]
+    );
 }

@@ -33,13 +33,21 @@ pub struct Kafka {
     brokers: String,
     properties: BTreeMap<String, String>,
     pub(crate) timeout: Duration,
+    #[cfg(feature = "avro")]
+    pub(crate) registry: Option<String>,
 }
 
 impl Kafka {
     /// The cluster at these `host:port` addresses, separated by commas.
     pub fn new(brokers: impl Into<String>) -> Self {
         let timeout = Duration::from_secs(5);
-        Self { brokers: brokers.into(), properties: BTreeMap::new(), timeout }
+        Self {
+            brokers: brokers.into(),
+            properties: BTreeMap::new(),
+            timeout,
+            #[cfg(feature = "avro")]
+            registry: None,
+        }
     }
 
     /// Sets a librdkafka property, such as `security.protocol` or `sasl.password`. One that is
@@ -55,6 +63,14 @@ impl Kafka {
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout.min(Duration::from_secs(3600));
+        self
+    }
+
+    /// The URL of the schema registry that [`Avro`](crate::Avro) asks. It may hold a user and a password.
+    #[cfg(feature = "avro")]
+    #[must_use]
+    pub fn schema_registry(mut self, url: impl Into<String>) -> Self {
+        self.registry = Some(url.into());
         self
     }
 

@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass_core::{Error, Result};
 
+use crate::Kafka;
+
 /// A format that a spout can read. The same bytes must always give the same result.
 pub trait Decode: 'static {
     /// What a value becomes.
@@ -23,7 +25,7 @@ pub trait Decode: 'static {
     ///
     /// By default, always. The record then takes the `Bad` stream.
     fn tombstone() -> Result<Self::Value> {
-        Err(Error::new("it has no value; to accept tombstones, wrap the format in `Option`"))
+        Err(Error::new(NO_VALUE))
     }
 }
 
@@ -39,6 +41,47 @@ pub trait Encode: 'static {
     /// If the format cannot hold `value`. The sink then fails with a permanent error.
     fn encode(value: Self::Value) -> Result<Option<Vec<u8>>>;
 }
+
+/// Reads a value, or a tombstone. The inner error makes the record bad, and the outer one fails the read.
+pub(crate) type Decoder<T> = Box<dyn FnMut(Option<&[u8]>) -> Result<Result<T>> + Send + Sync>;
+pub(crate) type Encoder<T> = Box<dyn FnMut(T) -> Result<Option<Vec<u8>>> + Send + Sync>;
+
+/// The formats of a spout: each that implements [`Decode`], and those that ask a registry.
+pub trait Readable: 'static {
+    /// What a value becomes.
+    type Value;
+
+    #[doc(hidden)]
+    fn decoder(kafka: &Kafka) -> Result<Decoder<Self::Value>>;
+}
+
+/// The formats of a sink: each that implements [`Encode`], and those that ask a registry.
+pub trait Writable: 'static {
+    /// What a value is made from.
+    type Value;
+
+    #[doc(hidden)]
+    fn encoder(kafka: &Kafka, topic: &str) -> Result<Encoder<Self::Value>>;
+}
+
+impl<F: Decode> Readable for F {
+    type Value = F::Value;
+
+    fn decoder(_: &Kafka) -> Result<Decoder<F::Value>> {
+        Ok(Box::new(|bytes| Ok(bytes.map_or_else(F::tombstone, F::decode))))
+    }
+}
+
+impl<F: Encode> Writable for F {
+    type Value = F::Value;
+
+    fn encoder(_: &Kafka, _: &str) -> Result<Encoder<F::Value>> {
+        Ok(Box::new(F::encode))
+    }
+}
+
+pub(crate) const NO_VALUE: &str =
+    "it has no value; to accept tombstones, wrap the format in `Option`";
 
 /// Values as they are, in a `Vec<u8>`.
 #[derive(Debug)]

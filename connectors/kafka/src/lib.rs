@@ -17,6 +17,8 @@
 //! ```
 #![warn(missing_debug_implementations, missing_docs, unreachable_pub)]
 
+#[cfg(feature = "avro")]
+mod avro;
 mod client;
 mod cluster;
 mod format;
@@ -28,8 +30,10 @@ mod spout;
 #[doc = include_str!("../../../docs/kafka.md")]
 mod manual {}
 
+#[cfg(feature = "avro")]
+pub use avro::Avro;
 pub use cluster::Kafka;
-pub use format::{Bytes, Decode, Encode, Json, Text};
+pub use format::{Bytes, Decode, Encode, Json, Readable, Text, Writable};
 pub use record::{BadRecord, Consumed, Header, Message, Record};
 pub use sink::{KafkaSink, PreparedBatch};
 pub use spout::{KafkaKind, KafkaSpout, Position, Start};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stormglass_core::Time;
+use stormglass_core::{Time, metrics::BadInput};
 
 /// The two streams of a [`KafkaSpout`](crate::KafkaSpout). Every record takes one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +56,17 @@ impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Record { partition, offset, .. } = *self.record;
         write!(f, "{}, partition {partition}, offset {offset}: {}", self.topic, self.reason)
+    }
+}
+
+impl From<&BadRecord> for BadInput {
+    fn from(BadRecord { topic, reason, record }: &BadRecord) -> Self {
+        let place = format!("{topic}, partition {}, offset {}", record.partition, record.offset);
+        Self::new(
+            place,
+            reason,
+            &String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()),
+        )
     }
 }
 

@@ -2,7 +2,8 @@
 //! not used until it has shown that the state is still there and still ours.
 
 use std::{
-    sync::{Arc, mpsc},
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
     time::Duration,
 };
@@ -17,8 +18,10 @@ use crate::{
     redact,
 };
 
-/// For the name lookup, TCP, TLS and the login together.
+/// For the name lookup, TCP, TLS and the login together, for each host in the URL.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For TCP to one of a host's addresses, so that the next is tried in time.
+pub const ADDRESS_TIMEOUT: Duration = Duration::from_secs(2);
 /// For one answer.
 pub const IO_TIMEOUT: Duration = Duration::from_secs(30);
 /// Of the names and columns under which a server keeps a state.
@@ -33,6 +36,11 @@ pub trait Session: Sized + Send + 'static {
 
     /// Checks a URL, without connecting.
     fn parse(url: &str) -> Result<Self::Address>;
+    /// How many hosts it names.
+    fn hosts(_address: &Self::Address) -> u32 {
+        1
+    }
+
     /// Connects and logs in. `owner` tells this run from others.
     fn connect(address: &Self::Address, topology: &str, owner: i64) -> Result<Self>;
     /// Records `owner`, and returns its lease and the head.
@@ -77,8 +85,8 @@ pub fn open<S: Session>(url: &str) -> Result<Box<dyn Store>> {
     Ok(Box::new(Server::<S> { name, address, claim: None, session: None }))
 }
 
-/// A parser would take part of such a password for the host, and send it to a name server.
-fn check_escapes(url: &str) -> Result<()> {
+/// Refuses a password of which a parser would take a part for the host, and send it to a name server.
+pub fn check_escapes(url: &str) -> Result<()> {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     match rest.rsplit_once('@') {
         Some((login, _)) if login.contains(['@', '/', '?', '#']) => Err(Error::new(
@@ -111,8 +119,9 @@ impl<S: Session> Server<S> {
         thread::Builder::new()
             .name("store connect".to_owned())
             .spawn(move || drop(sender.send(S::connect(&address, &topology, owner))))?;
-        let silent = |_| Err(no_answer(CONNECT_TIMEOUT));
-        let session = receiver.recv_timeout(CONNECT_TIMEOUT).unwrap_or_else(silent);
+        let limit = CONNECT_TIMEOUT * S::hosts(&self.address);
+        let silent = |_| Err(no_answer(limit));
+        let session = receiver.recv_timeout(limit).unwrap_or_else(silent);
         session.map_err(|error| error.context("cannot connect"))
     }
 
@@ -199,6 +208,15 @@ impl<S: Session> Store for Server<S> {
     fn risks(&self) -> Vec<Risk> {
         self.session.iter().flat_map(S::risks).collect()
     }
+}
+
+/// Passes on the outcome of reaching the server `name`. One that has never answered this process is
+/// more likely a typing mistake than an outage, so its error becomes permanent.
+pub fn once_reached<T>(name: &str, outcome: Result<T>) -> Result<T> {
+    static ANSWERED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut answered = ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    answered.extend(outcome.is_ok().then(|| name.to_owned()));
+    outcome.map_err(|error| if answered.contains(name) { error } else { Error::permanent(error) })
 }
 
 /// The outage of a server that has been silent for this long.

@@ -40,6 +40,17 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// A list of quoted identifiers.
+pub fn quoted(names: impl IntoIterator<Item: AsRef<str>>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| quote(name.as_ref()))).join(", ")
+}
+
+/// The list of these columns in the row that an upsert could not insert.
+pub fn excluded(names: impl IntoIterator<Item: AsRef<str>>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| format!("excluded.{}", quote(name.as_ref()))))
+        .join(", ")
+}
+
 #[test]
 fn escaping_is_reversible() {
     assert_eq!(escape("a\0b\\0"), "a␀b\\0");

@@ -9,7 +9,7 @@ use std::{
 };
 
 use stormglass_core::{Error, Result};
-use stormglass_kit::server::{CONNECT_TIMEOUT, IO_TIMEOUT, no_answer};
+use stormglass_kit::server::{ADDRESS_TIMEOUT, IO_TIMEOUT, no_answer};
 
 /// Commands sent before their answers are read. The answers must fit the socket's buffer, or both
 /// ends would wait to write.
@@ -34,7 +34,7 @@ impl Wire {
     pub(super) fn connect(host: &str) -> Result<Self> {
         let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
         for address in host.to_socket_addrs().map_err(outage)? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, ADDRESS_TIMEOUT));
         }
         let stream = stream.map_err(Error::unavailable)?;
         stream.set_nodelay(true).map_err(outage)?;

@@ -3,11 +3,14 @@
 
 use std::{error::Error as _, fs, io, net::IpAddr, thread};
 
+use futures_util::SinkExt;
 use native_tls::{Certificate, TlsConnector};
 use percent_encoding::percent_decode_str;
 use postgres_native_tls::MakeTlsConnector;
 use stormglass_core::{Error, Result};
-use stormglass_kit::server::{CONNECT_TIMEOUT, IO_TIMEOUT, no_answer, password_from_environment};
+use stormglass_kit::server::{
+    ADDRESS_TIMEOUT, CONNECT_TIMEOUT, IO_TIMEOUT, no_answer, password_from_environment,
+};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{
     Config, Row,
@@ -59,6 +62,14 @@ impl Address {
         let is_system = roots.as_deref() == Some("system");
         let mode =
             mode.unwrap_or(if is_system || !is_local(&config) { "verify-full" } else { "prefer" });
+        if is_system && mode != "verify-full" {
+            return Err(Error::new(
+                "`sslrootcert=system` needs `sslmode=verify-full`, or any public certificate would do",
+            ));
+        }
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(ADDRESS_TIMEOUT);
+        }
         config.ssl_mode(match mode {
             "disable" => SslMode::Disable,
             "allow" | "prefer" => SslMode::Prefer,
@@ -81,6 +92,10 @@ impl Address {
             }
         }
         Ok(Self { config, tls: MakeTlsConnector::new(tls.build()?) })
+    }
+
+    pub(super) fn hosts(&self) -> u32 {
+        self.config.get_hosts().len().clamp(1, 64) as u32
     }
 }
 
@@ -113,7 +128,7 @@ impl Client {
             tokio::spawn(connection);
             Ok((client, encoding))
         };
-        let (client, encoding) = driver.run(CONNECT_TIMEOUT, connect)?;
+        let (client, encoding) = driver.run(CONNECT_TIMEOUT * address.hosts(), connect)?;
         // `SQL_ASCII` keeps any bytes. The others would refuse some key in the middle of a run.
         if let Some(name) = encoding.filter(|name| !["UTF8", "SQL_ASCII"].contains(&&**name)) {
             return Err(Error::permanent(format_args!(
@@ -155,6 +170,15 @@ impl Client {
     pub(super) fn modify(&self, statement: &str, parameters: &[Parameter]) -> Result<Vec<Row>> {
         self.driver.run(IO_TIMEOUT, self.client.query_typed(statement, parameters))
     }
+
+    /// Runs a `COPY .. FROM STDIN` on these rows.
+    pub(super) fn copy(&self, statement: &str, rows: &str) -> Result<()> {
+        self.driver.run(IO_TIMEOUT, async {
+            let mut copy = std::pin::pin!(self.client.copy_in(statement).await?);
+            copy.send(io::Cursor::new(rows.as_bytes().to_vec())).await?;
+            copy.finish().await.map(drop)
+        })
+    }
 }
 
 /// Tokio refuses to block, or to drop a runtime, on a thread of the caller's own runtime, so this
@@ -186,8 +210,8 @@ impl Drop for Driver {
 fn explain(error: tokio_postgres::Error) -> Error {
     let is_outage = match error.as_db_error().map(DbError::code) {
         Some(&SqlState::DISK_FULL) => false,
-        // A standby, during a failover; a lock or an idle transaction that timed out.
-        Some(code) if matches!(code.code(), "25006" | "55P03" | "25P03") => true,
+        // A standby, during a failover; a lock or a transaction that timed out.
+        Some(code) if matches!(code.code(), "25006" | "55P03" | "25P03" | "25P04") => true,
         // The classes of connections, rollbacks, resources and operator intervention.
         Some(code) => ["08", "40", "53", "57"].iter().any(|class| code.code().starts_with(class)),
         None => {

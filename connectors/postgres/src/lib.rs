@@ -1,5 +1,7 @@
-//! State in PostgreSQL, in a schema per topology. A commit is one transaction, which starts by
-//! updating the lease's row: a claim either waits for it or makes it fail.
+//! A store and a sink on PostgreSQL.
+//!
+//! State is in a schema per topology. A commit is one transaction, which starts by updating the
+//! lease's row: a claim either waits for it or makes it fail.
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -17,9 +19,11 @@ use stormglass_kit::{
 use tokio_postgres::{Row, types::Type};
 
 mod client;
+mod sink;
 mod table;
 
 use client::{Address, Client};
+pub use sink::PostgresSink;
 use table::{Table, identifier};
 
 /// Ends the sessions that an owner left behind. A frozen process, or a connection that died
@@ -92,6 +96,10 @@ impl Session for Postgres {
 
     fn parse(url: &str) -> Result<Address> {
         Address::parse(url)
+    }
+
+    fn hosts(address: &Address) -> u32 {
+        address.hosts()
     }
 
     fn connect(address: &Address, topology: &str, owner: i64) -> Result<Self> {

@@ -16,7 +16,7 @@ const COLUMNS: &str = "txid, value::text, due, previous::text, previous_due";
 /// An index entry holds about 2,700 bytes.
 const KEY_BYTES: usize = 2000;
 /// PostgreSQL cuts longer names without an error.
-const NAME_BYTES: usize = 63;
+pub(super) const NAME_BYTES: usize = 63;
 const PAGE_RECORDS: usize = 10_000;
 /// A statement stays well inside the time limit, and the protocol's limit of 1 GB.
 const STATEMENT_ROWS: usize = 100_000;
@@ -103,19 +103,34 @@ impl<'a> Table<'a> {
         Ok(records)
     }
 
+    /// It steps from key to key, so that the server reads no value beyond the page's limit.
     pub(super) fn scan(&self, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        let (path, filter) = (&self.path, if timers_only { "AND due IS NOT NULL" } else { "" });
+        let first = |condition: &str| {
+            format!(
+                "(SELECT {COLUMNS}, key, coalesce(long_key, key) AS name FROM {path} WHERE {condition} {filter} ORDER BY key LIMIT 1)"
+            )
+        };
+        let is_beyond = format!("nth > {PAGE_RECORDS} OR bytes >= {STATEMENT_BYTES}");
         let query = format!(
-            "SELECT {COLUMNS}, key, coalesce(long_key, key) FROM {} WHERE key >= $1 {}
-             ORDER BY key LIMIT {PAGE_RECORDS} + 1",
-            self.path,
-            if timers_only { "AND due IS NOT NULL" } else { "" }
+            "WITH RECURSIVE page AS (
+                SELECT *, 1 AS nth, 0::bigint AS bytes FROM {} first
+                UNION ALL
+                SELECT next.*, nth + 1, bytes + octet_length(page.name)
+                    + coalesce(octet_length(page.value), 0) + coalesce(octet_length(page.previous), 0)
+                FROM page, LATERAL {} next WHERE NOT ({is_beyond})
+            ) SELECT *, {is_beyond} FROM page",
+            first("key >= $1"),
+            first("key > page.key")
         );
-        let rows = self.client.select(&query, &[(&cursor.unwrap_or_default(), Type::TEXT)])?;
+        let mut rows = self.client.select(&query, &[(&cursor.unwrap_or_default(), Type::TEXT)])?;
         let text =
             |row: &Row, column| row.try_get::<usize, String>(column).map_err(Error::permanent);
-        let page = rows.iter().take(PAGE_RECORDS);
-        let records = page.map(|row| Ok((unescape(text(row, 6)?), record(row)?)));
-        let next = rows.get(PAGE_RECORDS).map(|row| text(row, 5)).transpose()?;
+        let next = rows
+            .pop_if(|row| row.try_get(9).unwrap_or(false))
+            .map(|row| text(&row, 5))
+            .transpose()?;
+        let records = rows.iter().map(|row| Ok((unescape(text(row, 6)?), record(row)?)));
         Ok(Page { records: records.collect::<Result<_>>()?, next })
     }
 

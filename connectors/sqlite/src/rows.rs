@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use stormglass_core::{Error, Result};
-use stormglass_kit::sql::quote;
+use stormglass_kit::sql::{excluded, quote, quoted};
 
 use super::explain;
 
@@ -24,6 +25,50 @@ pub(super) fn check(row: &str) -> Result<()> {
     }
 }
 
+/// The key by which rows replace each other.
+pub(super) struct Upsert {
+    pub key: Vec<String>,
+    /// Those of the first row. One that a later row lacked would keep its value or not, as the batches fall.
+    fields: Vec<String>,
+}
+
+impl Upsert {
+    pub fn new(connection: &Connection, table: &str, key: Vec<String>) -> Result<Self> {
+        if key.is_empty() {
+            return Err(Error::permanent("`upsert` needs at least one field"));
+        }
+        let (name, columns) = (quote(table), quoted(&key));
+        let trial = format!(
+            "INSERT INTO {name} ({columns}) SELECT {columns} FROM {name} WHERE true ON CONFLICT ({columns}) DO NOTHING"
+        );
+        if connection.table_exists(None, table).map_err(explain)?
+            && let Err(error) = connection.prepare(&trial)
+        {
+            return Err(explain(error)
+                .context(format_args!("`upsert` needs a unique index on ({columns})")));
+        }
+        Ok(Self { key, fields: Vec::new() })
+    }
+
+    pub fn check(&mut self, row: &str) -> Result<()> {
+        let row: BTreeMap<String, &RawValue> = serde_json::from_str(row)?;
+        if let Some(field) =
+            self.key.iter().find(|field| row.get(*field).is_none_or(|it| it.get() == "null"))
+        {
+            return Err(Error::permanent(format_args!("a row has no value for its key `{field}`")));
+        }
+        if self.fields.is_empty() {
+            self.fields.extend(row.into_keys());
+        } else if !row.keys().eq(&self.fields) {
+            return Err(Error::permanent(format_args!(
+                "with `upsert`, each row needs the same fields: {}",
+                quoted(&self.fields)
+            )));
+        }
+        Ok(())
+    }
+}
+
 /// The spellings of each column, in the order of their first use.
 fn columns(fields: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
     let mut columns: Vec<Vec<String>> = Vec::new();
@@ -37,14 +82,28 @@ fn columns(fields: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
 }
 
 /// Inserts a JSON array of objects, and makes the table and the columns that are missing.
-pub(super) fn insert(connection: &Connection, table: &str, rows: &str) -> Result<()> {
+pub(super) fn insert(
+    connection: &Connection,
+    (table, key): (&str, &[String]),
+    rows: &str,
+) -> Result<()> {
     let fields =
         "SELECT DISTINCT cell.key, '' FROM json_each(?1) AS line, json_each(line.value) AS cell";
     let columns = columns(pairs(connection, fields, rows)?.into_iter().map(|(field, _)| field));
-    let names = Vec::from_iter(columns.iter().map(|spellings| quote(&spellings[0]))).join(", ");
-    let name = quote(table);
+    let names = quoted(columns.iter().map(|spellings| &spellings[0]));
+    let (name, key) = (quote(table), quoted(key));
+    let [primary, conflict] = match &*key {
+        "" => Default::default(),
+        _ => [
+            format!(", PRIMARY KEY ({key})"),
+            format!(
+                "WHERE true ON CONFLICT ({key}) DO UPDATE SET ({names}) = ({})",
+                excluded(columns.iter().map(|it| &it[0]))
+            ),
+        ],
+    };
     connection
-        .execute(&format!("CREATE TABLE IF NOT EXISTS {name} ({names})"), [])
+        .execute(&format!("CREATE TABLE IF NOT EXISTS {name} ({names}{primary})"), [])
         .map_err(explain)?;
     let present = pairs(connection, "SELECT name, upper(type) FROM pragma_table_info(?1)", table)?;
     let (mut parameters, mut cells) = (vec![rows.to_owned()], Vec::new());
@@ -67,8 +126,10 @@ pub(super) fn insert(connection: &Connection, table: &str, rows: &str) -> Result
         }
         cells.push(format!("coalesce({}, NULL)", values.join(", ")));
     }
-    let insert =
-        format!("INSERT INTO {name} ({names}) SELECT {} FROM json_each(?1)", cells.join(", "));
+    let insert = format!(
+        "INSERT INTO {name} ({names}) SELECT {} FROM json_each(?1) {conflict}",
+        cells.join(", ")
+    );
     connection.execute(&insert, rusqlite::params_from_iter(parameters)).map(drop).map_err(explain)
 }
 

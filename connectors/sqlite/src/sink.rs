@@ -2,60 +2,36 @@
 
 use std::{
     fmt,
-    hash::{BuildHasher, RandomState},
     marker::PhantomData,
     path::{Path, PathBuf},
 };
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use stormglass_core::{Error, Result, Resuming, Sink, store::to_json, type_name};
 
-use super::{APPLICATION_ID, BUSY_TIMEOUT, explain, file, rows};
+use stormglass_kit::batches::{Batch, Batches, Link, REMEMBERED_WRITERS};
 
-/// A batch comes again only from the few instances before a crash.
-const REMEMBERED_WRITERS: i64 = 1024;
+use super::{
+    APPLICATION_ID, BUSY_TIMEOUT, explain, file,
+    rows::{self, Upsert},
+};
 
 /// Inserts each tuple as a row of a SQLite table, with a column for each field. Readers see each
 /// committed batch once, also after a crash.
 ///
 /// `T` is a struct or a map. A field that is itself a list or a struct is stored as JSON. The table
-/// and any missing columns are created, so make it first if you want types, keys or indexes. Give
-/// a key `ON CONFLICT REPLACE` or `IGNORE`: a batch that the table refuses stops every run.
+/// and any missing columns are created, so make it first if you want types or indexes. A batch that
+/// the table refuses stops every run, until the table takes it.
 pub struct SqliteSink<T> {
     path: PathBuf,
     table: String,
     connection: Connection,
-    /// Tells this instance's batches from those of a run that had the same txids.
-    writer: i64,
-    /// For the next batch, in a run with a store.
-    link: Option<Link>,
+    batches: Batches,
+    upsert: Option<Upsert>,
     /// The JSON of each tuple, after a comma.
     rows: String,
     tuples: PhantomData<fn(T)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Rows {
-    writer: i64,
-    txid: i64,
-    /// A JSON array of objects.
-    rows: String,
-    #[serde(default)]
-    link: Option<Link>,
-}
-
-/// Whose a batch is, and the id of the one that it follows.
-#[derive(Clone, Serialize, Deserialize)]
-struct Link {
-    sink: String,
-    after: Option<String>,
-}
-
-impl Rows {
-    fn id(&self) -> String {
-        format!("{}/{:x}", self.txid, self.writer)
-    }
 }
 
 impl<T> SqliteSink<T> {
@@ -86,11 +62,24 @@ impl<T> SqliteSink<T> {
             connection: open().map_err(|error| error.context(path.display()))?,
             path: path.into(),
             table: table.into(),
-            writer: RandomState::new().hash_one(table).cast_signed(),
-            link: None,
+            batches: Batches::default(),
+            upsert: None,
             rows: String::new(),
             tuples: PhantomData,
         })
+    }
+
+    /// Keeps one row for each value of these fields: a later tuple replaces an earlier one. A new table
+    /// has them as its primary key.
+    ///
+    /// # Errors
+    ///
+    /// If the table exists, and has no unique index on just these columns.
+    pub fn upsert(mut self, key: impl IntoIterator<Item: Into<String>>) -> Result<Self> {
+        let upsert =
+            Upsert::new(&self.connection, &self.table, key.into_iter().map(Into::into).collect());
+        self.upsert = Some(upsert.map_err(|error| error.context(&self))?);
+        Ok(self)
     }
 
     fn place(&self) -> String {
@@ -100,7 +89,7 @@ impl<T> SqliteSink<T> {
 
 impl<T: Serialize + 'static> Sink for SqliteSink<T> {
     type In = T;
-    type Prepared = Rows;
+    type Prepared = Batch;
 
     const SINGLE: bool = true;
 
@@ -113,54 +102,48 @@ impl<T: Serialize + 'static> Sink for SqliteSink<T> {
             )));
         }
         rows::check(&row)?;
+        self.upsert.as_mut().map_or(Ok(()), |upsert| upsert.check(&row))?;
         self.rows.extend([",", &row]);
         Ok(())
     }
 
-    fn prepare(&mut self, txid: u64) -> Result<Option<Rows>> {
-        let rows = std::mem::take(&mut self.rows).strip_prefix(',').map(|rows| format!("[{rows}]"));
-        let Some(rows) = rows else { return Ok(None) };
-        let batch =
-            Rows { writer: self.writer, txid: txid.cast_signed(), rows, link: self.link.clone() };
-        self.link.iter_mut().for_each(|link| link.after = Some(batch.id()));
-        Ok(Some(batch))
+    fn prepare(&mut self, txid: u64) -> Result<Option<Batch>> {
+        let rows = std::mem::take(&mut self.rows);
+        Ok(rows.strip_prefix(',').map(|rows| self.batches.of(txid, format!("[{rows}]"))))
     }
 
-    fn publish(&mut self, batch: Rows) -> Result<()> {
-        publish(&mut self.connection, &self.table, &batch)
-            .map_err(|error| error.context(self.path.display()))
+    fn publish(&mut self, batch: Batch) -> Result<()> {
+        let key = self.upsert.as_ref().map_or(&[][..], |upsert| &upsert.key);
+        publish(&mut self.connection, (&self.table, key), &batch)
+            .map_err(|error| error.context(format_args!("cannot write {self}")))
     }
 
-    fn mark(&self, batch: &Rows) -> Option<String> {
-        Some(format!("{} {}", batch.id(), self.place()))
+    fn mark(&self, batch: &Batch) -> Option<String> {
+        Some(batch.mark(&self.place()))
     }
 
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
         let found = last(&self.connection, &store.name, &self.table).map_err(explain)?;
-        self.link = Some(Link { sink: store.name.clone(), after: found.clone() });
-        let (expected, place) = store.mark.as_deref().and_then(|mark| mark.split_once(' ')).unzip();
-        let is_elsewhere = found.is_none() && place != Some(&self.place());
-        Ok((found.as_deref() != expected && !is_elsewhere).then(|| {
-            let [found, expected] = [found.as_deref(), expected].map(|id| id.unwrap_or("none"));
-            let (table, path) = (&self.table, self.path.display());
-            format!(
-                "the last batch in `{table}` of {path} is {found}, but the store's is {expected}"
-            )
-        }))
+        let how = self.batches.resume(store, found, &self.place());
+        Ok(how.map(|how| format!("the last batch in {self} {how}")))
     }
 }
 
-fn publish(connection: &mut Connection, table: &str, batch: &Rows) -> Result<()> {
+fn publish(
+    connection: &mut Connection,
+    (table, key): (&str, &[String]),
+    batch: &Batch,
+) -> Result<()> {
     let transaction =
         connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(explain)?;
     if note(&transaction, table, batch).map_err(explain)? {
-        rows::insert(&transaction, table, &batch.rows)?;
+        rows::insert(&transaction, (table, key), &batch.rows)?;
     }
     transaction.commit().map_err(explain)
 }
 
 /// Notes that the batch is written, and says whether that is new.
-fn note(connection: &Connection, table: &str, batch: &Rows) -> rusqlite::Result<bool> {
+fn note(connection: &Connection, table: &str, batch: &Batch) -> rusqlite::Result<bool> {
     connection.execute_batch(&format!(
         r#"CREATE TABLE IF NOT EXISTS "stormglass:written" (writer INTEGER UNIQUE, txid INTEGER);
            CREATE TABLE IF NOT EXISTS "stormglass:last" (sink, output, batch, UNIQUE (sink, output));
@@ -188,6 +171,12 @@ fn last(connection: &Connection, sink: &str, table: &str) -> rusqlite::Result<Op
     let query = r#"SELECT batch FROM "stormglass:last"
                    WHERE sink = ?1 AND output = ?2 AND EXISTS (SELECT 1 FROM pragma_table_info(?2))"#;
     connection.query_row(query, (sink, table), |row| row.get(0)).optional()
+}
+
+impl<T> fmt::Display for SqliteSink<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` of {}", self.table, self.path.display())
+    }
 }
 
 impl<T> fmt::Debug for SqliteSink<T> {

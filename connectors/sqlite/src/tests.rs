@@ -151,3 +151,38 @@ fn someone_elses_transaction_is_an_outage() {
     drop(shell);
     store.write(&[], Some("1")).unwrap();
 }
+
+#[test]
+fn an_upsert_keeps_the_last_row_of_each_key_or_says_why_it_cannot() {
+    use serde_json::json;
+    use stormglass_core::Sink;
+
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("out.db");
+    let sink = |table| crate::SqliteSink::new(&path, table).unwrap();
+    let mut totals = sink("totals").upsert(["shop"]).unwrap();
+    for (txid, rows) in [(1, vec![("a", 1), ("b", 2), ("a", 3)]), (2, vec![("b", 4)])] {
+        rows.into_iter().for_each(|(shop, sales)| {
+            totals.write(json!({ "shop": shop, "sales": sales })).unwrap()
+        });
+        let batch = totals.prepare(txid).unwrap().unwrap();
+        totals.publish(batch).unwrap();
+    }
+    let reader = rusqlite::Connection::open(&path).unwrap();
+    let all: String = reader
+        .query_row("SELECT group_concat(shop || sales ORDER BY shop) FROM totals", [], |row| {
+            row.get(0)
+        })
+        .unwrap();
+    assert_eq!(all, "a3,b4");
+    for (refusal, words) in [
+        (
+            totals.write(json!({ "shop": null, "sales": 1 })).unwrap_err(),
+            "no value for its key `shop`",
+        ),
+        (totals.write(json!({ "shop": "c" })).unwrap_err(), "the same fields"),
+        (sink("totals").upsert(["sales"]).unwrap_err(), "a unique index on (\"sales\")"),
+    ] {
+        assert!(refusal.to_string().contains(words), "{refusal}");
+    }
+}

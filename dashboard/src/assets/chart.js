@@ -1,6 +1,6 @@
 // A line chart of the last few minutes.
 
-import { clock, svg } from "./show.js";
+import { clock, svg, update } from "./show.js";
 
 const MARGIN = { left: 58, right: 6, top: 8, bottom: 18 };
 const SHORTEST_SPAN = 30_000;
@@ -31,5 +31,5 @@ export function drawChart(chart, points, series, format) {
     return svg("path", { class: name, d: places.length ? `M${places[0]}L${places.join("L")}` : "" });
   });
   const times = [label(x(start), height - 3, "start", clock(start)), label(x(end), height - 3, "end", clock(end))];
-  chart.replaceChildren(...grid, ...lines, ...times);
+  update(chart, [...grid, ...lines, ...times]);
 }

@@ -1,6 +1,6 @@
 // The topology in layers: left to right if that fits the panel, and else top to bottom.
 
-import { count, percent, svg } from "./show.js";
+import { count, percent, svg, update } from "./show.js";
 
 const BOX = { width: 168, height: 78 };
 const PADDING = 10;
@@ -80,6 +80,26 @@ function drawNode(node, figures, isBottleneck, [x, y]) {
   );
 }
 
+/** Moves each edge's label across the flow, to the nearest place where it covers no node and no other label. */
+function clearLabels(graph, point) {
+  const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+  const taken = [...graph.querySelectorAll(".node")].map((node) => {
+    const { e: x, f: y } = node.transform.baseVal[0].matrix;
+    return { x, y, ...BOX };
+  });
+  for (const label of graph.querySelectorAll(".edge-label")) {
+    const { x, y, width, height } = label.getBBox();
+    for (let step = 0; ; step = step > 0 ? -step : 6 - step) {
+      const [right, down] = point(0, step);
+      const place = { x: x + right - 2, y: y + down - 2, width: width + 4, height: height + 4 };
+      if (taken.some((other) => overlap(place, other))) continue;
+      label.setAttribute("transform", `translate(${right} ${down})`);
+      taken.push(place);
+      break;
+    }
+  }
+}
+
 export function drawGraph(graph, job) {
   const { layers, places, chains } = arrange(job.outline);
   const room = graph.parentElement.clientWidth - 30;
@@ -111,15 +131,17 @@ export function drawGraph(graph, job) {
   });
   const lines = routes.map(({ d }, index) => svg("path", { class: `edge${job.outline.edges[index].unanchored ? " unanchored" : ""}`, d }));
   const labels = routes.map(({ middle: [x, y] }, index) => {
-    const { name, label } = job.outline.edges[index];
-    const rate = svg("text", { x, y: label || sideways ? y + 14 : y + 4 }, `${count(job.edges[index].rate)}/s`);
+    const { name, label, to } = job.outline.edges[index];
+    const combined = job.outline.nodes[to].combines ? " combined" : "";
+    const rate = svg("text", { x, y: label || sideways ? y + 14 : y + 4 }, `${count(job.edges[index].rate)}/s${combined}`);
     return svg("g", { class: "edge-label" }, svg("title", {}, name), label ? svg("text", { class: "faint", x, y: y - (sideways ? 5 : 1) }, label) : null, rate);
   });
   const boxes = job.outline.nodes.map((node, index) =>
     drawNode(node, job.nodes[index], job.bottleneck === index, point(places[index].along, places[index].across)),
   );
   const arrow = svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, orient: "auto" }, svg("path", { d: "M0 0L8 4L0 8z" }));
-  graph.replaceChildren(arrow, ...lines, ...boxes, ...labels);
+  update(graph, [arrow, ...lines, ...boxes, ...labels]);
+  clearLabels(graph, point);
 
   // It shrinks to fit, but only as far as it stays readable. Beyond that the panel scrolls.
   const box = graph.getBBox();

@@ -2,126 +2,123 @@
 
 import { drawChart } from "./chart.js";
 import { drawGraph } from "./graph.js";
-import { clock, count, duration, html, percent, svg } from "./show.js";
+import { nodeRow } from "./nodes.js";
+import { clock, count, duration, html, offset, update, write } from "./show.js";
+import { verdict } from "./verdict.js";
 
 const INTERVAL = 1000;
 const PATIENCE = 5000;
 const byId = (id) => document.getElementById(id);
 
 // The page's own address may hold a password, which `fetch` refuses.
-const ask = (path) => fetch(new URL(path, location.origin + location.pathname), { signal: AbortSignal.timeout(PATIENCE) });
+const ask = (path) =>
+  fetch(new URL(path, location.origin + location.pathname), { signal: AbortSignal.timeout(PATIENCE), headers: { "X-Requested-With": "fetch" } });
 
-function say(tone, words) {
-  Object.assign(byId("verdict"), { className: tone, textContent: words });
+/** The last figures and when they came, and the lookup that is kept fresh. */
+let last = null;
+let query = null;
+
+function say(tone, words, state) {
+  byId("verdict").className = tone;
+  write(byId("verdict"), words);
+  document.title = [state, last?.job.outline.topology, "Stormglass"].filter(Boolean).join(" · ");
 }
 
-function showVerdict(job) {
-  const bottleneck = job.outline.nodes[job.bottleneck]?.name;
-  if (job.store_error) say("bad", `Waiting for the store: ${job.store_error}`);
-  else if (!job.healthy) say("bad", "Stalled: it has work and makes no progress");
-  else if (bottleneck) say("hot", `${bottleneck} is the bottleneck`);
-  else say("good", "Keeping up");
-}
-
-function showFacts({ outline, txid, commit_p50 }) {
+function showFacts({ outline, txid, commit_p50, aborts }) {
   const share = outline.process === 0 ? `all ${outline.processes} processes` : `process ${outline.process} alone`;
   const facts = [
     outline.semantics,
     outline.processes > 1 && share,
     txid != null && `batch ${txid} committed`,
+    aborts > 0 && `${count(aborts)} taken back and replayed`,
     commit_p50 != null && `commits take ${duration(commit_p50)}`,
   ];
-  document.title = `${outline.topology} · Stormglass`;
-  byId("topology").textContent = outline.topology;
-  byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  write(byId("topology"), outline.topology);
+  write(byId("facts"), facts.filter(Boolean).join(" · "));
 }
 
-function taskBars(tasks) {
-  const loads = tasks.map((task) => task.executed || task.emitted);
-  const [most, step] = [Math.max(...loads) || 1, Math.min(8, 128 / tasks.length)];
-  const bars = loads.map((load, index) => {
-    const height = 1 + (15 * load) / most;
-    const title = svg("title", {}, `task ${index}: ${count(load)}/s, ${percent(tasks[index].busy)} busy`);
-    return svg("rect", { x: index * step, y: 16 - height, width: step * 0.75, height }, title);
-  });
-  return svg("svg", { class: "tasks", width: step * tasks.length, height: 16 }, ...bars);
-}
+const showList = (id, items) => update(byId(id), items.length ? items : [html("li", { class: "faint" }, "None")]);
 
-function nodeRow(node, figures, isBottleneck) {
-  const { rates, counters } = figures;
-  const counted = { replayed: counters.replayed, "dead letters": counters.dead_letters, late: counters.late };
-  const more = [
-    ...(figures.source_lag == null ? [] : [`lag ${count(figures.source_lag)}`]),
-    ...(figures.watermark_lag == null ? [] : [`watermark ${duration(figures.watermark_lag)} behind`]),
-    ...Object.entries(counted).filter(([, number]) => number > 0).map(([name, number]) => `${name} ${count(number)}`),
-    ...Object.entries({ ...figures.counts, ...figures.gauges }).map(([name, number]) => `${name} ${count(number)}`),
-  ];
-  const cell = (content, tone = "") => html("td", { class: tone }, content);
-  return html(
-    "tr",
-    {},
-    cell(node.name, isBottleneck ? "hot" : ""),
-    cell(node.kind === "spout" ? "" : count(rates.executed)),
-    cell(count(rates.emitted)),
-    cell(percent(rates.busy), isBottleneck ? "hot" : ""),
-    cell(percent(rates.blocked)),
-    cell(count(figures.queued)),
-    cell(count(figures.pending)),
-    cell(duration(figures.execute_p50)),
-    cell(count(counters.failed), counters.failed > 0 ? "bad" : ""),
-    cell(figures.skew == null ? "" : `${figures.skew.toFixed(1)}×`, figures.skew >= 1.5 ? "hot" : ""),
-    cell(taskBars(figures.tasks)),
-    cell(more.join(", ")),
-  );
-}
-
-let shownFailures = null;
-
-/** It leaves the list alone while it is the same, so that a message can be selected. */
 function showFailures(failures) {
-  if (shownFailures === (shownFailures = JSON.stringify(failures))) return;
   const items = failures.map(({ node, cause, message, count: times, at }) =>
     html("li", {}, html("span", { class: "faint" }, `${clock(at)} `), html("b", {}, node), html("span", { class: "bad" }, ` ${cause} ×${count(times)} `), message),
   );
-  byId("failures").replaceChildren(...(items.length ? items : [html("li", { class: "faint" }, "None")]));
+  showList("failures", items);
+}
+
+function showLosses({ losses, nodes }) {
+  const rows = nodes.flatMap((node) => node.bad_inputs);
+  showList("losses", [
+    ...losses.map((loss) => html("li", { class: "hot" }, loss)),
+    ...rows.map(({ place, reason, text }) => html("li", {}, html("span", { class: "faint" }, `${place} `), `${reason} `, html("code", {}, text))),
+  ]);
+}
+
+function showPartitions({ outline, nodes }) {
+  const all = nodes.flatMap(({ partitions }, index) => partitions.map((it) => ({ ...it, node: outline.nodes[index].name })));
+  const behind = (partition) => partition.behind ?? Number.MAX_VALUE;
+  const [slowest] = all.filter((partition) => !partition.idle).sort((a, b) => behind(b) - behind(a));
+  const items = all.map((partition) => {
+    const notes = [
+      partition.behind == null ? "no watermark yet" : offset(partition.behind),
+      partition.idle && "idle",
+      partition.leap && `has not gone on to ${partition.leap}`,
+    ];
+    const holds = partition === slowest && all.length > 1 ? html("b", { class: "hot" }, " holds time back") : null;
+    return html("li", {}, html("b", {}, partition.node), ` ${partition.name}: `, notes.filter(Boolean).join(", "), holds);
+  });
+  showList("partitions", items);
 }
 
 function offerStates(nodes) {
   const [select, states] = [byId("state"), nodes.filter((node) => node.key != null)];
-  if (String([...select.options].map((option) => option.value)) !== String(states.map((state) => state.name))) {
-    select.replaceChildren(...states.map((state) => html("option", { value: state.name }, state.name)));
-  }
+  update(select, states.map((state) => html("option", { value: state.name }, state.name)));
   const key = states[select.selectedIndex]?.key;
-  const hints = { text: "a key", "()": "null" };
+  const hints = { text: "a key", "()": "it has one key: leave this empty" };
   byId("key").placeholder = key ? (hints[key] ?? `a key: ${key}, as JSON`) : "This topology has no state";
 }
 
 function show(job) {
-  showVerdict(job);
+  say(...verdict(job));
   showFacts(job);
   drawGraph(byId("graph"), job);
   drawChart(byId("throughput"), job.history, ["throughput"], count);
   drawChart(byId("latency"), job.history, ["p99", "p50"], duration);
-  byId("nodes").replaceChildren(...job.outline.nodes.map((node, index) => nodeRow(node, job.nodes[index], job.bottleneck === index)));
+  update(byId("nodes"), job.outline.nodes.map((node, index) => nodeRow(node, job.nodes[index], job.bottleneck === index)));
   showFailures(job.failures);
+  showLosses(job);
+  showPartitions(job);
   offerStates(job.outline.nodes);
 }
 
-async function lookUp(event) {
-  event.preventDefault();
-  const query = new URLSearchParams({ node: byId("state").value, key: byId("key").value });
-  const found = await ask(`api/state?${query}`).then((response) => response.json()).catch(() => ({ error: "The job did not answer." }));
+async function lookUp() {
+  const asked = query;
+  const found = await ask(`api/state?${asked}`).then((response) => response.json()).catch(() => ({ error: "The job did not answer." }));
   const timer = found.timer ? `\ntimer: ${found.timer}` : "";
-  byId("found").textContent = found.error ?? `${found.key}\n${found.text ?? "has no committed value"}${timer}`;
+  if (asked === query) write(byId("found"), found.error ?? `${found.key}\n${found.text ?? "has no committed value"}${timer}`);
 }
 
-async function refresh(lastSeen) {
-  const job = await ask("api/job").then((response) => response.json()).catch(() => null);
-  setTimeout(refresh, INTERVAL, job ? Date.now() : lastSeen);
+async function refresh() {
+  const response = await ask("api/job").catch(() => null);
+  const job = response?.ok ? await response.json().catch(() => null) : null;
+  const isLocked = response?.status === 401;
+  const age = last ? `. These figures are from ${clock(last.at)}` : "";
   document.body.classList.toggle("gone", !job);
-  if (job) show(job);
-  else say("bad", `The job has gone away${lastSeen ? `. These figures are from ${clock(lastSeen)}` : ""}`);
+  byId("sign-in").hidden = !isLocked;
+  try {
+    if (isLocked) return say("bad", `The job asks you to sign in again${age}`, "Signed out");
+    if (!job) return say("bad", `The job has gone away${age}`, "Stopped");
+    last = { job, at: Date.now() };
+    show(job);
+    if (query) await lookUp();
+  } finally {
+    setTimeout(refresh, INTERVAL);
+  }
 }
 
-byId("lookup").addEventListener("submit", lookUp);
-refresh(null);
+byId("lookup").addEventListener("submit", (event) => {
+  event.preventDefault();
+  query = new URLSearchParams({ node: byId("state").value, key: byId("key").value });
+  lookUp();
+});
+refresh();

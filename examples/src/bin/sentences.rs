@@ -1,11 +1,7 @@
 //! Storm's classic reliable spout: it keeps each sentence until it is acked, and emits it again
 //! when it fails.
 
-use std::{
-    collections::HashMap,
-    io::{Write, stdout},
-    process::ExitCode,
-};
+use std::{collections::HashMap, process::ExitCode};
 
 use stormglass::prelude::*;
 use uuid::Uuid;
@@ -105,7 +101,7 @@ fn main() -> ExitCode {
             ("acked", spout.acked),
             ("arrived", done.arrived.get(())?.unwrap_or(0)),
         ] {
-            writeln!(stdout(), "{what}\t{count}")?;
+            println!("{what}\t{count}");
         }
         Ok(())
     })

@@ -69,7 +69,8 @@ async fn main() -> Result<()> {
                 // A query sees what has committed, so this waits for the sales before it.
                 feeder.flush_async().await?;
                 let (sales, cents) = running.totals.get_async(country).await?.unwrap_or_default();
-                writeln!(stdout(), "{country}: {sales} sold for {cents} cents")?;
+                let written = writeln!(stdout(), "{country}: {sales} sold for {cents} cents");
+                written.map_err(|error| Error::from(error).context("cannot write stdout"))?;
             }
             _ => eprintln!("line {number}: write `sale CUSTOMER CENTS` or `total COUNTRY`"),
         }

@@ -51,10 +51,11 @@ fn print(counts: &StateView<Transactional<CompactString, Count>>) -> Result<()> 
     let mut counts = counts.collect::<Result<Vec<_>>>()?;
     counts.sort_unstable();
     let mut out = BufWriter::new(stdout().lock());
-    for (Reverse(count), word) in counts {
-        writeln!(out, "{word}\t{count}")?;
-    }
-    Ok(out.flush()?)
+    let written =
+        counts.iter().try_for_each(|(Reverse(count), word)| writeln!(out, "{word}\t{count}"));
+    written
+        .and_then(|()| out.flush())
+        .map_err(|error| Error::from(error).context("cannot write stdout"))
 }
 
 fn main() -> ExitCode {

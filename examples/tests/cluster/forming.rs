@@ -89,7 +89,8 @@ fn a_setup_that_cannot_work_is_refused_before_any_connection() {
         (format!("words --hosts {hosts},node.invalid:2101 --process 0"), "set STORMGLASS_SECRET"),
     ] {
         assert_says(
-            &Process::start(&mut cluster.alone(&format!("word_count {arguments}"))).fails(),
+            &Process::start(&mut cluster.alone(&format!("word_count {arguments}")))
+                .exits_with(if cause.contains("pipe") || cause.contains(SECRET) { 1 } else { 2 }),
             &[cause],
         );
     }

@@ -4,6 +4,7 @@
 mod failures;
 mod forming;
 mod results;
+mod secrecy;
 #[path = "../e2e/spending.rs"]
 mod spending;
 #[path = "../e2e/workloads.rs"]

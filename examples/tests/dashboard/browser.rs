@@ -42,18 +42,39 @@ impl Browser {
             json!({ "targetId": target["targetId"], "flatten": true }),
         );
         browser.session = Some(attached["sessionId"].clone());
-        let screen =
-            json!({ "width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false });
-        browser.call("Emulation.setDeviceMetricsOverride", screen);
+        browser.set_width(1200);
         browser.go_to(address);
         browser
+    }
+
+    pub fn set_width(&mut self, width: u32) {
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false }),
+        );
+    }
+
+    /// The text of the first that `selector` matches, once it holds all of `parts`.
+    #[track_caller]
+    pub fn says(&mut self, selector: &str, parts: &[&str]) -> String {
+        self.texts(selector, |texts| {
+            texts.first().is_some_and(|text| parts.iter().all(|part| text.contains(part)))
+        })
+        .remove(0)
+    }
+
+    pub fn look_up(&mut self, key: &str) {
+        self.evaluate(&format!(
+            "document.getElementById('key').value = {}; document.querySelector('button').click()",
+            json!(key)
+        ));
     }
 
     pub fn go_to(&mut self, address: &str) {
         self.call("Page.navigate", json!({ "url": format!("http://{address}/") }));
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut message = json!({ "id": self.calls, "method": method, "params": params });
         self.session.iter().for_each(|session| message["sessionId"] = session.clone());
@@ -78,9 +99,16 @@ impl Browser {
     pub fn texts(&mut self, selector: &str, holds: impl Fn(&[String]) -> bool) -> Vec<String> {
         let script =
             format!("[...document.querySelectorAll({})].map(e => e.textContent)", json!(selector));
+        let mut last = Vec::new();
         eventually(selector, || {
             serde_json::from_value::<Vec<String>>(self.evaluate(&script))
                 .ok()
+                .inspect(|texts| {
+                    if last != *texts {
+                        eprintln!("{selector}: {texts:?}");
+                        last.clone_from(texts);
+                    }
+                })
                 .filter(|texts| holds(texts))
         })
     }

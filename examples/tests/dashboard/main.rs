@@ -1,10 +1,12 @@
-//! The dashboard, over real connections. Two tests need `chromium` and `promtool`, which
-//! `scripts/install-browser` brings.
+//! The dashboard, over real connections. Its tests need `chromium`, `promtool` and Redis, which
+//! `scripts/install-browser` and `scripts/services install` bring.
 
 mod browser;
 mod figures;
 mod page;
+mod reading;
 mod safety;
+mod verdicts;
 
 use std::{
     io::{Read, Write},
@@ -56,6 +58,25 @@ impl Counting {
         command.arg(self.input.path()).args(["--follow", "--workers", "2", "--batch", "50ms"]);
         command.args(["--dashboard", &self.address]).env_remove("STORMGLASS_DASHBOARD_TOKEN");
         command
+    }
+
+    /// Another example with this dashboard. `FILE` stands for the input.
+    fn other(&self, line: &str) -> Process {
+        let line = line.replace("FILE", self.input.path().to_str().unwrap());
+        let mut words = line.split(' ');
+        let program = std::path::Path::new(env!("CARGO_BIN_EXE_word_count"))
+            .with_file_name(words.next().unwrap());
+        Process::start(
+            Command::new(program)
+                .args(words)
+                .args(["--dashboard", &self.address])
+                .env_remove("STORMGLASS_DASHBOARD_TOKEN"),
+        )
+    }
+
+    fn page(&self) -> browser::Browser {
+        get(&self.address, "/");
+        browser::Browser::open(&self.address)
     }
 
     fn start(&self) -> Process {

@@ -31,17 +31,13 @@ fn the_page_follows_a_job_from_its_start_to_its_end() {
         std::thread::spawn(move || (0..).try_for_each(|n| feeder.send(format!("item {}", n % 50))));
     browser.texts("[data-name=check] .rate", |rates| rates != ["0/s"]);
     browser.texts(".bottleneck .name", |names| names == ["price"]);
-    browser.texts("#verdict", |verdict| verdict == ["price is the bottleneck"]);
+    browser.says("#verdict", &["price is the bottleneck", "orders has had 1 given up"]);
     assert_says(
         &browser.texts("#failures", |failures| failures != ["None"])[0],
         &["check error", &format!("{MARKUP} is not for sale")],
     );
 
-    let look_up = format!(
-        "document.getElementById('key').value = {}; document.querySelector('button').click()",
-        json!(MARKUP)
-    );
-    browser.evaluate(&look_up);
+    browser.look_up(MARKUP);
     assert_eq!(browser.texts("#found", |found| found != [""]), [format!("{MARKUP}\n1")]);
     assert_eq!(
         browser.evaluate("[document.images.length, document.title]"),

@@ -33,7 +33,7 @@ fn a_flag_is_taken_at_its_limit_and_refused_past_it() {
     {
         let line = format!("window_stats none.csv --workers 2 --state {index}.db {flag}");
         assert_eq!(capped(&scratch, &format!("{line} {at}")).quiet(), "start,key,count,sum\n");
-        capped(&scratch, &format!("{line} {past}")).refused(&[cause]);
+        capped(&scratch, &format!("{line} {past}")).mistaken(&[cause]);
     }
 }
 
@@ -70,7 +70,7 @@ fn the_flags_of_a_cluster() {
     ] {
         scratch.write("hosts", hosts(count));
         capped(&scratch, &format!("word_count harbour.txt --host-file hosts {flags}"))
-            .refused(&[cause]);
+            .mistaken(&[cause]);
     }
 }
 
@@ -78,5 +78,5 @@ fn the_flags_of_a_cluster() {
 #[test]
 fn a_stall_limit_that_would_never_be_healthy() {
     capped(&Scratch::new(), "word_count harbour.txt --dashboard 127.0.0.1:0 --stall-limit 0s")
-        .refused(&["`stall_limit` is 0s"]);
+        .mistaken(&["`stall_limit` is 0s"]);
 }

@@ -12,6 +12,7 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod limits;
 mod logs;
+mod losses;
 mod moving;
 mod orders;
 mod resuming;

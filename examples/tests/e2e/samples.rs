@@ -5,7 +5,8 @@ use crate::harness::{Scratch, sorted};
 /// The result and the sorted reports of `line`, which must be the same on 1 and 3 workers.
 fn on_sample(line: &str) -> (String, String) {
     let [one, three] = [1, 3].map(|workers| {
-        let (result, reports) = Scratch::new().run(&format!("{line} --workers {workers}")).ok();
+        let (result, reports) =
+            Scratch::new().run(&format!("{line} --workers {workers}")).reports();
         (result, sorted(&reports).join("\n"))
     });
     assert_eq!((sorted(&one.0), &one.1), (sorted(&three.0), &three.1));
@@ -131,7 +132,7 @@ fn trending_knows_a_word_in_any_case_and_form_and_reports_a_late_one() {
     let posts = r#"{"time": 600, "text": "Caf\u00e9, \u201ccafe\u0301\u201d"}
 {"time": 0, "text": "the past"}"#;
     scratch.write("posts", posts);
-    let (top, report) = scratch.run("trending --window 1m posts").ok();
+    let (top, report) = scratch.run("trending --window 1m posts").reports();
     assert_eq!(top, "1970-01-01T00:11:00Z\tcafé 2\n");
     assert_eq!(
         report,

@@ -27,7 +27,7 @@ fn windows_and_late_rows_do_not_depend_on_the_workers() {
                 "window_stats --window 60s --every {every}s --lag 5s --workers {workers} \
                  --batch {batch} f0 f1 f2"
             );
-            let (found, report) = scratch.run(&line).ok();
+            let (found, report) = scratch.run(&line).reports();
             assert_same(&found, &windows, &line);
             let places = report.lines().map(|row| row.split_once(": late: ").unwrap().0);
             assert_eq!(sorted(&Vec::from_iter(places).join("\n")), sorted(&late), "{line}");
@@ -47,7 +47,7 @@ fn a_rerun_never_repeats_a_window() {
     }
     // `--finish` has closed the second window, so it takes no more rows.
     scratch.append("rows", "61,a,8\n125,a,16\n");
-    let report = scratch.run(line).ok().1;
+    let report = scratch.run(line).reports().1;
     assert!(report.starts_with("rows, line 5: late") && report.lines().count() == 1, "{report}");
     assert_eq!(scratch.read("out.csv"), first + "1970-01-01T00:02:00Z,a,1,16\n");
 }
@@ -85,7 +85,7 @@ fn sums_are_exact_and_a_value_out_of_range_costs_no_window() {
     let sums = sums.map(|sum| format!("1970-01-01T00:00:00Z,{sum}\n")).concat();
     for options in ["", "--state state.db", "--semantics at-least-once --state other.db"] {
         let (found, report) =
-            scratch.run(&format!("window_stats --window 1m {options} --finish rows")).ok();
+            scratch.run(&format!("window_stats --window 1m {options} --finish rows")).reports();
         assert_eq!(found, format!("{STATS}{sums}"));
         assert!(
             report.starts_with("rows, line 4: column `value`") && report.lines().count() == 1,
@@ -106,9 +106,9 @@ fn a_local_day_has_23_24_or_25_hours() {
     assert_eq!(days.lines().count(), 1 + 212);
     scratch
         .run("window_stats --window day --zone Berlin rows")
-        .refused(&["\"Berlin\" is no time zone"]);
-    scratch.run("window_stats --window 1h --zone Asia/Kolkata rows").refused(&["aligned to UTC"]);
-    scratch.run("window_stats --window week --every 1h rows").refused(&["do not slide"]);
+        .mistaken(&["\"Berlin\" is no time zone"]);
+    scratch.run("window_stats --window 1h --zone Asia/Kolkata rows").mistaken(&["aligned to UTC"]);
+    scratch.run("window_stats --window week --every 1h rows").mistaken(&["do not slide"]);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_mistyped_year_is_reported_and_makes_no_row_late() {
     ];
     scratch
         .write("rows", READINGS.to_owned() + &times.map(|time| format!("{time},a,1\n")).concat());
-    let (windows, log) = scratch.run("window_stats --window 1m rows").ok();
+    let (windows, log) = scratch.run("window_stats --window 1m rows").reports();
     let expected =
         "2026-03-04T10:00:00Z,a,3,3\n2026-03-04T10:01:00Z,a,1,1\n2062-03-04T10:00:00Z,a,1,1\n";
     assert_eq!(windows, format!("{STATS}{expected}"));

@@ -8,7 +8,10 @@ mod format_1;
 mod logs;
 mod meters;
 mod moving;
+mod parquet;
+mod postgres_sink;
 mod settings;
+mod tables;
 mod words;
 
 use std::{

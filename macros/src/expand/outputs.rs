@@ -71,7 +71,8 @@ fn by_name(graph: &Graph, id: NodeId, streams: &[Stream]) -> TokenStream {
     let needs_edge = quote!(::stormglass::UnroutedStream);
     let arms = streams.iter().filter_map(|stream| stream.name).enumerate().map(|(index, name)| {
         let (pattern, path) = (variant::with_tuple(graph, id, Side::Out, name), path(index, streams.len()));
-        quote!(#needs_edge(#pattern) => #rt::send(#rt::of::<#mode>(), &mut (*#outlets) #path, #tuple, #context),)
+        let send = if name == "Bad" && node.kind != Kind::Spout { quote!(send_bad) } else { quote!(send) };
+quote!(#needs_edge(#pattern) => #rt::#send(#rt::of::<#mode>(), &mut (*#outlets) #path, #tuple, #context),)
     });
     // The checks let `Late` be left out only where nothing can be late. `Early` is told only if routed.
     let silent = [LATE, EARLY].into_iter().filter(|name| {

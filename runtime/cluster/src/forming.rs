@@ -13,6 +13,7 @@ use std::{
 use crossbeam_channel::Sender;
 
 use super::{
+    channel::Channel,
     handshake::{Greeted, greet},
     membership::Membership,
 };
@@ -31,12 +32,12 @@ const REMINDER: Duration = Duration::from_secs(5);
 enum News {
     /// It only finds out whether the cluster is still forming.
     Dialled,
-    Greeted(Greeted, Option<usize>, TcpStream),
+    Greeted(Greeted, Option<usize>, Channel),
     Unreachable(usize, io::Error),
 }
 
 /// By process, with `None` for this one.
-pub fn connect(us: &Arc<Membership>) -> Result<Vec<Option<TcpStream>>> {
+pub fn connect(us: &Arc<Membership>) -> Result<Vec<Option<Channel>>> {
     let address = &us.hosts[us.process];
     let listener = TcpListener::bind(address);
     let listener = listener
@@ -88,8 +89,10 @@ pub fn connect(us: &Arc<Membership>) -> Result<Vec<Option<TcpStream>>> {
                 )));
             }
             Ok(News::Greeted(Greeted::WrongSecret, None, stream)) => {
-                let from =
-                    stream.peer_addr().map_or("a peer".into(), |address| address.ip().to_string());
+                let from = stream
+                    .socket
+                    .peer_addr()
+                    .map_or("a peer".into(), |address| address.ip().to_string());
                 warnings.warn(
                     &format_args!("{from} lacks the STORMGLASS_SECRET"),
                     "it was turned away",
@@ -110,8 +113,8 @@ fn dial(us: &Membership, peer: usize, report: &Sender<News>) {
             connected =
                 connected.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
         }
-        let mut stream = connected?;
-        Ok(News::Greeted(greet(&mut stream, us, Some(peer))?, Some(peer), stream))
+        greet(connected?, us, Some(peer))
+            .map(|(greeted, channel)| News::Greeted(greeted, Some(peer), channel))
     };
     let mut pause = Duration::from_millis(5);
     loop {
@@ -130,7 +133,7 @@ fn dial(us: &Membership, peer: usize, report: &Sender<News>) {
 fn listen(us: &Arc<Membership>, listener: &TcpListener, report: &Sender<News>) {
     let greetings = Arc::new(());
     for stream in listener.incoming() {
-        let Ok(mut stream) = stream else {
+        let Ok(stream) = stream else {
             // Out of file descriptors, most likely.
             thread::sleep(LONGEST_REDIAL);
             continue;
@@ -140,7 +143,7 @@ fn listen(us: &Arc<Membership>, listener: &TcpListener, report: &Sender<News>) {
         }
         let (us, report, place) = (us.clone(), report.clone(), greetings.clone());
         drop(thread::Builder::new().spawn(move || {
-            if let Ok(greeted) = greet(&mut stream, &us, None) {
+            if let Ok((greeted, stream)) = greet(stream, &us, None) {
                 drop(report.send(News::Greeted(greeted, None, stream)));
             }
             drop(place);

@@ -7,7 +7,6 @@
 use std::{
     io::Write,
     mem,
-    net::TcpStream,
     sync::{Arc, Mutex, OnceLock, PoisonError},
     thread::{self, Thread},
     time::{Duration, Instant},
@@ -21,7 +20,11 @@ use timely_communication::{
     allocator::{ProcessBuilder, zero_copy::initialize::initialize_networking_from_sockets},
 };
 
-use super::{link::Link, membership::Membership};
+use super::{
+    channel::Channel,
+    link::{Link, Loss},
+    membership::Membership,
+};
 use stormglass_core::internal::{
     protocol::{Message, TaskId, UnitId, wire},
     status::Status,
@@ -63,7 +66,7 @@ impl Bytesable for Encoded {
 
 enum Event {
     Send(usize, Encoded),
-    Lost { peer: usize, silent: bool },
+    Lost { peer: usize, loss: Loss },
 }
 
 #[derive(Clone)]
@@ -88,18 +91,18 @@ pub struct Gateway {
 impl Gateway {
     pub fn start(
         us: &Arc<Membership>,
-        sockets: Vec<Option<TcpStream>>,
+        channels: Vec<Option<Channel>>,
         post: Post,
         status: Arc<Status>,
     ) -> Result<Self> {
         let (events, inbox) = crossbeam_channel::unbounded();
         let bell = Bell { events, worker: Arc::default() };
-        let links = sockets.into_iter().enumerate().map(|(peer, socket)| {
-            let (Some(socket), bell) = (socket, bell.clone()) else { return Ok(None) };
-            socket.set_read_timeout(Some(us.silence))?;
+        let links = channels.into_iter().enumerate().map(|(peer, channel)| {
+            let (Some(channel), bell) = (channel, bell.clone()) else { return Ok(None) };
+            channel.socket.set_read_timeout(Some(us.silence))?;
             Ok(Some(Link {
-                socket,
-                lost: Arc::new(move |silent| bell.ring(Event::Lost { peer, silent })),
+                channel,
+                lost: Arc::new(move |loss| bell.ring(Event::Lost { peer, loss })),
             }))
         });
         let (links, hooks) = (links.collect::<Result<_>>()?, Hooks::default());
@@ -160,7 +163,7 @@ fn carry(
         for event in events.try_iter().take(events.len()) {
             match event {
                 Event::Send(peer, frame) => peers[peer].send(frame),
-                Event::Lost { peer, silent } => lost.push((peer, silent)),
+                Event::Lost { peer, loss } => lost.push((peer, loss)),
             }
         }
         // A peer's last words count before its loss does.
@@ -181,11 +184,14 @@ fn carry(
                 }
             }
         }
-        for (peer, silent) in lost {
+        for (peer, loss) in lost {
             knows[peer] = true;
             let silence = humantime::format_duration(us.silence);
-            let what =
-                if silent { format!("has been silent for {silence}") } else { "has gone".into() };
+            let what = match loss {
+                Loss::Gone => "has gone".into(),
+                Loss::Silent => format!("has been silent for {silence}"),
+                Loss::Changed => "has sent a message that was changed on its way".into(),
+            };
             let advice = "start all processes again to resume";
             status.end(Err(Error::peer_lost(format_args!("{} {what}; {advice}", us.name(peer)))));
         }

@@ -1,5 +1,5 @@
-//! The first words on a connection. Each side proves that it has the secret, without sending it,
-//! and only then do they compare fingerprints.
+//! The first words on a connection. A Noise handshake proves that both sides have the secret, and gives
+//! them fresh keys. Only then do they compare fingerprints.
 
 use std::{
     io::{self, Read, Write},
@@ -7,14 +7,18 @@ use std::{
     time::Duration,
 };
 
-use hmac::{Hmac, KeyInit, Mac};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sha2::Sha256;
-
-use super::membership::{Fingerprint, Membership};
+use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+use snow::{Builder, StatelessTransportState};
 use stormglass_core::Error;
 
-const MAGIC: [u8; 8] = *b"stormgl1";
+use super::{
+    channel::Channel,
+    membership::{Fingerprint, Membership},
+};
+
+const MAGIC: [u8; 8] = *b"stormgl2";
+const PROTOCOL: &str = "Noise_NNpsk0_25519_ChaChaPoly_SHA256";
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The most that a stranger can make us read, and then the most for a fingerprint.
 const GREETING_BYTES: u32 = 1 << 10;
@@ -27,58 +31,57 @@ pub enum Greeted {
     WrongSecret,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Hello {
-    process: usize,
-    nonce: [u8; 16],
+fn failed(error: snow::Error) -> io::Error {
+    io::Error::other(error.to_string())
+}
+
+/// Gives `None` if the secrets differ. A stranger who dials gets nothing to guess the secret from.
+fn agree(
+    socket: &mut TcpStream,
+    secret: &[u8],
+    dials: bool,
+) -> io::Result<Option<StatelessTransportState>> {
+    let key: [u8; 32] = Sha256::digest(secret).into();
+    let builder = Builder::new(PROTOCOL.parse().map_err(failed)?).psk(0, &key).map_err(failed)?;
+    let mut noise = if dials { builder.build_initiator() } else { builder.build_responder() }
+        .map_err(failed)?;
+    let mut buffer = [0; GREETING_BYTES as usize];
+    while !noise.is_handshake_finished() {
+        if noise.is_my_turn() {
+            let length = noise.write_message(&[], &mut buffer).map_err(failed)?;
+            send(socket, &&buffer[..length])?;
+        } else if noise
+            .read_message(&receive::<Vec<u8>>(socket, GREETING_BYTES)?, &mut buffer)
+            .is_err()
+        {
+            return if dials { Ok(None) } else { send(socket, &[0; 0]).map(|()| None) };
+        }
+    }
+    noise.into_stateless_transport_mode().map(Some).map_err(failed)
 }
 
 /// Greets the process `dialled`, or whoever has dialled this one.
 pub fn greet(
-    stream: &mut TcpStream,
+    mut socket: TcpStream,
     us: &Membership,
     dialled: Option<usize>,
-) -> io::Result<Greeted> {
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(TIMEOUT))?;
-    stream.set_write_timeout(Some(TIMEOUT))?;
-    let mut ours = Hello { process: us.process, nonce: [0; 16] };
-    getrandom::fill(&mut ours.nonce).map_err(|error| io::Error::other(error.to_string()))?;
+) -> io::Result<(Greeted, Channel)> {
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
+    socket.set_write_timeout(Some(TIMEOUT))?;
     let dials = dialled.is_some();
-    let theirs: Hello = exchange(stream, dials, &ours, GREETING_BYTES)?;
-
-    // The role keeps a proof from being sent back to its maker.
-    let proof = |dials: bool, by: &Hello, to: &Hello| {
-        let mac = Hmac::<Sha256>::new_from_slice(&us.secret).map_err(io::Error::other)?;
-        let words =
-            [&[u8::from(dials)][..], &(by.process as u64).to_le_bytes(), &by.nonce, &to.nonce];
-        Ok::<_, io::Error>(mac.chain_update(words.concat()))
+    let Some(noise) = agree(&mut socket, &us.secret, dials)? else {
+        return Ok((Greeted::WrongSecret, Channel::new(socket, None)));
     };
-    let our_proof = proof(dials, &ours, &theirs)?.finalize().into_bytes().to_vec();
-    let is_proof = |bytes: &[u8]| {
-        Ok::<_, io::Error>(proof(!dials, &theirs, &ours)?.verify_slice(bytes).is_ok())
-    };
-    // A stranger who dials gets no proof to guess the secret from.
-    let proven = if dials {
-        send(stream, &our_proof)?;
-        is_proof(&receive::<Vec<u8>>(stream, GREETING_BYTES)?)?
-    } else {
-        let proven = is_proof(&receive::<Vec<u8>>(stream, GREETING_BYTES)?)?;
-        send(stream, &if proven { our_proof } else { Vec::new() })?;
-        proven
-    };
-    if !proven {
-        return Ok(Greeted::WrongSecret);
-    }
-
-    let fingerprint: Fingerprint = exchange(stream, dials, &us.fingerprint, FINGERPRINT_BYTES)?;
-    stream.set_write_timeout(None)?;
-    let peer = theirs.process;
+    let mut channel = Channel::new(socket, (!us.secret.is_empty()).then_some(noise));
+    let (peer, fingerprint) =
+        exchange(&mut channel, dials, &(us.process, us.fingerprint.clone()), FINGERPRINT_BYTES)?;
+    channel.socket.set_write_timeout(None)?;
     let fits =
         dialled.map_or((us.process + 1..us.hosts.len()).contains(&peer), |dialled| dialled == peer);
     let misplaced =
         (!fits).then(|| "its number does not fit its address; give each its own --process".into());
-    Ok(match difference(&us.fingerprint, &fingerprint).or(misplaced) {
+    let greeted = match difference(&us.fingerprint, &fingerprint).or(misplaced) {
         Some(difference) => Greeted::Mismatch(
             dialled.unwrap_or(peer),
             Error::permanent(format_args!(
@@ -86,7 +89,8 @@ pub fn greet(
             )),
         ),
         None => Greeted::Peer(peer),
-    })
+    };
+    Ok((greeted, channel))
 }
 
 /// The first line that differs.
@@ -108,7 +112,7 @@ fn difference(ours: &Fingerprint, theirs: &Fingerprint) -> Option<String> {
 
 /// The side that dialled speaks first.
 fn exchange<T: Serialize + DeserializeOwned>(
-    stream: &mut TcpStream,
+    stream: &mut Channel,
     dials: bool,
     ours: &T,
     limit: u32,
@@ -121,18 +125,20 @@ fn exchange<T: Serialize + DeserializeOwned>(
     send(stream, ours).map(|()| theirs)
 }
 
-fn send(stream: &mut TcpStream, value: &impl Serialize) -> io::Result<()> {
+fn send(stream: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_vec(value)?;
     stream.write_all(&[&MAGIC[..], &(json.len() as u32).to_le_bytes(), &json].concat())
 }
 
-fn receive<T: DeserializeOwned>(stream: &mut TcpStream, limit: u32) -> io::Result<T> {
+fn receive<T: DeserializeOwned>(stream: &mut impl Read, limit: u32) -> io::Result<T> {
     let (mut magic, mut length) = ([0; 8], [0; 4]);
     stream.read_exact(&mut magic)?;
     stream.read_exact(&mut length)?;
     let length = u32::from_le_bytes(length);
     if magic != MAGIC || length > limit {
-        return Err(io::Error::other("what answers there is no Stormglass process"));
+        return Err(io::Error::other(
+            "what answers there is no Stormglass process of this version",
+        ));
     }
     let mut json = vec![0; length as usize];
     stream.read_exact(&mut json)?;

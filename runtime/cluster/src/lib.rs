@@ -3,6 +3,7 @@
 //!
 //! Failure is fail-stop: once any process is lost, all end with the same error.
 
+mod channel;
 mod forming;
 mod gateway;
 mod handshake;
@@ -33,9 +34,9 @@ pub fn run(
     started: impl FnOnce(&Threads),
 ) -> Result<bool> {
     let membership = Arc::new(membership);
-    let sockets = forming::connect(&membership)?;
+    let channels = forming::connect(&membership)?;
     let (mut post, inboxes) = Post::new(&status.job, membership.process);
-    let gateway = Gateway::start(&membership, sockets, post.clone(), status.clone())?;
+    let gateway = Gateway::start(&membership, channels, post.clone(), status.clone())?;
     post.abroad = gateway.sender(status.clone());
     let ledger = (membership.process == 0).then(open).transpose();
     let threads = ledger.and_then(|ledger| {

@@ -3,18 +3,28 @@
 
 use std::{
     io::{self, ErrorKind, Read, Write},
-    net::{Shutdown, TcpStream},
+    net::Shutdown,
     sync::Arc,
     thread,
 };
 
 use timely_communication::allocator::zero_copy::stream::Stream;
 
+use crate::channel::Channel;
+
+/// How a peer was lost.
+#[derive(Clone, Copy)]
+pub enum Loss {
+    Gone,
+    Silent,
+    /// A frame from it failed its check.
+    Changed,
+}
+
 pub struct Link {
     /// With a read timeout, which is the limit on silence.
-    pub socket: TcpStream,
-    /// Takes whether the peer was silent, rather than gone.
-    pub lost: Arc<dyn Fn(bool) + Send + Sync>,
+    pub channel: Channel,
+    pub lost: Arc<dyn Fn(Loss) + Send + Sync>,
 }
 
 fn park_for_good() -> ! {
@@ -25,14 +35,16 @@ fn park_for_good() -> ! {
 
 impl Read for Link {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let silent = loop {
-            match self.socket.read(buffer).map_err(|error| error.kind()) {
+        let loss = loop {
+            match self.channel.read(buffer).map_err(|error| error.kind()) {
                 Ok(read @ 1..) => return Ok(read),
                 Err(ErrorKind::Interrupted) => {}
-                failed => break matches!(failed, Err(ErrorKind::WouldBlock | ErrorKind::TimedOut)),
+                Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) => break Loss::Silent,
+                Err(ErrorKind::InvalidData) => break Loss::Changed,
+                _ => break Loss::Gone,
             }
         };
-        (self.lost)(silent);
+        (self.lost)(loss);
         park_for_good()
     }
 }
@@ -40,7 +52,7 @@ impl Read for Link {
 impl Write for Link {
     /// The reader reports the failure, once it has read the peer's last words.
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.socket.write_all(buffer).map(|()| buffer.len()).or_else(|_| park_for_good())
+        self.channel.write_all(buffer).map(|()| buffer.len()).or_else(|_| park_for_good())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -50,14 +62,14 @@ impl Write for Link {
 
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { socket: self.socket.try_clone()?, lost: self.lost.clone() })
+        Ok(Self { channel: self.channel.try_clone()?, lost: self.lost.clone() })
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.socket.set_nonblocking(nonblocking)
+        self.channel.socket.set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.socket.shutdown(how).or(Ok(()))
+        self.channel.socket.shutdown(how).or(Ok(()))
     }
 }

@@ -38,8 +38,8 @@ pub use rust_decimal::Decimal;
 pub mod metrics {
     pub use crate::{
         api::{
-            Commits, Counters, EdgeMetrics, Histogram, Metrics, NodeMetrics, Progress,
-            RecentFailure, TaskMetrics,
+            BadInput, BadInputs, Commits, Counters, EdgeMetrics, Histogram, Loss, LossKind,
+            Metrics, NodeMetrics, PartitionTime, Progress, RecentFailure, TaskMetrics,
         },
         engine::monitor::{
             Monitor,

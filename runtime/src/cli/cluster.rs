@@ -92,7 +92,7 @@ impl ClusterFlags {
                 format!("--process must say which of the hosts this is, from 0 to {}", count - 1)
             }
         };
-        Err(Error::permanent(fault))
+        Err(Error::usage(fault))
     }
 }
 
@@ -141,7 +141,7 @@ pub(super) fn run(
     signals: &Signals,
 ) -> Result<Option<Ended>> {
     if let Some(path) = flags.state.as_ref().filter(|state| !state.contains("://")) {
-        return Err(Error::permanent(format_args!(
+        return Err(Error::usage(format_args!(
             "the SQLite file {path} would be another file on each host; a cluster needs a \
              redis://, postgres:// or memcache:// URL in --state, or no --state"
         )));

@@ -69,6 +69,9 @@ pub(super) struct Flags {
     /// Run in spite of the risks with these names, which a refusal gives
     #[arg(long, value_name = "NAME,..", value_delimiter = ',', requires = "state")]
     accept_risk: Vec<String>,
+    /// Exit with 0, not 65, when most of the input was bad or late
+    #[arg(long)]
+    pub accept_loss: bool,
     /// Serve a live page, /metrics and /healthz on this address, such as 127.0.0.1:8080
     #[cfg(feature = "dashboard")]
     #[arg(long, value_name = "ADDR")]

@@ -27,10 +27,14 @@ use self::{
 };
 use crate::{
     Done, Error, Result, Semantics,
-    metrics::Monitor,
+    metrics::{Metrics, Monitor},
     run::{Blueprint, Ended, Run},
 };
 
+/// The status after a mistake in the arguments, as clap has it.
+const USAGE: u8 = 2;
+/// The status when most of the input was bad or late: `EX_DATAERR`.
+const LOST_MOST: u8 = 65;
 /// The status when another process of the cluster is lost: `EX_TEMPFAIL`, since a restart may work.
 const PEER_LOST: u8 = 75;
 
@@ -44,25 +48,42 @@ pub fn main<A: CommandLine, S>(
     let args = parsed.own.as_ref().map(|own| A::parse(own).unwrap_or_else(|error| error.exit()));
     let mut rest = Some((args, done));
     report(&parsed, &mut || {
-        let Some((args, done)) = rest.take() else { return Ok(()) };
+        let Some((args, done)) = rest.take() else { return Ok(ExitCode::SUCCESS) };
         let Blueprint { topology, states } = blueprint(args, parsed.semantics);
-        let Some(ended) = run(&topology, program, &parsed)? else { return Ok(()) };
+        let Some(ended) = run(&topology, program, &parsed)? else { return Ok(ExitCode::SUCCESS) };
         // Whatever the arguments hold is released before the program goes on.
         drop(topology);
-        done(Done::new(ended, states)).map_err(Error::on_stdout)
+        let metrics = ended.status.metrics();
+        done(Done::new(ended, states)).map_err(Error::on_stdout)?;
+        Ok(judge(&metrics, &parsed.flags))
     })
 }
 
+/// Says what the answer lacks. It comes after the results, where it is seen.
+fn judge(metrics: &Metrics, flags: &Flags) -> ExitCode {
+    metrics.losses.iter().for_each(|loss| tracing::warn!("{loss}"));
+    if flags.accept_loss || !metrics.has_lost_most() {
+        return ExitCode::SUCCESS;
+    }
+    let message = "most of the input was bad or late, so the results cannot be trusted; if that is expected, pass --accept-loss";
+    log::fatal(flags.log_format, &Error::new(message));
+    LOST_MOST.into()
+}
+
 /// Makes the one call of `work`, and turns its outcome into a message and a status.
-fn report(parsed: &Parsed, work: &mut dyn FnMut() -> Result<()>) -> ExitCode {
+fn report(parsed: &Parsed, work: &mut dyn FnMut() -> Result<ExitCode>) -> ExitCode {
     process::quieten_panics();
     let outcome = guard(|| log::start(parsed.flags.log_format).and_then(|()| work()));
     match outcome.and_then(|outcome| outcome.map_err(|(_, error)| error)) {
         Err(error) if !error.is_stdout_closed() => {
             log::fatal(parsed.flags.log_format, &error);
-            if error.is_peer_lost() { PEER_LOST.into() } else { ExitCode::FAILURE }
+            match error {
+                _ if error.is_peer_lost() => PEER_LOST.into(),
+                _ if error.is_usage() => USAGE.into(),
+                _ => ExitCode::FAILURE,
+            }
         }
-        _ => ExitCode::SUCCESS,
+        outcome => outcome.unwrap_or(ExitCode::SUCCESS),
     }
 }
 
@@ -99,5 +120,7 @@ fn describe(topology: &Topology, flags: &Flags) -> Result<()> {
         Some(Diagram::Dot) => graph::dot(&outline),
         None => explain::explain(&status.job, &outline),
     };
-    std::io::stdout().write_all(text.as_bytes()).map_err(|error| Error::from(error).on_stdout())
+    std::io::stdout()
+        .write_all(text.as_bytes())
+        .map_err(|error| Error::from(error).on_stdout().context("cannot write stdout"))
 }

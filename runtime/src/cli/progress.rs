@@ -142,6 +142,7 @@ fn troubles(all: Counters) -> String {
         (all.dead_letters, "given up"),
         (all.bad, "bad"),
         (all.late, "late"),
+        (all.stray, "stray"),
     ];
     counts
         .iter()

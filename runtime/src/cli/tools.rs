@@ -45,7 +45,7 @@ impl Tool {
         let store = &mut store::open(location)?;
         if let Some(state) = &self.print_state {
             let mut stdout = BufWriter::new(std::io::stdout().lock());
-            let failed = |error| Error::from(error).on_stdout();
+            let failed = |error| Error::from(error).on_stdout().context("cannot write stdout");
             let pause = || std::thread::sleep(Duration::from_millis(10));
             let print = &mut |line: &str| writeln!(stdout, "{line}").map_err(failed);
             tools::print(store, (plan, state), &pause, print)?;

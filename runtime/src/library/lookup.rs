@@ -58,8 +58,11 @@ where
         let (time, stored) = (slot.time(), slot.get());
         let is_overtaken = stored.is_some_and(|(changed, _)| *changed > time);
         match input {
+            Lookup::Tuple(tuple) if is_overtaken => {
+                out.count_late();
+                out.emit(LookedUp::Late(tuple));
+            }
             Lookup::Tuple(tuple) => out.emit(match stored {
-                _ if is_overtaken => LookedUp::Late(tuple),
                 Some((_, Some(row))) => LookedUp::Found((tuple, row.clone())),
                 _ => LookedUp::Missing(tuple),
             }),

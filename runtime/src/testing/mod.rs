@@ -106,6 +106,7 @@ impl<S> Test<S> {
             pinned: false,
             blocking: false,
             partitioned: true,
+            unit: "records",
             output: TypeId::of::<T>(),
         });
         recipe.source = Some(Source::partitioned(Arc::new(move |_| Ok(list.clone()))));

@@ -30,6 +30,7 @@ pub trait AnySpout<How: ?Sized>: Sized + 'static {
 
     const PINNED: bool = false;
     const BLOCKING: bool = false;
+    const UNIT: &str = "records";
 
     fn source(make: Make<Self>) -> Source;
 }
@@ -55,6 +56,7 @@ impl<S: PartitionedSpout> AnySpout<AsPartitioned> for S {
 
     const PINNED: bool = S::PINNED;
     const BLOCKING: bool = S::BLOCKING;
+    const UNIT: &str = S::UNIT;
 
     fn source(make: Make<S>) -> Source {
         Source::partitioned(make)

@@ -10,7 +10,7 @@ use std::{
 
 use stormglass_core::internal::{
     WindowSpec,
-    api::{KeyShape, Lend, StateKind},
+    api::{KeyShape, Lend, StateKind, from_text, to_text},
     logic::Machine,
     operators::{
         bolt, sink, spout,
@@ -193,6 +193,7 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
             repeats_batches: S::Kind::REPEATS_BATCHES,
             pinned: S::PINNED,
             blocking: S::BLOCKING,
+            unit: S::UNIT,
             partitioned: matches!(source, Source::Partitioned(_)),
             output: TypeId::of::<S::Out>(),
         });
@@ -304,6 +305,8 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         let role = Role::State(StateRole {
             kind: D::KIND,
             key,
+            spell_key: |text| to_text::<KeyShape<D>>(&from_text::<KeyShape<D>>(text)?),
+            combines: X::COMBINES,
             has_timers: X::TIMERS,
             needs_order,
             is_ordered,

@@ -71,6 +71,20 @@ pub fn send<M: Mode, T>(_: Of<M>, outlet: &mut impl Outlet<T>, tuple: T, cx: &mu
     outlet.send::<M>(tuple, cx);
 }
 
+/// On the stream `Bad` of a bolt or a state, where a `BadRow` counts as a spout's does.
+pub fn send_bad<M: Mode, T: 'static>(
+    mode: Of<M>,
+    outlet: &mut impl Outlet<T>,
+    tuple: T,
+    cx: &mut Context,
+) {
+    #[cfg(feature = "files")]
+    if let Some(row) = (&tuple as &dyn std::any::Any).downcast_ref::<crate::BadRow>() {
+        cx.count_bad(row.into());
+    }
+    send(mode, outlet, tuple, cx);
+}
+
 pub fn stamped<P, K: Copy + Into<Time>, F: Fn(&P) -> &K, O>(
     _: Of<P>,
     Field(read, _): Field<F, K>,

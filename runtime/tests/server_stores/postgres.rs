@@ -1,14 +1,8 @@
-use std::process::Command;
-
-use stormglass_rig::{Kind, Server, succeed};
+use stormglass_rig::{Kind, Server, deaf_listener};
 
 use crate::{
     assert_pauses, assert_stops, batch, census, claim, claim_in_child, claimed, large, risks,
 };
-
-fn sql(server: &Server, statement: &str) -> String {
-    succeed(Command::new("psql").args([&server.url(), "-XAtc", statement]))
-}
 
 #[test]
 fn a_person_can_query_it_while_the_job_runs() {
@@ -18,19 +12,19 @@ fn a_person_can_query_it_while_the_job_runs() {
     store.write(&batch(1..2, 10), None).unwrap();
     let query =
         r#"select key, value from "stormglass_Job".counts order by value::text::bigint desc, key"#;
-    assert_eq!(sql(&server, query), "key 1|10\nkey 0|9\nkey 2|9");
+    assert_eq!(server.sql(query), "key 1|10\nkey 0|9\nkey 2|9");
 
-    sql(&server, r#"update "stormglass_Job"."stormglass:head" set layout = 2"#);
+    server.sql(r#"update "stormglass_Job"."stormglass:head" set layout = 2"#);
     assert_stops(claim(&server.url(), "Job"), "layout version 2");
 }
 
 #[test]
 fn a_role_needs_only_its_schema() {
     let server = Server::start(Kind::Postgres);
-    sql(&server, "create role job login");
+    server.sql("create role job login");
     let url = server.url().replace("postgres@", "job@");
     assert_stops(claim(&url, "Job"), "permission denied");
-    sql(&server, r#"create schema "stormglass_Job" authorization job"#);
+    server.sql(r#"create schema "stormglass_Job" authorization job"#);
     let mut first = claimed(&url);
     first.write(&batch(0..3, 1), None).unwrap();
     assert_eq!(census(&mut claimed(&url)).unwrap(), [(1, 3)]);
@@ -72,7 +66,7 @@ fn tls_follows_sslmode() {
         let _store = claimed(&url);
         let query = "select bool_and(ssl) from pg_stat_ssl join pg_stat_activity using (pid)
                      where application_name like 'stormglass %'";
-        assert_eq!(sql(&server, query), "t");
+        assert_eq!(server.sql(query), "t");
     }
     for url in [
         format!("{url}?sslmode=verify-full"),
@@ -84,6 +78,12 @@ fn tls_follows_sslmode() {
     ] {
         assert_stops(claim(&url, "Job"), "certificate");
     }
+    for mode in ["require", "verify-ca"] {
+        assert_stops(
+            claim(&format!("{url}?sslmode={mode}&sslrootcert=system"), "Job"),
+            "needs `sslmode=verify-full`",
+        );
+    }
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_database_that_cannot_hold_every_key_is_refused() {
     for encoding in ["latin1", "sql_ascii"] {
         let create =
             format!("create database postgres_{encoding} encoding {encoding} template template0");
-        sql(&server, &create);
+        server.sql(&create);
     }
     assert_stops(claim(&format!("{}_latin1", server.url()), "Job"), "LATIN1");
     let mut store = claimed(&format!("{}_sql_ascii", server.url()));
@@ -109,7 +109,7 @@ fn commits_are_synchronous_and_fsync_off_is_a_risk() {
     let mut store = claimed(&server.url());
     let probe = r#"alter table "stormglass_Job"."stormglass:head"
                    add check (current_setting('synchronous_commit') = 'on') not valid"#;
-    sql(&server, probe);
+    server.sql(probe);
     store.write(&batch(0..1, 1), Some("1")).unwrap();
 
     let server = server.with("ARGS", "-c fsync=off");
@@ -121,14 +121,14 @@ fn commits_are_synchronous_and_fsync_off_is_a_risk() {
 fn the_servers_timeouts_and_limits_pause_the_job() {
     let server = Server::new(Kind::Postgres).with("ARGS", "-c max_prepared_transactions=1");
     server.run("start");
-    sql(&server, r#"create role job login; create schema "stormglass_Job" authorization job"#);
+    server.sql(r#"create role job login; create schema "stormglass_Job" authorization job"#);
     let mut store = claimed(&server.url().replace("postgres@", "job@"));
     store.write(&batch(0..3, 1), Some("1")).unwrap();
     // A prepared transaction keeps its lock after its session.
-    sql(&server, r#"begin; lock "stormglass_Job".counts; prepare transaction 'lock'"#);
+    server.sql(r#"begin; lock "stormglass_Job".counts; prepare transaction 'lock'"#);
     let hang_up =
         "select pg_terminate_backend(pid, 100000) from pg_stat_activity where usename = 'job'";
-    sql(&server, hang_up);
+    server.sql(hang_up);
     assert_pauses(census(&mut store), "");
     for (setting, cause) in [
         ("set lock_timeout = '1s'", "lock timeout"),
@@ -136,11 +136,11 @@ fn the_servers_timeouts_and_limits_pause_the_job() {
         ("set default_transaction_read_only = on", "read-only"),
         ("connection limit 0", "too many connections"),
     ] {
-        sql(&server, &format!("alter role job reset all; alter role job {setting}"));
+        server.sql(&format!("alter role job reset all; alter role job {setting}"));
         assert_pauses(store.write(&batch(0..3, 2), Some("2")), cause);
     }
-    sql(&server, "alter role job connection limit -1");
-    sql(&server, "rollback prepared 'lock'");
+    server.sql("alter role job connection limit -1");
+    server.sql("rollback prepared 'lock'");
     assert_eq!(census(&mut store).unwrap(), [(1, 3)]);
     store.write(&batch(0..3, 2), Some("2")).unwrap();
 }
@@ -152,4 +152,38 @@ fn a_record_over_the_limit_is_refused() {
     let mut store = claimed(&server.url());
     assert_stops(store.write(&large((256 << 20) + 1), Some("1")), "256 MiB");
     assert_eq!(claim(&server.url(), "Job").unwrap().1, None);
+}
+
+#[test]
+fn a_host_that_drops_packets_leaves_time_for_the_next() {
+    let (server, deaf) = (Server::start(Kind::Postgres), deaf_listener("127.0.0.1:0"));
+    let first = deaf.local_addr().unwrap();
+    let url = server.url().replace('@', &format!("@{first},{first},{first},"));
+    claimed(&url).write(&batch(0..3, 1), Some("1")).unwrap();
+    assert_eq!(claim(&server.url(), "Job").unwrap().1.as_deref(), Some("1"));
+}
+
+#[test]
+fn a_page_of_large_values_is_limited_in_bytes() {
+    let server = Server::start(Kind::Postgres);
+    let (mut store, mut changes) = (claimed(&server.url()), batch(0..5, 1));
+    changes[0]
+        .records
+        .iter_mut()
+        .for_each(|(_, record)| record.clone_from(&large(12 << 20)[0].records[0].1));
+    store.write(&changes, None).unwrap();
+    assert_eq!(store.scan("counts", None, false).unwrap().records.len(), 3);
+    assert_eq!(census(&mut store).unwrap(), [(1, 5)]);
+}
+
+/// Older servers lack the setting, so a trigger raises its code.
+#[test]
+fn a_transaction_that_times_out_pauses_the_job() {
+    let server = Server::start(Kind::Postgres);
+    let mut store = claimed(&server.url());
+    server.sql(
+        r#"create function refuse() returns trigger language plpgsql as $$ begin raise 'transaction timeout' using errcode = '25P04'; end $$;
+           create trigger refuse before update on "stormglass_Job"."stormglass:head" execute function refuse()"#,
+    );
+    assert_pauses(store.write(&batch(0..1, 1), Some("1")), "transaction timeout");
 }

@@ -13,9 +13,9 @@ use std::{
 };
 
 pub use outcome::Outcome;
-pub use process::{Adjust, Process, succeed};
+pub use process::{Adjust, Process, python, succeed};
 pub use proxy::{Fault, Proxy};
-pub use servers::{Kind, STORES, Server, free_port, on_each};
+pub use servers::{Kind, STORES, Server, deaf_listener, free_port, on_each};
 
 /// How long any wait may last. It only ends a test that hangs, so it allows for a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);

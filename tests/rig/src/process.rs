@@ -146,3 +146,9 @@ pub fn succeed(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
+
+/// Runs a script in this folder with the readers that `scripts/install-readers` brings, and returns what it printed.
+pub fn python(folder: &std::path::Path, script: &str) -> String {
+    let python = std::env::home_dir().unwrap().join(".cache/stormglass/readers/bin/python");
+    succeed(Command::new(python).current_dir(folder).args(["-X", "utf8", "-c", script]))
+}

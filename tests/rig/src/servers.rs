@@ -2,12 +2,13 @@
 
 use std::{
     fs,
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::Command,
     sync::atomic::{AtomicU16, Ordering},
     thread,
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -22,6 +23,7 @@ pub enum Kind {
     Postgres,
     Memcached,
     Kafka,
+    Registry,
 }
 
 impl Kind {
@@ -31,6 +33,7 @@ impl Kind {
             Self::Postgres => format!("postgres://postgres@127.0.0.1:{port}/postgres"),
             Self::Memcached => format!("memcache://127.0.0.1:{port}"),
             Self::Kafka => format!("127.0.0.1:{port}"),
+            Self::Registry => format!("http://127.0.0.1:{port}/apis/ccompat/v6"),
         }
     }
 }
@@ -42,6 +45,15 @@ pub fn free_port() -> u16 {
     let next = || 22_000 + (first + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
     let candidates = std::iter::repeat_with(next);
     candidates.take(500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+/// A listener whose queue is full, so that it drops the packets of whoever dials it.
+pub fn deaf_listener(address: &str) -> TcpListener {
+    let listener = TcpListener::bind(address).unwrap();
+    while TcpStream::connect_timeout(&listener.local_addr().unwrap(), Duration::from_millis(500))
+        .is_ok()
+    {}
+    listener
 }
 
 /// Runs `test` on a new server of each kind, side by side.
@@ -113,6 +125,16 @@ impl Server {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    /// What `psql` prints for a statement, without headings.
+    pub fn sql(&self, statement: &str) -> String {
+        succeed(
+            Command::new("psql")
+                .args([&self.url(), "-XAtqc", statement])
+                .env("PGTZ", "UTC")
+                .env("PGCLIENTENCODING", "UTF8"),
+        )
     }
 
     pub fn run(&self, action: &str) {

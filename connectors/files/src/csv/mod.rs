@@ -3,7 +3,9 @@
 use std::{borrow::Cow, marker::PhantomData, ops::Range};
 
 use serde::de::DeserializeOwned;
-use stormglass_core::{Cut, Error, PartitionedSpout, Result, TransactionalSpout};
+use stormglass_core::{
+    Cut, Error, PartitionedSpout, Result, TransactionalSpout, metrics::BadInput,
+};
 
 use self::{
     cells::{Fault, RowReader, Wanted},
@@ -123,14 +125,15 @@ impl<T: DeserializeOwned + 'static, Good: GoodRow<T>> PartitionedSpout for Csv<T
     }
 }
 
-/// Gives the line of each, and how many are bad.
+/// Gives the line of each, and those that are bad.
 fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
     slice: &Slice,
     header: &Header,
     spelling: &Spelling,
     out: &mut Vec<Row<Good>>,
-) -> Result<(Vec<u64>, u64)> {
-    let (columns, mut lines, mut bad) = (header.columns(Wanted::of::<T>()?)?, Vec::new(), 0);
+) -> Result<(Vec<u64>, Vec<BadInput>)> {
+    let (columns, mut lines, mut bad) =
+        (header.columns(Wanted::of::<T>()?)?, Vec::new(), Vec::new());
     let mut records = Records::new(&slice.text, header.delimiter, slice.first_line);
     while let Some(record) = records.read() {
         let cells = record.cells;
@@ -144,11 +147,15 @@ fn read_rows<T: DeserializeOwned, Good: GoodRow<T>>(
                 .and_then(|()| RowReader { columns: &columns, cells, spelling }.read()),
         };
         lines.push(record.line);
-        bad += u64::from(row.is_err());
+
         out.push(match row {
             Ok(row) => Row::Good(Good::at(&slice.file, record.line, row)),
             Err(Fault::NoColumn(field)) => return Err(header.lacks(field)),
-            Err(fault) => Row::Bad(BadRow::new(&slice.file, record.line, fault, record.text)),
+            Err(fault) => {
+                let row = BadRow::new(&slice.file, record.line, fault, record.text);
+                bad.push((&row).into());
+                Row::Bad(row)
+            }
         });
     }
     Ok((lines, bad))

@@ -6,7 +6,8 @@ mod members;
 use std::{ops::Range, path::Path, sync::Arc};
 
 use stormglass_core::{
-    Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, metrics::Progress,
+    Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result,
+    metrics::{BadInput, Progress},
 };
 
 pub(crate) use self::{listing::Selection, members::Members};
@@ -104,6 +105,8 @@ impl<S: PartitionedSpout<Position = Position>> PartitionedSpout for Folder<S> {
     type Kind = OpaqueSpout;
     type Position = Position;
 
+    const UNIT: &str = S::UNIT;
+
     fn open(&mut self, start: &Opening<Position>) -> Result<()> {
         self.0.open(start)
     }
@@ -133,7 +136,7 @@ impl<S: PartitionedSpout<Position = Position>> PartitionedSpout for Folder<S> {
         self.0.lines(lines)
     }
 
-    fn bad(&self) -> u64 {
+    fn bad(&mut self) -> Vec<BadInput> {
         self.0.bad()
     }
 

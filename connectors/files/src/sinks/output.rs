@@ -77,7 +77,7 @@ impl Target {
             Self::Rolling(files) => unwritable(&files.path, error),
             Self::Stream(Stream::Device(path)) => unwritable(path, error),
             Self::Stream(Stream::Stdout) => error.on_stdout().context("cannot write stdout"),
-            Self::Stream(Stream::Stderr) => error,
+            Self::Stream(Stream::Stderr) => error.context("cannot write stderr"),
         }
     }
 }

@@ -99,7 +99,7 @@ fn invalid_bytes_spoil_their_line_alone() {
         assert_eq!(read(|| sliced(&path, 6)).unwrap(), expected);
         let mut run = Run::open(|| sliced(&path, 99), &Positions::new()).unwrap();
         run.drain().unwrap();
-        assert_eq!(run.reader.bad(), 1);
+        assert_eq!(run.reader.bad().len(), 1);
     }
 }
 

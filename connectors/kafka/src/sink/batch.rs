@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use stormglass_core::Result;
 use uuid::Uuid;
 
-use crate::{Encode, Message};
+use crate::{Message, format::Encoder};
 
 /// The most that Kafka's framing adds to a record, and to each of its headers.
 const RECORD_OVERHEAD: usize = 36;
@@ -58,10 +58,10 @@ pub(super) struct Encoded {
 }
 
 impl Encoded {
-    pub(super) fn new<F: Encode>(message: Message<F::Value>) -> Result<Self> {
+    pub(super) fn new<T>(message: Message<T>, encode: &mut Encoder<T>) -> Result<Self> {
         Ok(Self {
             key: message.key.map(Blob),
-            value: F::encode(message.value)?.map(Blob),
+            value: encode(message.value)?.map(Blob),
             headers: message.headers.into_iter().map(|h| (h.name, h.value.map(Blob))).collect(),
             millis: message.timestamp.map(|time| time.as_millis()),
         })

@@ -5,12 +5,12 @@ mod batch;
 mod limits;
 mod publisher;
 
-use std::{fmt, marker::PhantomData, mem};
+use std::{fmt, mem};
 
 use stormglass_core::{Error, Result, Resuming, Sink};
 use uuid::Uuid;
 
-use crate::{Encode, Kafka, Message, client::Topic};
+use crate::{Kafka, Message, Writable, client::Topic, format::Encoder};
 pub use batch::PreparedBatch;
 use batch::{Encoded, Mark};
 use limits::Limits;
@@ -20,7 +20,7 @@ use publisher::Publisher;
 const MAX_BATCH_BYTES: usize = 256 << 20;
 
 /// Writes [`Message`]s to one topic, with values in the format `F`. It runs as one task.
-pub struct KafkaSink<F> {
+pub struct KafkaSink<F: Writable> {
     topic: Topic,
     transactional_id: Option<String>,
     publisher: Option<Publisher>,
@@ -30,7 +30,7 @@ pub struct KafkaSink<F> {
     writer: Option<Writer>,
     records: Vec<Encoded>,
     bytes: usize,
-    format: PhantomData<fn(F)>,
+    encoder: Option<Encoder<F::Value>>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ struct Writer {
     limits: Limits,
 }
 
-impl<F: Encode> KafkaSink<F> {
+impl<F: Writable> KafkaSink<F> {
     /// Shows each committed batch once, and whole, to `read_committed` consumers.
     ///
     /// `id` is the transactional id. It must stay the same from run to run, and no other sink or
@@ -60,7 +60,7 @@ impl<F: Encode> KafkaSink<F> {
             writer: None,
             records: Vec::new(),
             bytes: 0,
-            format: PhantomData,
+            encoder: None,
         }
     }
 
@@ -86,6 +86,14 @@ impl<F: Encode> KafkaSink<F> {
         };
         self.publisher = Some(publisher);
         Ok(*self.writer.insert(writer))
+    }
+
+    fn encoder(&mut self) -> Result<&mut Encoder<F::Value>> {
+        let encoder = self
+            .encoder
+            .take()
+            .map_or_else(|| F::encoder(&self.topic.kafka, &self.topic.name), Ok)?;
+        Ok(self.encoder.insert(encoder))
     }
 
     fn is_published(&self, mark: Mark) -> Result<bool> {
@@ -117,7 +125,7 @@ impl<F: Encode> KafkaSink<F> {
     }
 }
 
-impl<F: Encode> Sink for KafkaSink<F> {
+impl<F: Writable> Sink for KafkaSink<F> {
     type In = Message<F::Value>;
     type Prepared = PreparedBatch;
 
@@ -125,10 +133,11 @@ impl<F: Encode> Sink for KafkaSink<F> {
 
     fn write(&mut self, message: Self::In) -> Result<()> {
         let limits = self.writer()?.limits;
+        let record = Encoded::new(message, self.encoder()?);
         let refuse = |reason: &dyn fmt::Display| {
             Error::permanent(format_args!("cannot write a record to {}: {reason}", self.topic))
         };
-        let record = Encoded::new::<F>(message).map_err(|reason| refuse(&reason))?;
+        let record = record.map_err(|reason| refuse(&reason))?;
         limits.check(&record).map_err(|reason| refuse(&reason))?;
         let size = record.size();
         if self.bytes + size > MAX_BATCH_BYTES {
@@ -145,6 +154,7 @@ impl<F: Encode> Sink for KafkaSink<F> {
     fn prepare(&mut self, txid: u64) -> Result<Option<PreparedBatch>> {
         // Even an empty batch connects, so that a wrong setting shows before the first output.
         let Writer { id, generation, .. } = self.writer()?;
+        self.encoder().map(drop)?;
         let mark = Mark { generation, txid, writer: id };
         self.bytes = 0;
         let records = mem::take(&mut self.records);
@@ -176,7 +186,7 @@ impl<F: Encode> Sink for KafkaSink<F> {
     }
 }
 
-impl<F> fmt::Debug for KafkaSink<F> {
+impl<F: Writable> fmt::Debug for KafkaSink<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("KafkaSink")
             .field("topic", &self.topic)

@@ -3,6 +3,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -21,7 +22,7 @@ pub(super) type Offsets = BTreeMap<i32, i64>;
 
 pub(super) struct Cutter {
     settings: Settings,
-    consumer: Consumer,
+    consumer: Arc<Consumer>,
     group: Group,
     topic_id: Option<uuid::Uuid>,
     /// Where each known partition begins if it has no position. It has the keys of `ends`.
@@ -35,7 +36,7 @@ impl Cutter {
     pub(super) fn new(settings: Settings, role: GroupRole) -> Result<Self> {
         let role = if settings.group.is_some() { role } else { GroupRole::Unused };
         Ok(Self {
-            consumer: settings.topic.consumer(settings.group.as_deref(), &[])?,
+            consumer: settings.topic.consumer(settings.group.as_deref(), &[])?.into(),
             group: Group::new(role),
             settings,
             topic_id: None,
@@ -116,7 +117,7 @@ impl Cutter {
                     (self.ask(self.known(), Offset::End)?, Instant::now());
             }
         }
-        self.group.commit_if_due(&self.consumer, &self.settings.topic);
+        self.group.commit_if_due(&self.consumer, &self.settings.topic)?;
         Ok(self.known())
     }
 
@@ -153,9 +154,9 @@ impl Cutter {
         }
     }
 
-    pub(super) fn settled(&mut self, partition: i32, offset: i64) {
+    pub(super) fn settled(&mut self, partition: i32, offset: i64) -> Result<()> {
         self.group.advance(partition, offset);
-        self.group.commit_if_due(&self.consumer, &self.settings.topic);
+        self.group.commit_if_due(&self.consumer, &self.settings.topic)
     }
 
     fn known(&self) -> i32 {
@@ -205,7 +206,9 @@ impl Cutter {
 
 impl Drop for Cutter {
     fn drop(&mut self) {
-        self.group.commit(&self.consumer, &self.settings.topic);
+        if let Err(error) = self.group.commit_all(&self.consumer, &self.settings.topic) {
+            tracing::warn!("{error}");
+        }
     }
 }
 

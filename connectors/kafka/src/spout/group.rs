@@ -1,11 +1,16 @@
 //! The consumer group's offsets. They trail the settled positions, so a commit that fails costs
-//! at most a repeat, and never stops the run.
+//! at most a repeat. One may wait long for a coordinator, so it has a thread.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
 
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{CommitMode, Consumer as _},
+    error::KafkaResult,
 };
 use stormglass_core::Result;
 
@@ -38,13 +43,20 @@ impl GroupRole {
 pub(super) struct Group {
     role: GroupRole,
     uncommitted: Offsets,
+    under_way: Option<(Offsets, JoinHandle<KafkaResult<()>>)>,
     tried: Instant,
     failing: bool,
 }
 
 impl Group {
     pub(super) fn new(role: GroupRole) -> Self {
-        Self { role, uncommitted: Offsets::new(), tried: Instant::now(), failing: false }
+        Self {
+            role,
+            uncommitted: Offsets::new(),
+            under_way: None,
+            tried: Instant::now(),
+            failing: false,
+        }
     }
 
     pub(super) fn resume(&self, consumer: &Consumer, topic: &Topic, count: i32) -> Result<Offsets> {
@@ -72,31 +84,54 @@ impl Group {
         }
     }
 
-    pub(super) fn commit_if_due(&mut self, consumer: &Consumer, topic: &Topic) {
-        if self.tried.elapsed() >= COMMIT_EVERY {
-            self.commit(consumer, topic);
+    /// It never waits. It fails where the group is the only record, and will never take a commit.
+    pub(super) fn commit_if_due(&mut self, consumer: &Arc<Consumer>, topic: &Topic) -> Result<()> {
+        if self.under_way.as_ref().is_none_or(|(_, thread)| thread.is_finished()) {
+            self.await_commit(consumer, topic)?;
+            if self.tried.elapsed() >= COMMIT_EVERY {
+                self.begin_commit(consumer, topic)?;
+            }
         }
+        Ok(())
     }
 
-    pub(super) fn commit(&mut self, consumer: &Consumer, topic: &Topic) {
+    pub(super) fn commit_all(&mut self, consumer: &Arc<Consumer>, topic: &Topic) -> Result<()> {
+        self.await_commit(consumer, topic)?;
+        self.begin_commit(consumer, topic)?;
+        self.await_commit(consumer, topic)
+    }
+
+    fn begin_commit(&mut self, consumer: &Arc<Consumer>, topic: &Topic) -> Result<()> {
         if self.uncommitted.is_empty() {
-            return;
+            return Ok(());
         }
-        let mut list = TopicPartitionList::new();
-        let outcome = (self.uncommitted.iter())
-            .try_for_each(|(&partition, &offset)| {
-                list.add_partition_offset(&topic.name, partition, Offset::Offset(offset))
-            })
-            .and_then(|()| consumer.commit(&list, CommitMode::Sync));
-        match &outcome {
-            Ok(()) => self.uncommitted.clear(),
-            Err(_) if self.failing => {}
-            Err(error) => tracing::warn!(
-                "{}",
-                topic.failed("update the consumer group's offsets in", error, consumer.context())
-            ),
+        let (mut list, consumer) = (TopicPartitionList::new(), consumer.clone());
+        for (&partition, &offset) in &self.uncommitted {
+            list.add_partition_offset(&topic.name, partition, Offset::Offset(offset))?;
         }
-        self.failing = outcome.is_err();
-        self.tried = Instant::now();
+        let thread = thread::Builder::new()
+            .name("kafka commit".into())
+            .spawn(move || consumer.commit(&list, CommitMode::Sync))?;
+        (self.under_way, self.tried) = (Some((self.uncommitted.clone(), thread)), Instant::now());
+        Ok(())
+    }
+
+    fn await_commit(&mut self, consumer: &Consumer, topic: &Topic) -> Result<()> {
+        let Some((sent, thread)) = self.under_way.take() else { return Ok(()) };
+        let outcome = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let was_failing = std::mem::replace(&mut self.failing, outcome.is_err());
+        match outcome.map_err(|error| {
+            topic.failed("update the consumer group's offsets in", &error, consumer.context())
+        }) {
+            Ok(()) => {
+                self.uncommitted.retain(|partition, offset| sent.get(partition) != Some(offset))
+            }
+            Err(error) if error.is_permanent() && self.role == GroupRole::Resume => {
+                return Err(error);
+            }
+            Err(_) if was_failing => {}
+            Err(error) => tracing::warn!("{error}"),
+        }
+        Ok(())
     }
 }

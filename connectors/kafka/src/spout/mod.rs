@@ -11,10 +11,11 @@ use std::{fmt, marker::PhantomData, ops::Range};
 use serde::{Deserialize, Serialize};
 use stormglass_core::{
     Cut, Error, OpaqueSpout, Opening, PartitionedSpout, Result, SpoutKind, Time,
-    TransactionalSpout, metrics::Progress,
+    TransactionalSpout,
+    metrics::{BadInput, Progress},
 };
 
-use crate::{Consumed, Decode, Kafka, client::Topic};
+use crate::{Consumed, Kafka, Readable, client::Topic};
 use cutter::Cutter;
 use group::GroupRole;
 use reader::Reader;
@@ -23,10 +24,12 @@ use reader::Reader;
 ///
 /// As a [`TransactionalSpout`], the default, it refuses a compacted topic, where a replay may
 /// hold fewer records. `KafkaSpout<F, OpaqueSpout>` reads any topic.
-pub struct KafkaSpout<F, K = TransactionalSpout> {
+pub struct KafkaSpout<F: Readable, K = TransactionalSpout> {
     settings: Settings,
     cutter: Option<Cutter>,
-    reader: Option<Reader>,
+    reader: Option<Reader<F::Value>>,
+    /// Of the last range.
+    bad: Vec<BadInput>,
     types: PhantomData<fn() -> (F, K)>,
 }
 
@@ -80,7 +83,7 @@ impl KafkaKind for OpaqueSpout {
     const ALLOWS_COMPACTION: bool = true;
 }
 
-impl<F: Decode, K: KafkaKind> KafkaSpout<F, K> {
+impl<F: Readable, K: KafkaKind> KafkaSpout<F, K> {
     /// Reads `topic` from its earliest record, without end.
     pub fn new(kafka: &Kafka, topic: impl Into<String>) -> Self {
         let settings = Settings {
@@ -91,7 +94,7 @@ impl<F: Decode, K: KafkaKind> KafkaSpout<F, K> {
             skip_lost: false,
             range_size: 1000,
         };
-        Self { settings, cutter: None, reader: None, types: PhantomData }
+        Self { settings, cutter: None, reader: None, bad: Vec::new(), types: PhantomData }
     }
 
     /// Where to begin if there is no saved position.
@@ -138,7 +141,7 @@ impl<F: Decode, K: KafkaKind> KafkaSpout<F, K> {
     }
 }
 
-impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
+impl<F: Readable, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
     type Out = Consumed<F::Value>;
     type Kind = K;
     type Position = Position;
@@ -147,6 +150,7 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
     const BLOCKING: bool = true;
 
     fn open(&mut self, start: &Opening<Position>) -> Result<()> {
+        F::decoder(&self.settings.topic.kafka).map(drop)?;
         let role = GroupRole::of(start.durable, start.volatile_state);
         let cutter = match &mut self.cutter {
             Some(cutter) => cutter,
@@ -185,12 +189,23 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
             return Ok(());
         };
         let number = self.settings.partition_number(partition)?;
-        let mut reader = self.reader.take().map_or_else(|| Reader::new(&self.settings), Ok)?;
+        let mut reader = self.reader.take().map_or_else(
+            || Reader::new(&self.settings, F::decoder(&self.settings.topic.kafka)?),
+            Ok,
+        )?;
         let before = out.len();
         // After an error nothing is known of the reader's place, so it is not kept.
-        reader.read::<F>(number, start..end, out).inspect_err(|_| out.truncate(before))?;
+        reader.read(number, start..end, out).inspect_err(|_| out.truncate(before))?;
         self.reader = Some(reader);
+        let bad = out[before..]
+            .iter()
+            .filter_map(|it| if let Consumed::Bad(bad) = it { Some(bad.into()) } else { None });
+        self.bad = bad.collect();
         Ok(())
+    }
+
+    fn bad(&mut self) -> Vec<BadInput> {
+        std::mem::take(&mut self.bad)
     }
 
     fn progress(&mut self, partition: &str, position: &Position) -> Option<Progress> {
@@ -201,13 +216,13 @@ impl<F: Decode, K: KafkaKind> PartitionedSpout for KafkaSpout<F, K> {
         if let (Ok(number), Some(offset)) =
             (self.settings.partition_number(partition), position.offset)
         {
-            self.cutter()?.settled(number, offset);
+            self.cutter()?.settled(number, offset)?;
         }
         Ok(())
     }
 }
 
-impl<F, K> fmt::Debug for KafkaSpout<F, K> {
+impl<F: Readable, K> fmt::Debug for KafkaSpout<F, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("KafkaSpout").field(&self.settings).finish()
     }

@@ -18,15 +18,17 @@ use stormglass_core::{Error, Result, Time};
 
 use super::Settings;
 use crate::{
-    BadRecord, Consumed, Decode, Header, Record,
+    BadRecord, Consumed, Header, Record,
     client::{Consumer, Events, serve_events},
+    format::Decoder,
 };
 
 /// How many timeouts a fetch may take while the cluster still answers other requests. A slow link
 /// or a long aborted transaction yields nothing for a while.
 const MAX_SILENCES: u32 = 24;
 
-pub(super) struct Reader {
+pub(super) struct Reader<T> {
+    decoder: Decoder<T>,
     cursors: HashMap<i32, Cursor>,
     fetcher: Fetcher,
 }
@@ -46,23 +48,23 @@ struct Fetcher {
     consumer: Arc<Consumer>,
 }
 
-impl Reader {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
+impl<T> Reader<T> {
+    pub(super) fn new(settings: &Settings, decoder: Decoder<T>) -> Result<Self> {
         // librdkafka assigns partitions only under a group's name, even one that it never joins.
         let group = settings.group.as_deref().unwrap_or("stormglass");
-        let reset = if settings.skip_lost { "earliest" } else { "error" };
-        let fixed = [("enable.partition.eof", "true"), ("auto.offset.reset", reset)];
-        let consumer = Arc::new(settings.topic.consumer(Some(group), &fixed)?);
+
+        let fixed = [("enable.partition.eof", "true"), ("auto.offset.reset", "error")];
+        let consumer = Arc::new(settings.topic.fetcher(group, &fixed)?);
         settings.topic.count_partitions(&consumer)?;
         let fetcher = Fetcher { settings: settings.clone(), consumer };
-        Ok(Self { cursors: HashMap::new(), fetcher })
+        Ok(Self { decoder, cursors: HashMap::new(), fetcher })
     }
 
-    pub(super) fn read<F: Decode>(
+    pub(super) fn read(
         &mut self,
         partition: i32,
         range: Range<i64>,
-        out: &mut Vec<Consumed<F::Value>>,
+        out: &mut Vec<Consumed<T>>,
     ) -> Result<()> {
         let fetcher = &self.fetcher;
         let topic = &fetcher.settings.topic;
@@ -75,7 +77,7 @@ impl Reader {
             fetcher.seek(cursor, partition, range.start)?;
         }
         if let Some(message) = cursor.ahead.take_if(|message| message.offset() < range.end) {
-            out.push(decode::<F>(&message));
+            out.push(decode(&message, &mut self.decoder)?);
         }
 
         let mut silences = 0;
@@ -85,7 +87,9 @@ impl Reader {
                     silences = 0;
                     match message.offset() {
                         offset if offset < cursor.fetched => continue,
-                        offset if offset < range.end => out.push(decode::<F>(&message)),
+                        offset if offset < range.end => {
+                            out.push(decode(&message, &mut self.decoder)?)
+                        }
                         _ => cursor.ahead = Some(message.detach()),
                     }
                     cursor.fetched = message.offset() + 1;
@@ -95,7 +99,11 @@ impl Reader {
                     let end = fetcher.consumer.context().take_end_of_partition();
                     cursor.fetched = cursor.fetched.max(end.unwrap_or(0));
                 }
-                Some(Err(error)) => return Err(fetcher.explain(partition, cursor.fetched, &error)),
+                Some(Err(error)) => {
+                    let first = fetcher.first_after_loss(partition, cursor.fetched, &error)?;
+                    fetcher.restart(partition, first)?;
+                    cursor.fetched = first;
+                }
                 None if silences < MAX_SILENCES => {
                     silences += 1;
                     topic.count_partitions(&fetcher.consumer)?;
@@ -128,17 +136,30 @@ impl Fetcher {
         Ok(())
     }
 
-    /// Names the missing offsets, if they are why a fetch failed.
-    fn explain(&self, partition: i32, offset: i64, error: &KafkaError) -> Error {
+    /// Where to go on, if a fetch has failed for deleted offsets and their loss is accepted.
+    fn first_after_loss(&self, partition: i32, offset: i64, error: &KafkaError) -> Result<i64> {
         let topic = &self.settings.topic;
         if error.rdkafka_error_code() == Some(Code::AutoOffsetReset)
             && let Ok((first, end)) =
                 self.consumer.fetch_watermarks(&topic.name, partition, topic.kafka.timeout)
-            && let Err(loss) = self.settings.check_offset(partition, offset, first..end)
         {
-            return loss;
+            self.settings.check_offset(partition, offset, first..end)?;
+            if first > offset {
+                return Ok(first);
+            }
         }
-        self.failed(error)
+        Err(self.failed(error))
+    }
+
+    /// librdkafka stops at a lost offset, and then refuses to seek.
+    fn restart(&self, partition: i32, offset: i64) -> Result<()> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(&self.settings.topic.name, partition, Offset::Offset(offset))?;
+        let restarted = self
+            .consumer
+            .incremental_unassign(&list)
+            .and_then(|()| self.consumer.incremental_assign(&list));
+        restarted.map_err(|error| self.failed(&error))
     }
 
     fn failed(&self, error: &KafkaError) -> Error {
@@ -146,19 +167,19 @@ impl Fetcher {
     }
 }
 
-fn decode<F: Decode>(message: &impl Message) -> Consumed<F::Value> {
+fn decode<T>(message: &impl Message, decoder: &mut Decoder<T>) -> Result<Consumed<T>> {
     let (headers, value) = match headers(message) {
-        Some(headers) => (headers, message.payload().map_or_else(F::tombstone, F::decode)),
+        Some(headers) => (headers, decoder(message.payload())?),
         None => (Vec::new(), Err(Error::new("the name of a header is not UTF-8"))),
     };
-    match value {
+    Ok(match value {
         Ok(value) => Consumed::Good(record(message, headers, value)),
         Err(reason) => Consumed::Bad(BadRecord {
             topic: message.topic().to_owned(),
             reason: reason.to_string(),
             record: Box::new(record(message, headers, message.payload().map(<[u8]>::to_vec))),
         }),
-    }
+    })
 }
 
 fn record<T>(message: &impl Message, headers: Vec<Header>, value: T) -> Record<T> {

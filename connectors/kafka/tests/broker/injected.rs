@@ -5,11 +5,11 @@ use rdkafka::{
     mocking::MockCluster,
     types::{RDKafkaApiKey as Api, RDKafkaRespErr as Answer},
 };
-use stormglass::{OpaqueSpout, Result, Sink};
+use stormglass::{Cut, OpaqueSpout, Opening, PartitionedSpout, Result, Semantics, Sink};
 use stormglass_kafka::{Kafka, KafkaSink, KafkaSpout, Message, Text};
 
 use crate::{
-    assert_stops,
+    assert_stops, eventually,
     job::{Job, values},
     patiently,
 };
@@ -80,4 +80,49 @@ fn a_missing_right_or_a_refused_format_stops_the_run() {
     ] {
         assert_stops(with_error(api, answer, work), &["`t`", words]);
     }
+}
+
+/// A spout whose group is the only record of its position, with a record to commit.
+fn grouped(kafka: &Kafka) -> (KafkaSpout<Text, OpaqueSpout>, stormglass_kafka::Position) {
+    produce(kafka).unwrap();
+    let mut spout = KafkaSpout::new(kafka, "t").group("g");
+    spout.open(&Opening::new(Semantics::AtLeastOnce)).unwrap();
+    let Ok(Cut::Until(start)) = spout.cut("t/0", &Default::default()) else { panic!("no start") };
+    (spout, start)
+}
+
+#[test]
+fn a_group_that_refuses_its_only_record_stops_the_run() {
+    let refusal = with_error(
+        Api::OffsetCommit,
+        Answer::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
+        |kafka| {
+            let (mut spout, start) = grouped(kafka);
+            eventually("a commit is refused", || spout.settled("t/0", &start).err())
+        },
+    );
+    assert_stops::<()>(Err(refusal), &["consumer group", "Group authorization"]);
+}
+
+#[test]
+fn the_cutter_goes_on_while_a_commit_waits_for_its_coordinator() {
+    let cluster = MockCluster::new(2).unwrap();
+    cluster.create_topic("t", 1, 1).unwrap();
+    cluster.partition_leader("t", 0, Some(1)).unwrap();
+    cluster.coordinator(rdkafka::mocking::MockCoordinator::Group("g".into()), 2).unwrap();
+    let (mut spout, start) = grouped(&Kafka::new(cluster.bootstrap_servers()));
+    cluster.broker_down(2).unwrap();
+    let is_committing = || {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        threads
+            .flat_map(|it| std::fs::read_to_string(it.path().join("comm")))
+            .any(|name| name == "kafka commit\n")
+    };
+    let mut calls_meanwhile = 0;
+    eventually("calls return while a commit is under way", || {
+        spout.settled("t/0", &start).unwrap();
+        calls_meanwhile = if is_committing() { calls_meanwhile + 1 } else { 0 };
+        (calls_meanwhile == 20).then_some(())
+    });
+    cluster.broker_up(2).unwrap();
 }

@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, ops::Range};
 use stormglass::{Cut, Opening, PartitionedSpout, Result, Semantics, TransactionalSpout};
 
 use crate::{eventually, patiently};
-use stormglass_kafka::{Consumed, Decode, KafkaKind, KafkaSpout, Position, Text};
+use stormglass_kafka::{Consumed, KafkaKind, KafkaSpout, Position, Readable, Text};
 
 pub type Positions = BTreeMap<String, Position>;
 
-pub struct Job<F: Decode = Text, K = TransactionalSpout> {
+pub struct Job<F: Readable = Text, K = TransactionalSpout> {
     pub cutter: KafkaSpout<F, K>,
     pub reader: KafkaSpout<F, K>,
     pub positions: Positions,
@@ -17,7 +17,7 @@ pub struct Job<F: Decode = Text, K = TransactionalSpout> {
     rows: Vec<Consumed<F::Value>>,
 }
 
-impl<F: Decode, K: KafkaKind> Job<F, K> {
+impl<F: Readable, K: KafkaKind> Job<F, K> {
     pub fn new(build: impl Fn() -> KafkaSpout<F, K>) -> Result<Self> {
         Self::resume(build, &Positions::new())
     }

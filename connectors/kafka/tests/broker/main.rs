@@ -1,10 +1,15 @@
 //! Tests against a real broker: `scripts/services start kafka`. Without one they fail.
 //!
 //! `spout`, `sink` and `faults` call the traits as the runtime does, so that each can place a crash
-//! exactly. `topologies`, `lag` and `ad_campaigns` run under the runtime. Only `injected` uses
+//! exactly. The others run under the runtime. Only `injected` uses
 //! librdkafka's mock cluster.
 
 mod ad_campaigns;
+mod ad_minutes;
+mod avro;
+#[allow(dead_code, reason = "the rest is for the dashboard's own tests")]
+#[path = "../../../../examples/tests/dashboard/browser.rs"]
+mod browser;
 mod faults;
 mod injected;
 mod job;

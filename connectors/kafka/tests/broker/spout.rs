@@ -256,3 +256,24 @@ fn reads_every_compression() {
     }
     assert_eq!(values(Job::new(|| bounded(&topic)).unwrap().finish().unwrap()), sent);
 }
+
+#[test]
+fn retention_that_overtakes_a_running_reader_is_a_warning_with_the_offsets() {
+    let topic = TestTopic::new(1);
+    topic.fill(0, &numbers(0..10));
+    let mut job = Job::new(|| bounded(&topic).skip_lost(true).range_size(4)).unwrap();
+    job.step().unwrap();
+    topic.delete_before(6);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt()
+        .with_writer(std::sync::Mutex::new(log.reopen().unwrap()))
+        .finish();
+    assert_eq!(
+        values(tracing::subscriber::with_default(subscriber, || job.finish().unwrap())),
+        numbers(6..10)
+    );
+    stormglass_rig::assert_says(
+        &std::fs::read_to_string(&log).unwrap(),
+        &["WARN", "offsets 0 to 5", "deleted"],
+    );
+}

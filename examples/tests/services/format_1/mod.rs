@@ -32,7 +32,7 @@ fn load(server: &Server, expand: impl Fn(&str) -> String) {
             };
             send(server, lines(include_str!("memcached.txt")).iter().map(set).collect(), "STORED");
         }
-        Kind::Kafka => unreachable!("it is no store"),
+        Kind::Kafka | Kind::Registry => unreachable!("it is no store"),
     }
 }
 

@@ -101,6 +101,9 @@ pub trait Emit<T>: sealed::Sealed {
 
     /// Sets a gauge of this task's own. The first 64 names are kept.
     fn gauge(&mut self, name: &'static str, value: f64);
+
+    /// Counts a tuple that came too late to be in the answer, as a window does.
+    fn count_late(&mut self);
 }
 
 /// Which of a node's tasks is being built. A node's expression sees it as `task`.

@@ -29,6 +29,8 @@ enum Class {
     StdoutClosed,
     /// A failure that stops the run. It already names its node.
     Verdict,
+    /// A mistake in what the person has asked for.
+    Usage,
     /// Another process of the cluster has gone.
     PeerLost,
 }
@@ -58,7 +60,10 @@ impl Error {
 
     /// Whether a retry is pointless.
     pub fn is_permanent(&self) -> bool {
-        matches!(self.0.class, Class::Permanent | Class::StdoutClosed | Class::Verdict)
+        matches!(
+            self.0.class,
+            Class::Permanent | Class::StdoutClosed | Class::Verdict | Class::Usage
+        )
     }
 
     /// Whether a service is down.
@@ -90,6 +95,16 @@ impl Error {
     #[doc(hidden)]
     pub fn is_peer_lost(&self) -> bool {
         self.0.class == Class::PeerLost
+    }
+
+    #[doc(hidden)]
+    pub fn usage(message: impl fmt::Display) -> Self {
+        Self::new(message).classed(Class::Usage)
+    }
+
+    #[doc(hidden)]
+    pub fn is_usage(&self) -> bool {
+        self.0.class == Class::Usage
     }
 
     fn classed(mut self, class: Class) -> Self {

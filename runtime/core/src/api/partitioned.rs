@@ -6,7 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Result, Semantics,
-    api::{bolt::sealed::Sealed, metrics::Progress},
+    api::{
+        bolt::sealed::Sealed,
+        metrics::{BadInput, Progress},
+    },
 };
 
 /// A source of named partitions, each read in ranges. It serves all three semantics: the runtime
@@ -68,6 +71,8 @@ pub trait PartitionedSpout: 'static {
     const PINNED: bool = false;
     /// Whether its methods wait on a network. Its instances then get threads of their own.
     const BLOCKING: bool = false;
+    /// What its [`progress`](Self::progress) counts.
+    const UNIT: &str = "records";
 
     /// Prepares the cutter, before any input is read. This is the place to refuse an input that no
     /// longer matches its saved position. It is called again when a failed batch is replayed.
@@ -101,9 +106,9 @@ pub trait PartitionedSpout: 'static {
         None
     }
 
-    /// How many of the tuples that the last `read` gave stand for input that could not be read.
-    fn bad(&self) -> u64 {
-        0
+    /// The input that the last `read` could not read, which the run counts and reports.
+    fn bad(&mut self) -> Vec<BadInput> {
+        Vec::new()
     }
 
     /// Nothing before `position` will be read again. If there is a store, the position is in it.

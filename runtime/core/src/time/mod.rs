@@ -18,7 +18,7 @@ mod window;
 
 pub use self::{
     front::{Front, warn_of_the_future},
-    stamper::{Baton, Newest, PartitionId, Stamper, partition_id},
+    stamper::{Baton, Newest, PartitionId, Stamper, lag_for, partition_id},
     steps::{Delays, Follower, INSTANT, Phase, Step, Turn},
     watermarks::{Heard, Origin, RoundTimes, TaskTimes, Watermarks},
     window::{CalendarUnit, WindowSpec},

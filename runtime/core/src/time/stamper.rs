@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, mem, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::front::{Front, LEAP};
-use crate::api::{Maker, Stamp, Time, micros};
+use crate::api::{Disorder, Maker, Stamp, Time, micros};
 
 /// The stray times that one task logs in an attempt.
 const REPORTED_STRAYS: usize = 100;
@@ -19,6 +19,18 @@ pub type Newest = BTreeMap<PartitionId, Front>;
 /// The same in every run, so that times can be stored under it.
 pub fn partition_id(spout: &str, partition: &str) -> PartitionId {
     xxhash_rust::xxh3::xxh3_64(format!("{spout}/{partition}").as_bytes())
+}
+
+#[inline]
+fn distance(later: Time, earlier: Time) -> i64 {
+    later.as_micros().saturating_sub(earlier.as_micros())
+}
+
+/// The least lag with which no tuple of this disorder is late.
+pub fn lag_for(Disorder { behind, behind_strays, nearest_stray }: Disorder) -> Duration {
+    // A stray that such a lag reaches would carry time along.
+    let reaches = nearest_stray.is_some_and(|ahead| ahead <= behind.saturating_add(micros(LEAP)));
+    Duration::from_micros(if reaches { behind.max(behind_strays) } else { behind }.unsigned_abs())
 }
 
 /// What the next task that stamps a partition must know of it.
@@ -41,14 +53,17 @@ pub struct Stamper {
     front: Front,
     /// The positions of the leaps that are not confirmed.
     leaps: Vec<(PartitionId, Time, u64)>,
+    /// All, and those that are not yet counted.
     strays: usize,
+    new_strays: u64,
+    pub disorder: Disorder,
 }
 
 impl Stamper {
     pub fn new(lag: Duration, newest: Newest) -> Self {
-        let (heard, current, front, leaps, strays) = Default::default();
+        let (heard, current, front, leaps, strays, disorder) = Default::default();
         let (lag, reach) = (micros(lag), micros(lag + LEAP));
-        Self { lag, reach, newest, heard, current, front, leaps, strays }
+        Self { lag, reach, newest, heard, current, front, leaps, strays, new_strays: 0, disorder }
     }
 
     #[inline]
@@ -64,14 +79,24 @@ impl Stamper {
         } else if !stamp.is_replay() {
             newest = self.leap(stamp, maker, time);
         }
+        if !stamp.is_replay() {
+            self.disorder.behind = self.disorder.behind.max(distance(newest, time));
+            if let Some(stray) = self.front.stray {
+                self.disorder.behind_strays =
+                    self.disorder.behind_strays.max(distance(stray, time));
+            }
+        }
         let watermark = Time::from_micros(newest.as_micros().saturating_sub(self.lag));
         (stamp.time, stamp.watermark) = (time, stamp.watermark.min(watermark));
     }
 
     #[cold]
     fn leap(&mut self, stamp: &Stamp, maker: &Maker, time: Time) -> Time {
+        let reached = self.front.newest.max(time);
         let before = self.front.take(time, Duration::from_micros(self.reach.unsigned_abs()), |stray| {
             self.strays += 1;
+self.new_strays += 1;
+self.disorder.add(Disorder { nearest_stray: Some(distance(stray, reached)), ..Disorder::default() });
             if self.strays > REPORTED_STRAYS {
                 return;
             }
@@ -81,9 +106,16 @@ impl Stamper {
             let place = maker.place(position).map_or(String::new(), |place| format!(" {word} {place}"));
             tracing::warn!("the time {stray}{place} is followed by {time}, so event time does not go on to it");
         });
+        // With a longer lag, a leap would count at once.
+        let furthest = self.front.leaps.last().map_or(0, |&leap| distance(leap, time));
+        self.disorder.behind = self.disorder.behind.max(furthest);
         self.leaps.push((stamp.partition, time, stamp.position));
         self.leaps.retain(|it| it.0 != stamp.partition || self.front.leaps.contains(&it.1));
         before
+    }
+
+    pub fn take_strays(&mut self) -> u64 {
+        mem::take(&mut self.new_strays)
     }
 
     fn switch_to(&mut self, partition: PartitionId) {

@@ -6,6 +6,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,11 +17,13 @@ use super::{
     stamper::{Newest, PartitionId},
     steps::{Delays, Follower, Input, Phase, Step, Steps, Turn},
 };
-use crate::api::Time;
+use crate::api::{PartitionTime, Time};
 
 /// A partition waits if the slowest will not have caught up with it in this many rounds.
 const ROUNDS_AHEAD: u32 = 4;
 
+/// The partitions of a node that are shown, at either end.
+const SHOWN: usize = 32;
 /// Stands for all partitions that are gone.
 const GONE: PartitionId = PartitionId::MAX;
 
@@ -44,6 +47,8 @@ pub struct Origin {
     pub listening_since: Option<Time>,
     /// How far each partition has lately got in a round.
     pub paces: BTreeMap<PartitionId, Duration>,
+    /// The partitions that may have more, and whether each is idle.
+    pub live: Vec<(PartitionId, bool)>,
 }
 
 /// What one task says of time, at the end of a round.
@@ -51,6 +56,8 @@ pub struct Origin {
 pub struct TaskTimes {
     /// For a source: the partitions that may have more.
     pub open: Vec<PartitionId>,
+    /// The names of those that are new.
+    pub names: Vec<(PartitionId, Arc<str>)>,
     /// Those that have no more in this run, but may in the next.
     pub paused: Vec<PartitionId>,
     /// Those that have more to read right now.
@@ -86,6 +93,7 @@ impl RoundTimes {
     pub fn add(&mut self, node: usize, task: TaskTimes) {
         let all = self.0.entry(node).or_default();
         all.open.extend(task.open);
+        all.names.extend(task.names);
         all.paused.extend(task.paused);
         all.busy.extend(task.busy);
         all.gone.extend(task.gone);
@@ -132,6 +140,7 @@ fn watermark<'a>(origins: impl Iterator<Item = &'a Standing> + Clone) -> Option<
 
 pub struct Watermarks {
     origins: Vec<Origin>,
+    names: BTreeMap<PartitionId, Arc<str>>,
     /// Where the origins stood after each of these rounds. The first is safe to use.
     history: VecDeque<(u64, Standings)>,
     steps: Steps,
@@ -155,9 +164,9 @@ impl Watermarks {
         };
         let history = [(0, origins.iter().map(|it| (it.node, unknown(it))).collect())].into();
         let inputs = vec![Input { watermark: Time::MIN, newest: [Time::MIN; 2] }; followers.len()];
-        let (ahead, waiting, fell_short) = Default::default();
+        let (names, ahead, waiting, fell_short) = Default::default();
         let (steps, clock) = (Steps::new(followers), Time::MIN);
-        Self { origins, history, steps, inputs, ahead, waiting, fell_short, clock }
+        Self { origins, names, history, steps, inputs, ahead, waiting, fell_short, clock }
     }
 
     /// Takes in the round `txid`, which ended at `now`. Gives, by origin, what is safe to store.
@@ -167,6 +176,10 @@ impl Watermarks {
         now: Time,
         round: &RoundTimes,
     ) -> BTreeMap<usize, (Newest, Heard)> {
+        for times in round.0.values().filter(|_| !self.origins.is_empty()) {
+            self.names.extend(times.names.iter().cloned());
+            times.gone.iter().for_each(|partition| drop(self.names.remove(partition)));
+        }
         let standings = self.origins.iter_mut();
         let standings = standings.map(|it| (it.node, it.advance(now, round, &self.waiting)));
         let standings: Standings = standings.collect();
@@ -222,11 +235,33 @@ impl Watermarks {
             .collect()
     }
 
-    /// For each state that has a watermark: its node, and how far that is behind `now`.
-    pub fn lags(&self, now: Time) -> impl Iterator<Item = (usize, Duration)> {
+    /// The node of each state that has a watermark, with that.
+    pub fn of_states(&self) -> impl Iterator<Item = (usize, Time)> {
         let states = self.steps.followers.iter().zip(&self.inputs);
-        let known = states.filter(|(_, input)| input.watermark > Time::MIN);
-        known.map(move |(state, input)| (state.node, now.since(input.watermark)))
+        states.map(|(state, input)| (state.node, input.watermark)).filter(|it| it.1 > Time::MIN)
+    }
+
+    /// Each node with `#[event_time]`, with its partitions from the slowest that is not idle.
+    pub fn of_partitions(&self) -> impl Iterator<Item = (usize, Vec<PartitionTime>)> {
+        self.origins.iter().filter(|origin| !origin.behind_state).map(|origin| {
+            let newest =
+                |id| origin.newest.get(id).map(|front| front.newest).filter(|it| *it > Time::MIN);
+            let mut live =
+                Vec::from_iter(origin.live.iter().map(|(id, is_idle)| (*is_idle, newest(id), id)));
+            live.sort_unstable();
+            if live.len() > 2 * SHOWN {
+                live.drain(SHOWN..live.len() - SHOWN);
+            }
+            let shown = live.into_iter().map(|(is_idle, newest, id)| PartitionTime {
+                name: self.names.get(id).map_or_else(String::new, |name| name.to_string()),
+                watermark: newest.map(|time| time - origin.lag),
+                leap: origin.newest.get(id).and_then(|front| {
+                    front.leaps.last().copied().max(front.stray).filter(|it| *it > front.newest)
+                }),
+                is_idle,
+            });
+            (origin.node, shown.collect())
+        })
     }
 
     /// For the next barrier: the steps by rank, and the partitions that are to wait.
@@ -293,6 +328,7 @@ impl Origin {
                 own.newest.keys().chain(waiting.iter().filter(|it| self.newest.contains_key(it)));
             self.heard.extend(heard.filter(|_| self.idle.is_some()).map(|&it| (it, now)));
         }
+        self.live.clear();
         let (mut slowest, mut silence) = (None::<Time>, None::<Duration>);
         let spouts = self.spouts.iter().filter_map(|spout| round.get(spout));
         for partition in spouts.clone().flat_map(|spout| &spout.gone) {
@@ -311,6 +347,7 @@ impl Origin {
                 Some(now.since(if is_open { heard.max(listening_since) } else { heard }))
                     .filter(|it| *it >= idle)
             });
+            self.live.push((partition, silent_for.is_some()));
             let front = self.newest.get_mut(&partition);
             if let Some(silent_for) = silent_for {
                 // The clock does not carry time on in a pause: the next run may bring the rest of a window.

@@ -44,10 +44,12 @@ counters! {
     replayed,
     /// For a spout, the tuples that ran out of retries.
     dead_letters,
-    /// For a spout, the rows or lines that it could not read.
+    /// The input that a spout could not read, or the `BadRow`s on a bolt's stream `Bad`.
     bad,
-    /// For a windowed state, the tuples that were late.
+    /// For a window or a table join, the tuples that were late.
     late,
+    /// For a node with `#[event_time]`, the tuples whose time was far ahead of those around them.
+    stray,
     /// For a state, once the run has ended: the tuples that wait in the store for their turn.
     waiting,
     /// For a state, once a run without a store has ended: the keys whose timers have not fired.

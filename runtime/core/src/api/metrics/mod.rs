@@ -2,12 +2,13 @@
 
 mod counters;
 mod histogram;
+mod losses;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{counters::Counters, histogram::Histogram};
+pub use self::{counters::Counters, histogram::Histogram, losses::*};
 use crate::{Failure, Time};
 
 /// The most metrics of its own that one task keeps, and the most failures.
@@ -24,6 +25,8 @@ pub struct Metrics {
     pub edges: Vec<EdgeMetrics>,
     /// In a cluster, only process 0 has them.
     pub commits: Commits,
+    /// The tuples that were bad, late or stray, by node.
+    pub losses: Vec<Loss>,
 }
 
 /// The figures of a node.
@@ -44,6 +47,24 @@ pub struct NodeMetrics {
     pub queued: u64,
     /// For a state with event time, how far its watermark is behind the clock.
     pub watermark_lag: Option<Duration>,
+    /// That watermark, which may be ahead of the clock.
+    pub watermark: Option<Time>,
+    /// For a node with `#[event_time]`: its partitions, slowest first. Of more than 64, those at either end.
+    pub partitions: Vec<PartitionTime>,
+}
+
+/// How far event time has got in a partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartitionTime {
+    /// As its spout names it. It is empty if the spout has no partitions.
+    pub name: String,
+    /// `None` until its first times agree.
+    pub watermark: Option<Time>,
+    /// A time far ahead of the rest, which event time has not gone on to.
+    pub leap: Option<Time>,
+    /// Whether it has been silent for `idle`, and so holds nothing back.
+    pub is_idle: bool,
 }
 
 /// The figures of a task, or the sum of several.
@@ -70,6 +91,9 @@ pub struct TaskMetrics {
     pub gauges: BTreeMap<String, f64>,
     /// The ten latest kinds of failure, oldest first.
     pub failures: Vec<RecentFailure>,
+    /// What was wrong with its bad input.
+    pub bad_inputs: BadInputs,
+    pub(crate) disorder: Disorder,
     /// By output: the tuples that it has sent, and how many of them are unfinished.
     pub(crate) outputs: Vec<(u64, u64)>,
 }
@@ -86,7 +110,7 @@ pub struct RecentFailure {
     pub at: Time,
 }
 
-/// How far a source has got, in a unit of its own: bytes of a file, or offsets of a topic.
+/// How far a source has got, in its [`UNIT`](crate::PartitionedSpout::UNIT).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     /// What lies before the position.
@@ -131,6 +155,18 @@ impl Metrics {
         self.nodes.iter().find(|node| node.name == name)
     }
 
+    /// Whether more than half of the input was bad or late, so that the answer cannot be trusted. It goes
+    /// by the node with the greatest share of each.
+    pub fn has_lost_most(&self) -> bool {
+        let kept = |is_kind: fn(&LossKind) -> bool| {
+            let losses = self.losses.iter().filter(|loss| is_kind(&loss.kind));
+            losses.map(|loss| 1.0 - loss.count as f64 / loss.of as f64).fold(1.0, f64::min)
+        };
+        kept(|kind| matches!(kind, LossKind::Bad { .. }))
+            * kept(|kind| matches!(kind, LossKind::Late { .. }))
+            < 0.5
+    }
+
     /// The sum of all sources that know their progress.
     pub fn progress(&self) -> Option<Progress> {
         self.nodes.iter().filter_map(|node| node.total.progress).reduce(Progress::plus)
@@ -153,6 +189,8 @@ impl TaskMetrics {
         self.pending += other.pending;
         self.execute += &other.execute;
         self.complete += &other.complete;
+        self.bad_inputs.add(&other.bad_inputs);
+        self.disorder.add(other.disorder);
         self.progress = self.progress.into_iter().chain(other.progress).reduce(Progress::plus);
         for (name, count) in &other.counts {
             *self.counts.entry(name.clone()).or_default() += count;

@@ -223,11 +223,8 @@ impl Coordinator {
         let took = self.status.elapsed().saturating_sub(began);
         shown.commits.duration.record(took, 1);
         (shown.commits.txid, shown.commits.at) = (txid, Some(now));
-        shown.watermark_lags = vec![None; job.plan.nodes.len()];
-        schedule
-            .watermarks
-            .lags(now)
-            .for_each(|(node, lag)| shown.watermark_lags[node] = Some(lag));
+        shown.watermarks = schedule.watermarks.of_states().collect();
+        shown.partitions = schedule.watermarks.of_partitions().collect();
         for batch in batches {
             let to = job.layout.stages[batch.key.node].tasks.start + batch.key.index as u32;
             self.post.tell(to, ToTask::Notice(Notice::Publish(batch)));

@@ -57,15 +57,25 @@ impl Monitor {
     ///
     /// # Errors
     ///
-    /// If there is no such state, if this process does not have the store open, or if the store fails.
+    /// If there is no such state, if the text is no key of it, if this process does not have the store
+    /// open, or if the store fails.
     pub fn look_up(&self, state: &str, key: &str) -> Result<Option<Entry>> {
-        let nodes = &self.status.job.plan.nodes;
-        let node = nodes.iter().position(|node| node.spec.name == state && node.state().is_some());
-        let node = node.ok_or_else(|| Error::permanent(format!("there is no state `{state}`")))?;
+        let mut nodes = self.status.job.plan.nodes.iter().enumerate();
+        let found = nodes.find_map(|(index, node)| {
+            Some((index, node.state().filter(|_| node.spec.name == state)?))
+        });
+        let (node, role) =
+            found.ok_or_else(|| Error::permanent(format!("there is no state `{state}`")))?;
+        let key = (role.spell_key)(key).map_err(|_| {
+            Error::usage(format_args!(
+                "{key:?} is not a valid key: those of `{state}` are {}",
+                role.key
+            ))
+        })?;
         let ledger = self.ledger.get().and_then(Weak::upgrade).map(SharedLedger);
         let ledger =
             ledger.ok_or_else(|| Error::unavailable("ask process 0, once the job has started"))?;
-        ledger.lock().get(node, key.into())
+        ledger.lock().get(node, key)
     }
 }
 

@@ -39,6 +39,10 @@ pub struct NodeOutline {
     pub guarantee: Option<String>,
     /// For a state, the shape of its key, such as `text` or `(u64, bool)`.
     pub key: Option<String>,
+    /// For a spout, what its progress counts, such as `bytes`.
+    pub unit: Option<&'static str>,
+    /// Whether senders combine its tuples, so that its edges carry fewer than they emit.
+    pub combines: bool,
     /// Its tasks, and then its cutter if it has one.
     pub tasks: Vec<TaskOutline>,
 }
@@ -78,6 +82,8 @@ impl Outline {
             type_name: node.types.node.clone(),
             guarantee: guarantee(job, index),
             key: node.state().map(|state| state.key.clone()),
+            unit: node.spout().map(|spout| spout.unit),
+            combines: node.state().is_some_and(|state| state.combines),
             tasks: (layout.stages[index].tasks.clone().chain(layout.cutter_of(index)))
                 .map(|id| TaskOutline { label: layout.label(id), process: layout.host_of(id) })
                 .collect(),

@@ -110,7 +110,7 @@ impl Job {
     pub fn new(plan: Arc<Plan>, choices: Choices) -> Result<Self> {
         let Choices { workers, processes, batch, has_store, durable, finishes, mut sizes, chaos } =
             choices;
-        plan.misfit.clone().map_or(Ok(()), Err)?;
+        plan.misfit.as_ref().map_or(Ok(()), |misfit| Err(Error::usage(misfit)))?;
         let settings = plan.settings;
         let batch = batch.or(settings.batch);
         within("workers", Some(workers), 1..=MAX_WORKERS)?;
@@ -239,7 +239,7 @@ fn check(node: &Node) -> Result<()> {
             duration("window", Some(length))?;
             let human = |duration| humantime::format_duration(duration);
             if every > length {
-                return Err(Error::permanent(format_args!(
+                return Err(Error::usage(format_args!(
                     "windows of {} every {} would leave tuples out; make `every` no longer than the window",
                     human(length),
                     human(every)
@@ -247,7 +247,7 @@ fn check(node: &Node) -> Result<()> {
             }
             duration("every", Some(every))?;
             if length > every * MAX_OVERLAP {
-                return Err(Error::permanent(format_args!(
+                return Err(Error::usage(format_args!(
                     "windows of {} every {} would put each tuple in more than {MAX_OVERLAP} of them; make `every` longer",
                     human(length),
                     human(every)
@@ -268,7 +268,7 @@ fn check_pairs(plan: &Plan, layout: &Layout) -> Result<()> {
     for edge in plan.edges {
         let [from, to] = [edge.from, edge.to].map(|node| layout.stages[node].tasks.len());
         if from * to > MAX_PAIRS {
-            return Err(Error::permanent(format_args!(
+            return Err(Error::usage(format_args!(
                 "`{}` links {from} tasks to {to}; the most is {MAX_PAIRS} pairs, so lower a `#[parallelism]`",
                 edge.label
             )));
@@ -283,12 +283,11 @@ fn within<T: PartialOrd + Display>(
     range: RangeInclusive<T>,
 ) -> Result<()> {
     match value {
-        Some(value) if value < *range.start() => Err(Error::permanent(format_args!(
-            "`{name}` is {value}; the least is {}",
-            range.start()
-        ))),
+        Some(value) if value < *range.start() => {
+            Err(Error::usage(format_args!("`{name}` is {value}; the least is {}", range.start())))
+        }
         Some(value) if value > *range.end() => {
-            Err(Error::permanent(format_args!("`{name}` is {value}; the most is {}", range.end())))
+            Err(Error::usage(format_args!("`{name}` is {value}; the most is {}", range.end())))
         }
         _ => Ok(()),
     }
@@ -296,7 +295,7 @@ fn within<T: PartialOrd + Display>(
 
 pub fn duration(name: &str, value: Option<Duration>) -> Result<()> {
     match value.filter(|value| !DURATIONS.contains(value)) {
-        Some(value) => Err(Error::permanent(format_args!(
+        Some(value) => Err(Error::usage(format_args!(
             "`{name}` is {}; it must be from 1ms to 100 years",
             humantime::format_duration(value)
         ))),

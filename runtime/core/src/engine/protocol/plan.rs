@@ -169,12 +169,18 @@ pub struct SpoutRole {
     pub pinned: bool,
     pub blocking: bool,
     pub partitioned: bool,
+    /// Of its progress.
+    pub unit: &'static str,
     pub output: TypeId,
 }
 
 pub struct StateRole {
     pub kind: Kind,
     pub key: String,
+    /// Spells a key as the store does, if the text is one.
+    pub spell_key: fn(&str) -> Result<String>,
+    /// Whether senders may combine its tuples.
+    pub combines: bool,
     /// False for an aggregate without windows.
     pub has_timers: bool,
     /// Whether its result depends on the order of its tuples, and whether they wait for their turn.

@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use crate::api::{Counters, Custom, Histogram, Progress, RecentFailure, TaskMetrics, remember};
+use crate::api::{
+    BadInputs, Counters, Custom, Disorder, Histogram, Progress, RecentFailure, TaskMetrics,
+    remember,
+};
 
 /// The time since some start. A simulation's stands still.
 pub type Stopwatch = fn() -> Duration;
@@ -24,6 +27,8 @@ pub struct Tally {
     pub complete: Histogram,
     pub failures: Vec<RecentFailure>,
     pub custom: Custom,
+    pub bad_inputs: BadInputs,
+    pub disorder: Disorder,
     pub progress: Option<Progress>,
 }
 
@@ -75,6 +80,8 @@ impl Meter {
         }
         tally.failures.drain(..).for_each(|recent| remember(&mut figures.failures, recent));
         tally.custom.move_to(custom);
+        figures.bad_inputs.add(&mem::take(&mut tally.bad_inputs));
+        figures.disorder.add(tally.disorder);
         for (port, (sent, unfinished)) in outputs.enumerate() {
             figures.outputs.resize(figures.outputs.len().max(port + 1), (0, 0));
             figures.outputs[port] = (figures.outputs[port].0 + sent, unfinished);

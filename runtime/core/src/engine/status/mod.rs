@@ -1,8 +1,10 @@
 //! What a run shows to the program around it.
 
+mod losses;
 mod meter;
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
@@ -10,8 +12,8 @@ use std::{
 
 pub use self::meter::{Activity, Entry, Meter, Stopwatch, Tally};
 use crate::api::{
-    Commits, Counters, EdgeMetrics, Failure, Metrics, NodeMetrics, RecentFailure, Result,
-    TaskMetrics, Time,
+    Commits, Counters, EdgeMetrics, Failure, Metrics, NodeMetrics, PartitionTime, RecentFailure,
+    Result, TaskMetrics, Time,
 };
 use crate::engine::protocol::{Job, TaskId};
 
@@ -30,7 +32,8 @@ pub struct Status {
 pub struct Committing {
     pub commits: Commits,
     /// By node.
-    pub watermark_lags: Vec<Option<Duration>>,
+    pub watermarks: BTreeMap<usize, Time>,
+    pub partitions: BTreeMap<usize, Vec<PartitionTime>>,
 }
 
 impl Status {
@@ -74,8 +77,21 @@ impl Status {
             let tasks: Vec<_> = layout.stages[node].tasks.clone().map(read).collect();
             let (cutter, mut total) = (layout.cutter_of(node).map(read), TaskMetrics::default());
             tasks.iter().chain(&cutter).for_each(|task| total.add(task));
-            let watermark_lag = committing.watermark_lags.get(node).copied().flatten();
-            NodeMetrics { name, is_spout, tasks, cutter, total, queued: 0, watermark_lag }
+            let watermark = committing.watermarks.get(&node).copied();
+            let watermark_lag =
+                committing.commits.at.zip(watermark).map(|(now, watermark)| now.since(watermark));
+            let partitions = committing.partitions.get(&node).cloned().unwrap_or_default();
+            NodeMetrics {
+                name,
+                is_spout,
+                tasks,
+                cutter,
+                total,
+                queued: 0,
+                watermark_lag,
+                watermark,
+                partitions,
+            }
         });
         let mut nodes: Vec<_> = nodes.collect();
         let edges = self.job.plan.edges.iter().zip(&layout.links).map(|(edge, link)| {
@@ -86,7 +102,13 @@ impl Status {
             nodes[link.to].queued += queued;
             EdgeMetrics { label: edge.label, sent, queued }
         });
-        Metrics { edges: edges.collect(), nodes, commits: committing.commits.clone() }
+        let edges = edges.collect();
+        Metrics {
+            edges,
+            losses: losses::of(&self.job.plan, &nodes),
+            nodes,
+            commits: committing.commits.clone(),
+        }
     }
 
     pub fn figures_of(&self, process: usize) -> Vec<(TaskId, TaskMetrics)> {

@@ -5,8 +5,8 @@ use std::{mem, rc::Rc, sync::Arc};
 use super::ports::Ports;
 use crate::acker::{Acks, Anchors, Event};
 use crate::api::{
-    Anchor, Cause, Claims, Counters, Error, Failure, Held, Holdings, Maker, RecentFailure, Release,
-    Root, Semantics, Stamp, Time, guard, remember, rethrow,
+    Anchor, BadInput, Cause, Claims, Counters, Error, Failure, Held, Holdings, Maker,
+    RecentFailure, Release, Root, Semantics, Stamp, Time, guard, remember, rethrow,
 };
 use crate::engine::protocol::{
     Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask, Trace,
@@ -225,6 +225,11 @@ impl Context {
             &mut self.tally.failures,
             RecentFailure { failure: failure.clone(), count, at: self.now },
         );
+    }
+
+    pub fn count_bad(&mut self, input: BadInput) {
+        self.counters.bad += 1;
+        self.tally.bad_inputs.note(input);
     }
 
     /// Counts a root of a spout as done.

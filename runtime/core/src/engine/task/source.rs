@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::{
-    Custom, Cut, Error, Failure, Next, Opening, PartitionedSpout, Progress, Result, Spout,
-    SpoutOutput, Task, Time,
+    BadInput, Custom, Cut, Error, Failure, Next, Opening, PartitionedSpout, Progress, Result,
+    Spout, SpoutOutput, Task, Time,
 };
 use crate::engine::protocol::{Make, Position, Slice};
 
@@ -128,7 +128,7 @@ pub trait Ranges {
     fn cut(&mut self, partition: &str, from: &Value) -> Result<Cut<Position>>;
     fn settled(&mut self, partition: &str, position: &Value) -> Result<()>;
     fn lines(&self, lines: &mut Vec<u64>) -> Option<Arc<str>>;
-    fn bad(&self) -> u64;
+    fn bad(&mut self) -> Vec<BadInput>;
     fn drains_on_stop(&mut self) -> bool;
     fn progress(&mut self, partition: &str, position: &Value) -> Option<Progress>;
     fn fingerprint(&mut self) -> Result<String>;
@@ -204,7 +204,7 @@ impl<S: PartitionedSpout> Ranges for Partitioned<S> {
         self.0.lines(lines)
     }
 
-    fn bad(&self) -> u64 {
+    fn bad(&mut self) -> Vec<BadInput> {
         self.0.bad()
     }
 

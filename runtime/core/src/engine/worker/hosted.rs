@@ -133,6 +133,8 @@ impl Hosted {
         let (activity, since) = self.between;
         let spent = |on| if activity == on { began.saturating_sub(since) } else { Duration::ZERO };
         let times = [ended.saturating_sub(began), spent(Activity::Busy), spent(Activity::Blocked)];
+        cx.counters.stray += cx.stamper.take_strays();
+        cx.tally.disorder = cx.stamper.disorder;
         let entry = Entry {
             counters: &mut cx.counters,
             tally: &mut cx.tally,

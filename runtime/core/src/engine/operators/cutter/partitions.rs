@@ -42,12 +42,14 @@ pub struct Partitions {
     /// Those that have ended for good, and the places in `all` of those that are forgotten.
     pub gone: Vec<usize>,
     free: Vec<usize>,
+    /// Those that are listed and not yet reported.
+    new: Vec<(PartitionId, Arc<str>)>,
 }
 
 impl Partitions {
     pub fn new(spout: &'static str, saved: Positions) -> Self {
-        let (all, by_name, ready, resting, gone, free) = Default::default();
-        Self { spout, saved, all, by_name, ready, resting, gone, free }
+        let (all, by_name, ready, resting, gone, free, new) = Default::default();
+        Self { spout, saved, all, by_name, ready, resting, gone, free, new }
     }
 
     pub fn index_of(&mut self, name: &str) -> usize {
@@ -94,6 +96,7 @@ impl Partitions {
             let index = self.index_of(name);
             if !std::mem::replace(&mut self.all[index].listed, true) {
                 self.ready.push_back(index);
+                self.new.push((self.all[index].id, self.all[index].name.clone()));
             }
         }
     }
@@ -120,7 +123,8 @@ impl Partitions {
     }
 
     /// Says which may have more. A spout that has none yet stands for one of which nothing is known.
-    pub fn report(&self, pauses: bool, is_exhausted: bool, times: &mut TaskTimes) {
+    pub fn report(&mut self, pauses: bool, is_exhausted: bool, times: &mut TaskTimes) {
+        times.names.append(&mut self.new);
         let listed = self.all.iter().filter(|it| it.listed);
         times.open.extend(listed.clone().filter(|it| !it.exhausted).map(|it| it.id));
         times.busy.extend(listed.clone().filter(|it| it.streak > 0).map(|it| it.id));

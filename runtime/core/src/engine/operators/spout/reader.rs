@@ -53,7 +53,7 @@ impl ReaderTask {
         }
         if slice.replay.is_none() {
             cx.counters.emitted += count as u64;
-            cx.counters.bad += self.source.bad();
+            self.source.bad().into_iter().for_each(|input| cx.count_bad(input));
         }
         while let left @ 1.. = self.feed.count() {
             cx.anchors.place = era + (count - left) as u64;

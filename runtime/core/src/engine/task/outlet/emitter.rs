@@ -81,6 +81,10 @@ impl<M: Mode, T, O: Outlet<T>> Emit<T> for Emitter<'_, M, O> {
         self.cx.tally.custom.gauge(name, value);
     }
 
+    fn count_late(&mut self) {
+        self.cx.counters.late += 1;
+    }
+
     fn random(&mut self) -> u64 {
         self.cx.rng.u64(..)
     }
