@@ -112,6 +112,14 @@ pub const COMPARISON: &[Case] = &[
 
 pub const OTHERS: &[Case] = &[
     Case { name: "cluster", kind: Kind::Pair(CLUSTER, TIMELY_CLUSTER) },
+    Case { name: "secret", kind: Kind::Pair(SECRET_CLUSTER, CLUSTER) },
+    Case {
+        name: "secret-keys",
+        kind: Kind::Pair(
+            Program { workload: Even, ..SECRET_CLUSTER },
+            Program { workload: Even, ..CLUSTER },
+        ),
+    },
     Case { name: "metrics", kind: Kind::Pair(SCRAPED, UNSCRAPED) },
     Case { name: "windows", kind: Kind::Pair(STORED_WINDOWS, HAND_WINDOWS) },
     Case { name: "windows-duckdb", kind: Kind::Pair(STORED_WINDOWS, DUCKDB_WINDOWS) },

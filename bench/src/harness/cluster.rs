@@ -10,7 +10,7 @@ use anyhow::Result;
 use stormglass_rig::free_port;
 
 use crate::process::{self, Usage};
-use crate::programs::HOSTS;
+use crate::programs::{HOSTS, SECRET};
 
 /// Gives the longer time and the higher peak, and leaves what both print in `output`.
 pub fn run_two(command: &Command, output: &Path) -> Result<Usage> {
@@ -18,7 +18,16 @@ pub fn run_two(command: &Command, output: &Path) -> Result<Usage> {
     let second_output = output.with_extension("second");
     let run = |process: &str, output: &Path| {
         let mut member = Command::new(command.get_program());
-        member.args(command.get_args()).args([HOSTS, &hosts, "--process", process]);
+        member.env(
+            "STORMGLASS_SECRET",
+            if command.get_args().any(|word| word == SECRET) { SECRET } else { "" },
+        );
+        member.args(command.get_args().filter(|word| *word != SECRET)).args([
+            HOSTS,
+            &hosts,
+            "--process",
+            process,
+        ]);
         process::run(member.stdout(File::create(output)?))
     };
     let (first, second) = thread::scope(|scope| {

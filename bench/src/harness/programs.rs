@@ -73,6 +73,9 @@ pub const STATE: &str = "{state}";
 /// A command line that ends so runs as two processes, on loopback.
 pub const HOSTS: &str = "--hosts";
 
+/// In the command line of a cluster, stands for a secret in its environment.
+pub const SECRET: &str = "{secret}";
+
 /// A command line that ends so gets an address, and a scrape each second.
 pub const DASHBOARD: &str = "--dashboard";
 
@@ -102,6 +105,8 @@ pub const WORD_COUNTS: &[Program] = &[AT_MOST_ONCE, AT_LEAST_ONCE, EXACTLY_ONCE]
 pub const TIMELY: Program = words("timely", Home::Bench, "timely_jobs {job} --workers 2");
 pub const CLUSTER: Program =
     words("two processes", Home::Examples, "word_count --workers 1 --hosts");
+pub const SECRET_CLUSTER: Program =
+    words("with a secret", Home::Examples, "word_count --workers 1 {secret} --hosts");
 pub const TIMELY_CLUSTER: Program =
     words("timely, two processes", Home::Bench, "timely_jobs {job} --workers 1 --hosts");
 pub const SCRAPED: Program = words("scraped", Home::Examples, "word_count --workers 2 --dashboard");

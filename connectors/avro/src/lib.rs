@@ -5,6 +5,8 @@
 
 mod reading;
 mod registry;
+#[cfg(test)]
+mod tests;
 mod writing;
 
 use std::{

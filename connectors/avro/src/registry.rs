@@ -6,12 +6,12 @@ use apache_avro::{
     Schema,
     schema::{Name, ResolvedSchema},
 };
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
 use stormglass_core::{Error, Result};
-use stormglass_kit::{
-    redact,
-    server::{CONNECT_TIMEOUT, IO_TIMEOUT, check_escapes, once_reached},
+use stormglass_kit::server::{
+    CONNECT_TIMEOUT, IO_TIMEOUT, name_of, once_reached, password_from_environment,
 };
 use ureq::{
     Agent,
@@ -19,6 +19,7 @@ use ureq::{
     tls::{RootCerts, TlsConfig, TlsProvider},
 };
 
+const EXAMPLE: &str = "http://localhost:8081";
 /// The schemas that one refers to, directly or not.
 const MAX_REFERENCES: usize = 256;
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -27,6 +28,7 @@ const UNKNOWN: [u32; 3] = [40401, 40402, 40403];
 
 pub(crate) struct Registry {
     url: String,
+    authorization: Option<String>,
     /// The URL without its password.
     name: String,
     agent: Agent,
@@ -92,13 +94,25 @@ impl Registered {
 
 impl Registry {
     pub fn new(url: &str) -> Result<Self> {
-        let name = format!("the schema registry at {}", redact(url));
-        check_escapes(url).map_err(|error| Error::permanent(error).context(&name))?;
+        let name = format!(
+            "the schema registry at {}",
+            name_of(url, EXAMPLE).map_err(|error| error.context("the schema registry"))?
+        );
         if !url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https"))) {
-            return Err(Error::permanent(format_args!(
-                "{name}: give a URL such as http://localhost:8081"
-            )));
+            return Err(Error::permanent(format_args!("{name}: give a URL such as {EXAMPLE}")));
         }
+        let (scheme, rest) = url.trim_end_matches('/').split_once("://").unwrap_or_default();
+        let (login, place) =
+            rest.split_once('@').map_or((None, rest), |(login, place)| (Some(login), place));
+        let authorization = login.map(|login| {
+            let mut login = Vec::from_iter(percent_decode_str(login));
+            if !login.contains(&b':') {
+                login.extend(
+                    format!(":{}", password_from_environment(None).unwrap_or_default()).bytes(),
+                );
+            }
+            format!("Basic {}", BASE64_STANDARD.encode(login))
+        });
         let tls = TlsConfig::builder()
             .provider(TlsProvider::NativeTls)
             .root_certs(RootCerts::PlatformVerifier)
@@ -109,7 +123,7 @@ impl Registry {
             .timeout_global(Some(IO_TIMEOUT))
             .build()
             .into();
-        Ok(Self { url: url.trim_end_matches('/').into(), name, agent })
+        Ok(Self { url: format!("{scheme}://{place}"), authorization, name, agent })
     }
 
     /// The inner error says that it has no such schema, or none that can be read.
@@ -175,8 +189,11 @@ impl Registry {
     fn get(&self, path: &str) -> Result<Option<Entry>> {
         let ask = || {
             let mut answer = self
-                .agent
-                .get(format!("{}/{path}", self.url))
+                .authorization
+                .iter()
+                .fold(self.agent.get(format!("{}/{path}", self.url)), |request, login| {
+                    request.header("Authorization", login)
+                })
                 .call()
                 .map_err(Error::unavailable)?;
             let (status, body) =

@@ -57,7 +57,13 @@ fn record(fields: &Map<String, Json>, schema: &RecordSchema, all: &Registered) -
         )));
     }
     let fields = schema.fields.iter().map(|field| {
-        let json = fields.get(&field.name).or(field.default.as_ref());
+        let default = field.default.as_ref().filter(|_| !fields.contains_key(&field.name));
+        if let Some(bytes) =
+            default.and_then(|default| bytes_default(default, all.resolve(&field.schema)))
+        {
+            return Ok((field.name.clone(), bytes));
+        }
+        let json = fields.get(&field.name).or(default);
         let json = json.ok_or_else(|| Error::new("the tuple lacks it, and it has no default"));
         let value = json.and_then(|json| value(json, &field.schema, all));
         Ok((
@@ -66,6 +72,27 @@ fn record(fields: &Map<String, Json>, schema: &RecordSchema, all: &Registered) -
         ))
     });
     fields.collect::<Result<_>>().map(Avro::Record)
+}
+
+/// A schema spells such a default with one character for each byte.
+fn bytes_default(default: &Json, schema: &Schema) -> Option<Avro> {
+    let bytes: Vec<u8> =
+        default.as_str()?.chars().map(u8::try_from).collect::<Result<_, _>>().ok()?;
+    match schema {
+        Schema::Bytes => Some(Avro::Bytes(bytes)),
+        Schema::Fixed(fixed) => Some(Avro::Fixed(fixed.size, bytes)),
+        Schema::Decimal(_) => Decimal::new(bytes).ok().map(Avro::Decimal),
+        Schema::Union(union) => {
+            Some(Avro::Union(0, Box::new(bytes_default(default, union.variants().first()?)?)))
+        }
+        _ => None,
+    }
+}
+
+/// A large integer may have no float of its own.
+fn exact_float(json: &Json) -> Option<f64> {
+    let integer = json.as_number().and_then(|number| number.as_i128());
+    float(json).filter(|&wide| integer.is_none_or(|integer| wide as i128 == integer))
 }
 
 fn scalar(json: &Json, schema: &Schema) -> Option<Avro> {
@@ -83,11 +110,11 @@ fn scalar(json: &Json, schema: &Schema) -> Option<Avro> {
         Schema::Int => Avro::Int(json.as_i64()?.try_into().ok()?),
         Schema::Long => Avro::Long(json.as_i64()?),
         Schema::Float => {
-            let (wide, narrow) = float(json).map(|it| (it, it as f32))?;
+            let (wide, narrow) = exact_float(json).map(|it| (it, it as f32))?;
             (wide.is_nan() || wide == f64::from(narrow) || narrow.to_string().parse() == Ok(wide))
                 .then_some(Avro::Float(narrow))?
         }
-        Schema::Double => Avro::Double(float(json)?),
+        Schema::Double => Avro::Double(exact_float(json)?),
         Schema::String => Avro::String(json.as_str()?.into()),
         Schema::Uuid(_) => Avro::Uuid(json.as_str()?.parse().ok()?),
         Schema::Bytes => Avro::Bytes(bytes()?),

@@ -85,8 +85,8 @@ pub fn open<S: Session>(url: &str) -> Result<Box<dyn Store>> {
     Ok(Box::new(Server::<S> { name, address, claim: None, session: None }))
 }
 
-/// Refuses a password of which a parser would take a part for the host, and send it to a name server.
-pub fn check_escapes(url: &str) -> Result<()> {
+/// A parser would take part of such a password for the host, and send it to a name server.
+fn check_escapes(url: &str) -> Result<()> {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     match rest.rsplit_once('@') {
         Some((login, _)) if login.contains(['@', '/', '?', '#']) => Err(Error::new(
@@ -95,6 +95,17 @@ pub fn check_escapes(url: &str) -> Result<()> {
         )),
         _ => Ok(()),
     }
+}
+
+/// A URL without its password, for messages. Text that is no URL is refused and not shown, since
+/// nothing tells where its password is.
+pub fn name_of(url: &str, example: &str) -> Result<String> {
+    if !url.contains("://") {
+        return Err(Error::permanent(format_args!("the address is no URL, such as {example}")));
+    }
+    let name = redact(url);
+    check_escapes(url).map_err(|error| Error::permanent(error).context(&name))?;
+    Ok(name)
 }
 
 /// Refuses a URL with options. Clients ignore most options, so that `?db=2` would mean database 0.

@@ -12,7 +12,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 use serde_json::Error;
-use stormglass_core::Time;
+use stormglass_core::{Decimal, Time};
 
 /// A value that serde can read, which keeps times and decimals exact.
 #[derive(Clone, Debug, PartialEq)]
@@ -107,6 +107,12 @@ impl<'de> Deserializer<'de> for Value<'_> {
                 _ => visitor.visit_i128(number),
             },
             Self::Float(number) => visitor.visit_f64(number),
+            Self::Decimal(digits)
+                if typeid::of::<V::Value>() == typeid::of::<Decimal>()
+                    && Decimal::from_str_exact(&digits).is_err() =>
+            {
+                Err(Error::custom(format_args!("{digits} has more digits than a `Decimal` holds")))
+            }
             Self::Decimal(text) | Self::Text(text) => visitor.visit_str(&text),
             Self::Bytes(bytes) => visitor.visit_bytes(&bytes),
             // A bare number would have the unit that its digits suggest.
@@ -232,6 +238,11 @@ fn a_decimal_keeps_every_digit_both_ways() {
         assert_eq!(unscaled(text, 3, 6), Some(digits.into()));
         assert_eq!(Value::decimal(&digits.to_be_bytes(), 3), Value::Decimal(text.into()));
     }
+    assert!(
+        Value::decimal(&10_i128.pow(30).wrapping_add(1).to_be_bytes(), 18)
+            .read::<Decimal>()
+            .is_err()
+    );
     assert_eq!(Value::decimal(&[100], 0), Value::Decimal("100".into()));
     assert_eq!(
         [unscaled("0.0001", 3, 6), unscaled("-1000", 3, 6), unscaled("1e3", 0, 6)],

@@ -7,9 +7,11 @@
 use std::{
     fmt,
     fs::{self, File},
+    io::{BufRead, BufReader},
     marker::PhantomData,
     path::{Path, PathBuf},
-    time::Duration,
+    sync::LazyLock,
+    time::{Duration, SystemTime},
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,6 +28,9 @@ const SPOOL: &str = ".spool";
 const LINES: &str = "rows";
 const MADE: &str = "made";
 
+/// A spool file from before this is of another process.
+static FIRST_USE: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+
 /// Writes tuples to Parquet files, with a typed column for each field, in a folder for each UTC date:
 /// `date=2026-03-04/part-20260304T000000Z-000001.parquet`. The date is that of event time, or else of the clock.
 ///
@@ -34,8 +39,9 @@ pub struct ParquetSink<T> {
     folder: PathBuf,
     columns: Vec<Column>,
     spool: LineSink<String>,
-    /// Whether it has looked for what a crash has left half done.
+    /// Whether it has looked at what earlier instances have left.
     has_resumed: bool,
+    has_store: bool,
     tuples: PhantomData<fn(T)>,
 }
 
@@ -46,6 +52,7 @@ impl<T: Serialize + DeserializeOwned> ParquetSink<T> {
     ///
     /// If the folder cannot be created, or `T` is no struct with named fields.
     pub fn new(folder: impl AsRef<Path>) -> Result<Self> {
+        LazyLock::force(&FIRST_USE);
         let (folder, columns) = (folder.as_ref().to_owned(), columns::<T>()?);
         if columns.iter().any(|column| column.name.eq_ignore_ascii_case("date")) {
             return Err(Error::permanent(
@@ -57,6 +64,7 @@ impl<T: Serialize + DeserializeOwned> ParquetSink<T> {
             folder,
             columns,
             has_resumed: false,
+            has_store: false,
             tuples: PhantomData,
         })
     }
@@ -90,7 +98,27 @@ impl<T> ParquetSink<T> {
         error.context(format_args!("cannot write {}", self.folder.display()))
     }
 
-    fn convert_all(&mut self) -> Result<()> {
+    /// New rows join those that wait, so both must be of one type.
+    fn check_open(&self) -> Result<()> {
+        for entry in fs::read_dir(self.folder.join(SPOOL))? {
+            let (path, mut row) = (entry?.path(), String::new());
+            if path.extension().is_some_and(|it| it == "open")
+                && BufReader::new(File::open(&path)?).read_line(&mut row)? > 0
+            {
+                writing::check(&self.columns, &row)
+                    .map_err(|error| writing::of_another_type(&path, error))?;
+                if !self.has_store && fs::metadata(&path)?.modified()? < *FIRST_USE {
+                    tracing::warn!(
+                        "{} has rows of a run that did not finish, and they are kept; to start over, delete {SPOOL} too",
+                        path.display()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn convert_all(&self) -> Result<()> {
         let mut whole = Vec::new();
         for entry in fs::read_dir(self.folder.join(SPOOL))? {
             let path = entry?.path();
@@ -109,7 +137,6 @@ impl<T> ParquetSink<T> {
                 fs::remove_file(lines)?;
             }
         }
-        self.has_resumed = true;
         Ok(())
     }
 
@@ -159,7 +186,10 @@ impl<T: Serialize + DeserializeOwned + 'static> Sink for ParquetSink<T> {
 
     fn prepare(&mut self, txid: u64) -> Result<Option<Self::Prepared>> {
         if !self.has_resumed {
-            self.convert_all().map_err(|error| self.blame(error))?;
+            self.convert_all()
+                .and_then(|()| self.check_open())
+                .map_err(|error| self.blame(error))?;
+            self.has_resumed = true;
         }
         self.spool.prepare(txid)
     }
@@ -174,6 +204,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Sink for ParquetSink<T> {
     }
 
     fn disagreement(&mut self, store: &Resuming) -> Result<Option<String>> {
+        self.has_store = true;
         self.spool.disagreement(store)
     }
 }

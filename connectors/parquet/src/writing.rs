@@ -77,6 +77,13 @@ pub(crate) fn check(columns: &[Column], row: &str) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn of_another_type(lines: &Path, error: Error) -> Error {
+    error.context(format_args!(
+        "{} has rows of another type, so run the earlier program with `--finish`",
+        lines.display()
+    ))
+}
+
 /// The values of one column in a row group. Only the list of its type is used.
 #[derive(Default)]
 struct Gathered {
@@ -144,12 +151,7 @@ pub(crate) fn convert(columns: &[Column], lines: &Path, target: &Path) -> Result
         let (mut group, mut bytes) =
             (Vec::from_iter(columns.iter().map(|_| Gathered::default())), 0);
         while bytes < GROUP_BYTES && rows.read_line(&mut row)? > 0 {
-            let cells = cells(columns, &row).map_err(|error| {
-                error.context(format_args!(
-                    "{} has rows of another type; run the earlier program with `--finish`",
-                    lines.display()
-                ))
-            })?;
+            let cells = cells(columns, &row).map_err(|error| of_another_type(lines, error))?;
             group.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
             bytes += row.len();
             row.clear();

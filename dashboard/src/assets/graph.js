@@ -112,11 +112,14 @@ export function drawGraph(graph, job) {
   const routes = chains.map((chain, index) => {
     const [from, to] = [chain[0], chain.at(-1)];
     if (job.outline.edges[index].feedback) {
-      const side = (place, out) => place.across + breadth / 2 + out;
-      const far = Math.max(side(from, 60), side(to, 60));
+      // It goes round the side that has fewer nodes in its way.
+      const inTheWay = (sign) => [from, to].flatMap((end) => layers[end.layer].filter((other) => (other.across - end.across) * sign > 0)).length;
+      const sign = inTheWay(-1) < inTheWay(1) ? -1 : 1;
+      const side = (place, out) => place.across + (breadth / 2 + out) * sign;
+      const far = sign * Math.max(sign * side(from, 60), sign * side(to, 60));
       const [start, end] = [from.along + depth / 4, to.along - depth / 4];
       const d = `M${point(start, side(from, 0))}C${point(start, far)} ${point(end, far)} ${point(end, side(to, 0))}`;
-      return { d, middle: point((start + end) / 2, far - 15) };
+      return { d, middle: point((start + end) / 2, far - 15 * sign) };
     }
     const hops = chain.slice(1).map((next, hop) => {
       const [start, end] = [chain[hop].along + depth / 2, next.along - depth / 2];

@@ -148,3 +148,38 @@ fn a_failed_write_names_where_it_went() {
         assert_says(log.lines().last().unwrap(), &["error: ", place, "No space left"]);
     }
 }
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Parsed(path: std::path::PathBuf) {
+        spout lines: Lines = Lines::new(&*path)?;
+        bolt parse(line: Line) -> Row<u8> {
+            match line.parse() {
+                Ok(count) => for nth in 0..count { emit!(Row::Good(nth)); },
+                Err(error) => emit!(Row::Bad(BadRow::new(line.file(), line.number(), error, &line))),
+            }
+        }
+        bolt mend(row: BadRow) -> Row<u8> {
+            emit!(Row::Bad(row));
+        }
+
+        lines -> parse;
+        parse.Good -> _;
+        parse.Bad -> mend;
+        mend.Good -> _;
+        mend.Bad -> _;
+    }
+}
+
+#[test]
+fn a_bolts_bad_rows_are_a_share_of_the_input() {
+    let scratch = Scratch::new();
+    for (text, has_lost_most) in [("1\n1\nx\n", false), ("99\nx\nx\n", true)] {
+        scratch.write("lines", text);
+        let metrics = Parsed::run(scratch.path("lines"), Options::new()).unwrap().metrics();
+        assert_eq!(
+            (metrics.has_lost_most(), Vec::from_iter(metrics.losses.iter().map(|it| it.of))),
+            (has_lost_most, vec![3, 3])
+        );
+    }
+}

@@ -30,9 +30,12 @@ fn open_windows_move_through_every_kind_of_store() {
         append(&rows, &format!("{second},a,1\n{second},b,2\n"));
         let mut process = Process::start(command(&pair[0], job).arg("--follow"));
         let newest = format!("00:00:{second:02}Z");
+        // Windows close a batch after the rows that end them.
+        let timer = format!("\"timer\":\"1970-01-01T00:00:{:02}Z", second / 2 * 2 + 2);
         process.run_until("the rows are stored", |_| {
             print(&pair[0])
                 .iter()
+                .filter(|it| it.contains(&timer))
                 .filter(|it| it.contains(&newest) && it.matches("\"at\"").count() > second / 3)
                 .count()
                 == 2

@@ -99,9 +99,11 @@ topology! {
     topology Copied(limit: u64) {
         spout rows: Parquet<Numbered> = Parquet::new("in")?;
         bolt pass(row: Numbered) -> u64 {
-            while row.id >= *limit {
+            if row.id >= *limit {
                 println!("at the limit");
-                std::thread::park();
+                loop {
+                    std::thread::park();
+                }
             }
             emit!(row.id);
         }
@@ -218,4 +220,44 @@ fn the_sink_refuses_a_decimal_that_it_would_round() {
         .write(Share { share: Decimal::ONE / Decimal::from(3) })
         .unwrap_err();
     assert_says(&refusal.to_string(), &["`share`", "cannot hold 0.333", "round_dp"]);
+}
+
+#[test]
+fn rows_of_a_new_type_do_not_join_those_that_wait() {
+    let folder = TempDir::new().unwrap();
+    let mut earlier = ParquetSink::new(&folder).unwrap();
+    earlier.write(Numbered { id: 1 }).unwrap();
+    let batch = earlier.prepare(1).unwrap().unwrap();
+    earlier.publish(batch).unwrap();
+    let refusal = ParquetSink::<Stop>::new(&folder).unwrap().prepare(2).unwrap_err();
+    assert!(refusal.is_permanent());
+    assert_says(&refusal.to_string(), &["another type", "--finish", "`name`"]);
+}
+
+#[test]
+fn a_file_that_waits_for_its_turn_is_not_idle() {
+    #[derive(Deserialize)]
+    struct Timed {
+        time: Time,
+    }
+    topology! {
+        #[semantics(exactly_once)]
+        topology Parts(folder: std::path::PathBuf) {
+            #[event_time(time, idle = "1ms")]
+            spout rows: Parquet<Timed> = Parquet::new(&*folder)?;
+            #[window("1m")]
+            state minutes: Opaque<(), Count>;
+
+            rows.Good -> minutes by global -> _;
+            minutes.Late -> _;
+            rows.Bad -> _;
+        }
+    }
+    let folder = TempDir::new().unwrap();
+    python(folder.path(), "import pyarrow as pa, pyarrow.parquet as pq
+for part in range(40): pq.write_table(pa.table({'time': pa.array(range(9000), pa.timestamp('s'))}), str(part))");
+    let done =
+        Parts::run(folder.path().into(), Options::new().workers(2).batch(Duration::from_millis(5)))
+            .unwrap();
+    assert_eq!((done.counters("rows").unwrap().emitted, done.metrics().losses), (360_000, vec![]));
 }

@@ -59,6 +59,12 @@ fn a_table_that_does_not_fit_is_refused_by_column_before_any_tuple() {
     );
     assert_stops(sink(&server, "keyless").upsert(["note"]), &["`note` is an `Option`"]);
     assert_stops(sink(&server, "keyless").upsert(["id"]), &["`id` is no field of `Order`"]);
+    assert!(
+        !PostgresSink::<Order>::new("host=db password=hunter2", "orders")
+            .unwrap_err()
+            .to_string()
+            .contains("hunter2")
+    );
     server.sql("create role guest login");
     assert_stops(
         PostgresSink::<Order>::new(&server.url().replace("postgres@", "guest@"), "keyless")

@@ -204,7 +204,7 @@ for row in sqlite3.connect('out.db').execute(\"select key, strftime('%s', start)
 import duckdb, json, pyarrow.dataset
 print(*(f'{field.name} {field.type}' for field in pyarrow.dataset.dataset('lake', partitioning='hive').schema if field.name != 'tags'), sep=', ')
 files = "read_parquet('lake/*/*.parquet', hive_partitioning = true)"
-print(*duckdb.sql(f'from {files}').types, *duckdb.sql(f'select count(*) from {files} where epoch(date) != epoch_us(time) // 86400000000 * 86400').fetchone())
+print(*duckdb.sql(f'from {files}').types, *duckdb.sql(f'select count(*) from {files} where epoch(date) != epoch_us(time) // 86400000000 * 86400').fetchall()[0])
 for *row, tags, seal in duckdb.sql(f'select id, epoch_us(time), shop, (amount * 100)::bigint, share, paid, note, tags, seal from {files} order by id').fetchall():
     print(json.dumps([*row, json.loads(tags), seal.hex()]))"#;
     let lake = python(folder, lake);

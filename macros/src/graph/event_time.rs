@@ -25,9 +25,18 @@ pub fn derive(graph: &mut Graph) {
         } else if graph.routes(node).all(|route| route.stream.is_none()) {
             timed.extend(graph.routes(node).filter_map(|route| route.edge));
         } else {
-            let windowed = streams_toward(graph, node, &reaches_window);
-            let none = windowed.is_empty();
-            timed.extend(if none { streams_toward(graph, node, &reaches_state) } else { windowed });
+            // Where only sinks use it, nothing else tells the timed stream from one of bad rows.
+            let good = graph
+                .routes(node)
+                .filter(|route| route.is_stream("Good"))
+                .filter_map(|route| route.edge)
+                .collect();
+            let choices = [
+                streams_toward(graph, node, &reaches_window),
+                streams_toward(graph, node, &reaches_state),
+                good,
+            ];
+            timed.extend(choices.into_iter().find(|edges| !edges.is_empty()).unwrap_or_default());
         }
     }
     timed.iter().for_each(|&id| graph.edges[id].stamped = true);

@@ -47,3 +47,31 @@ fn a_file_appears_once_the_watermark_has_passed_its_period() {
         assert_eq!(run("10\n61\n58\n59\n70\n", true), [first, (1, "61 70".into())].into());
     }
 }
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Visit {
+    time: Time,
+}
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Rows(folder: PathBuf) {
+        #[event_time(time)]
+        spout rows: Csv<Visit> = Csv::new(folder.join("in"))?;
+        sink files: CsvSink<Visit> = CsvSink::rolling(folder.join("out/part"), Roll::every(seconds(60)))?;
+        sink bad: LineSink<BadRow> = LineSink::stderr();
+
+        rows.Good -> files;
+        rows.Bad -> bad;
+    }
+}
+
+#[test]
+fn good_rows_have_their_time_where_no_state_uses_it() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("in"), "time\n10\n70\n").unwrap();
+    Rows::run(folder.path().into(), Options::new()).unwrap();
+    let names =
+        fs::read_dir(folder.path().join("out")).unwrap().map(|file| file.unwrap().file_name());
+    assert_eq!(sorted(names), ["part-19700101T000000Z-000001", "part-19700101T000100Z-000002"]);
+}

@@ -1,9 +1,10 @@
-//! Measures the spout in a topology beside a bare rdkafka consumer, and prints a Markdown table.
+//! Measures the spout in a topology beside a bare rdkafka consumer, or on Avro beside Kafka's own
+//! tool, and prints a Markdown table.
 
 #[allow(dead_code, reason = "the table of campaigns is for the other program")]
 mod common;
 
-use std::{num::NonZeroUsize, time::Instant};
+use std::{num::NonZeroUsize, process::Command, time::Instant};
 
 use futures_executor::block_on;
 use rdkafka::{
@@ -12,8 +13,9 @@ use rdkafka::{
     client::DefaultClientContext,
     consumer::{BaseConsumer, Consumer},
 };
+use serde_json::json;
 use stormglass::prelude::{clap::Parser, *};
-use stormglass_kafka::{Bytes, Kafka, KafkaSpout, Record};
+use stormglass_kafka::{Avro, Bytes, Kafka, KafkaSpout, Record};
 
 use common::{Generator, PARTITIONS, TIMEOUT};
 
@@ -31,6 +33,9 @@ struct Args {
     /// Pairs of runs
     #[arg(long, default_value = "7")]
     pairs: NonZeroUsize,
+    /// Decode Avro under this schema registry, beside Kafka's ConsumerPerformance on the CLASSPATH
+    #[arg(long, value_name = "URL")]
+    registry: Option<String>,
 }
 
 #[derive(Clone)]
@@ -38,6 +43,7 @@ struct Input {
     brokers: String,
     topic: String,
     records: u64,
+    registry: Option<String>,
 }
 
 /// The records and the bytes of their values.
@@ -77,6 +83,54 @@ fn read_in_topology(input: &Input) -> Result<(u64, u64)> {
     Ok(total)
 }
 
+#[derive(serde::Deserialize)]
+struct Event {
+    ad_id: String,
+}
+
+topology! {
+    #[semantics(exactly_once)]
+    topology Ads(input: (Kafka, String)) {
+        spout events: KafkaSpout<Avro<Event>> = KafkaSpout::new(&input.0, &input.1).stop_at_end(true);
+        state counts: Transactional<String, Count>;
+
+        events.Good -> counts by fields(value.ad_id);
+        events.Bad -> _;
+    }
+}
+
+fn read_avro(input: &Input) -> Result<(u64, u64)> {
+    let kafka = input.registry.iter().fold(Kafka::new(&input.brokers), Kafka::schema_registry);
+    let done = Ads::run((kafka, input.topic.clone()), Options::new().workers(2))?;
+    Ok((done.counts.iter().map(|entry| Ok(entry?.1)).sum::<Result<_>>()?, 0))
+}
+
+/// It decodes nothing. Its last line has the count of records in its fifth cell.
+fn read_with_tool(input: &Input) -> Result<(u64, u64)> {
+    let mut tool = Command::new("java");
+    tool.args(["org.apache.kafka.tools.ConsumerPerformance", "--bootstrap-server", &input.brokers]);
+    let output =
+        tool.args(["--topic", &input.topic, "--messages", &input.records.to_string()]).output()?;
+    let count = str::from_utf8(&output.stdout)?
+        .lines()
+        .last()
+        .and_then(|line| line.split(", ").nth(4)?.parse().ok());
+    Ok((count.ok_or_else(|| Error::new(String::from_utf8_lossy(&output.stderr)))?, 0))
+}
+
+/// Registers the events' schema, whose fields are all text.
+fn encoder(registry: &str, topic: &str) -> Result<stormglass_avro::Encoder> {
+    let names =
+        ["user_id", "page_id", "ad_id", "ad_type", "event_type", "event_time", "ip_address"];
+    let schema = json!({ "type": "record", "name": "Event", "fields": names.map(|name| json!({ "name": name, "type": "string" })) });
+    let (body, url) = (
+        json!({ "schema": schema.to_string() }).to_string(),
+        format!("{registry}/subjects/{topic}/versions"),
+    );
+    Command::new("curl").args(["--json", &body, &url]).output()?;
+    stormglass_avro::Encoder::new(registry, topic)
+}
+
 /// One thread that polls, and copies nothing.
 fn read_bare(input: &Input) -> Result<(u64, u64)> {
     let mut config = common::config(&input.brokers);
@@ -102,7 +156,12 @@ fn pair(input: &Input, nth: usize) -> Result<[f64; 2]> {
     let (mut seconds, mut totals) = ([0.0; 2], [(0, 0); 2]);
     for side in [nth % 2, 1 - nth % 2] {
         let began = Instant::now();
-        totals[side] = [read_in_topology, read_bare][side](input)?;
+        let sides = if input.registry.is_some() {
+            [read_avro, read_with_tool]
+        } else {
+            [read_in_topology, read_bare]
+        };
+        totals[side] = sides[side](input)?;
         seconds[side] = began.elapsed().as_secs_f64();
     }
     match totals[0] == totals[1] {
@@ -113,6 +172,7 @@ fn pair(input: &Input, nth: usize) -> Result<[f64; 2]> {
 
 fn measure(input: &Input, pairs: usize) -> Result<()> {
     let (mut generator, producer) = (Generator::new(), common::producer(&input.brokers)?);
+    generator.avro = input.registry.as_ref().map(|url| encoder(url, &input.topic)).transpose()?;
     for first in (0..input.records).step_by(CHUNK) {
         let numbers = (first..input.records).take(CHUNK);
         generator.send(&producer, &input.topic, numbers.map(|n| Time::from_secs(n as i64)))?;
@@ -134,9 +194,9 @@ fn measure(input: &Input, pairs: usize) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let Args { brokers, records, pairs } = Args::parse();
+    let Args { brokers, records, pairs, registry } = Args::parse();
     let topic = format!("spout-rate-{}", uuid::Uuid::new_v4());
-    let input = Input { brokers, topic, records: records.get() as u64 };
+    let input = Input { brokers, topic, records: records.get() as u64, registry };
     common::create_topic(&input.brokers, &input.topic)?;
     let outcome = measure(&input, pairs.get());
     let admin: AdminClient<DefaultClientContext> = common::config(&input.brokers).create()?;

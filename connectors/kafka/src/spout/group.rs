@@ -45,6 +45,7 @@ pub(super) struct Group {
     uncommitted: Offsets,
     under_way: Option<(Offsets, JoinHandle<KafkaResult<()>>)>,
     tried: Instant,
+    has_begun: bool,
     failing: bool,
 }
 
@@ -55,6 +56,7 @@ impl Group {
             uncommitted: Offsets::new(),
             under_way: None,
             tried: Instant::now(),
+            has_begun: false,
             failing: false,
         }
     }
@@ -84,8 +86,12 @@ impl Group {
         }
     }
 
-    /// It never waits. It fails where the group is the only record, and will never take a commit.
+    /// Where the group is the only record, a refusal is an error, and the first commit is awaited, so that
+    /// a short run meets it too.
     pub(super) fn commit_if_due(&mut self, consumer: &Arc<Consumer>, topic: &Topic) -> Result<()> {
+        if self.role == GroupRole::Resume && !self.has_begun {
+            return self.commit_all(consumer, topic);
+        }
         if self.under_way.as_ref().is_none_or(|(_, thread)| thread.is_finished()) {
             self.await_commit(consumer, topic)?;
             if self.tried.elapsed() >= COMMIT_EVERY {
@@ -109,6 +115,7 @@ impl Group {
         for (&partition, &offset) in &self.uncommitted {
             list.add_partition_offset(&topic.name, partition, Offset::Offset(offset))?;
         }
+        self.has_begun = true;
         let thread = thread::Builder::new()
             .name("kafka commit".into())
             .spawn(move || consumer.commit(&list, CommitMode::Sync))?;

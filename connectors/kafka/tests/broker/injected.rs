@@ -98,10 +98,10 @@ fn a_group_that_refuses_its_only_record_stops_the_run() {
         Answer::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
         |kafka| {
             let (mut spout, start) = grouped(kafka);
-            eventually("a commit is refused", || spout.settled("t/0", &start).err())
+            spout.settled("t/0", &start)
         },
     );
-    assert_stops::<()>(Err(refusal), &["consumer group", "Group authorization"]);
+    assert_stops(refusal, &["consumer group", "Group authorization"]);
 }
 
 #[test]
@@ -111,6 +111,7 @@ fn the_cutter_goes_on_while_a_commit_waits_for_its_coordinator() {
     cluster.partition_leader("t", 0, Some(1)).unwrap();
     cluster.coordinator(rdkafka::mocking::MockCoordinator::Group("g".into()), 2).unwrap();
     let (mut spout, start) = grouped(&Kafka::new(cluster.bootstrap_servers()));
+    spout.settled("t/0", &start).unwrap();
     cluster.broker_down(2).unwrap();
     let is_committing = || {
         let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();

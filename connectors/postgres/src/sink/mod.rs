@@ -11,8 +11,7 @@ use stormglass_core::{Error, Result, Resuming, Sink, store::to_json, type_name};
 use stormglass_kit::{
     batches::{Batch, Batches},
     columns::{Column, cells, columns},
-    redact,
-    server::{check_escapes, once_reached},
+    server::{name_of, once_reached},
 };
 
 use self::target::Target;
@@ -48,9 +47,9 @@ impl<T: Serialize + DeserializeOwned> PostgresSink<T> {
     ///
     /// If the URL is malformed, or `T` is no struct with named fields.
     pub fn new(url: &str, table: &str) -> Result<Self> {
-        let server = redact(url);
-        let address = check_escapes(url).and_then(|()| Address::parse(url));
-        let address = address.map_err(|error| Error::permanent(error).context(&server))?;
+        let server = name_of(url, "postgres://user@host/database")?;
+        let address =
+            Address::parse(url).map_err(|error| Error::permanent(error).context(&server))?;
         let (key, connection, batches, rows, tuples) = Default::default();
         Ok(Self {
             server,

@@ -22,6 +22,8 @@ const ADS_PER_CAMPAIGN: usize = 10;
 /// The same ads and campaigns in every run.
 pub struct Generator {
     pub campaigns: BTreeMap<Uuid, Uuid>,
+    /// In place of JSON.
+    pub avro: Option<stormglass_avro::Encoder>,
     ads: Vec<Uuid>,
     random: fastrand::Rng,
 }
@@ -32,10 +34,10 @@ impl Generator {
         let mut ids = |count| Vec::from_iter((0..count).map(|_| Uuid::from_u128(random.u128(..))));
         let (campaigns, ads) = (ids(CAMPAIGNS), ids(CAMPAIGNS * ADS_PER_CAMPAIGN));
         let campaigns = ads.iter().copied().zip(campaigns.into_iter().cycle()).collect();
-        Self { campaigns, ads, random }
+        Self { campaigns, avro: None, ads, random }
     }
 
-    fn event(&mut self, time: Time) -> String {
+    fn event(&mut self, time: Time) -> Result<Vec<u8>> {
         let random = &mut self.random;
         let event = json!({
             "user_id": Uuid::from_u128(random.u128(..)),
@@ -46,7 +48,7 @@ impl Generator {
             "event_time": time.as_millis().to_string(),
             "ip_address": "192.0.2.1",
         });
-        event.to_string()
+        self.avro.as_ref().map_or_else(|| Ok(event.to_string().into()), |avro| avro.encode(&event))
     }
 
     /// Writes an event for each of `times`, and waits until Kafka has them all.
@@ -58,9 +60,9 @@ impl Generator {
     ) -> Result<()> {
         let deliveries = times.map(|time| {
             // The key spreads the events: a partition without any would hold the windows open.
-            let (key, event) = (self.random.u32(..).to_be_bytes(), self.event(time));
+            let (key, event) = (self.random.u32(..).to_be_bytes(), self.event(time)?);
             let record = FutureRecord::to(topic).key(&key).payload(&event);
-            producer.send_result(record).map_err(|(error, _)| error)
+            producer.send_result(record).map_err(|(error, _)| Error::from(error))
         });
         for delivery in deliveries.collect::<Result<Vec<_>, _>>()? {
             block_on(delivery)?.map_err(|(error, _)| error)?;

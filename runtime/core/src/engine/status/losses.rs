@@ -16,11 +16,22 @@ pub fn of(plan: &Plan, nodes: &[NodeMetrics]) -> Vec<Loss> {
         if counters.bad > 0 {
             let commonest =
                 total.bad_inputs.commonest().map(|(count, example)| (count, example.clone()));
-            note(
-                counters.bad,
-                counters.emitted.max(counters.executed),
-                LossKind::Bad { commonest },
-            );
+            let mends = plan
+                .inputs(index)
+                .all(|edge| edge.dead_letters || matches!(edge.stream, Some("Bad" | "Late")));
+            let of = match counters.executed {
+                0 => counters.emitted,
+                // What it cannot mend is a share of the input, not of the few that it was sent.
+                _ if mends => plan
+                    .upstream(index, |_| true)
+                    .into_iter()
+                    .filter(|&it| nodes[it].is_spout)
+                    .map(|it| nodes[it].total.counters.emitted)
+                    .sum(),
+                executed if executed >= counters.bad => executed,
+                _ => counters.emitted,
+            };
+            note(counters.bad, of, LossKind::Bad { commonest });
         }
         if counters.stray > 0 {
             note(counters.stray, counters.emitted, LossKind::Stray);

@@ -71,6 +71,8 @@ pub struct Cutter {
     is_exhausted: bool,
     /// Whether the spout has said that it is at its limit.
     full: bool,
+    /// Whether it has said that input of a known size is left to read.
+    has_backlog: bool,
     next_listing: Time,
     next_survey: Time,
     next_wake: Time,
@@ -132,6 +134,7 @@ impl Cutter {
             stop: if building.start.stopping { Stop::Asked } else { Stop::No },
             is_exhausted: false,
             full: false,
+            has_backlog: false,
             next_listing: Time::MIN,
             next_survey: Time::MIN,
             next_wake: Time::MIN,
@@ -265,6 +268,7 @@ impl Cutter {
         cx.wake_at(self.next_listing);
         if cx.now >= self.next_survey || self.partitions.are_exhausted() {
             cx.tally.progress = self.partitions.survey(self.source.as_mut());
+            self.has_backlog = cx.tally.progress.is_some_and(|it| it.left > 0 && !it.endless);
             self.next_survey = cx.now + SURVEY_INTERVAL;
         }
         if self.partitions.are_exhausted() && (self.stop != Stop::No || !self.source.is_endless()) {
@@ -382,6 +386,8 @@ impl Operator for Cutter {
         report.positions = mem::take(&mut self.moved);
         let pauses = !cx.job.finishes && !self.source.is_endless();
         self.partitions.report(pauses, self.is_exhausted, &mut report.times);
+        // Such a spout rests a partition only to read others first.
+        cx.held_up |= self.has_backlog;
         report.times.busy.retain(|_| self.stop == Stop::No);
         report.times.open.extend(self.gated.iter().map(|(_, _, slice)| slice.partition_id));
         if !self.read.is_empty() {
