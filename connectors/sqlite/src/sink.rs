@@ -29,6 +29,8 @@ pub struct SqliteSink<T> {
     connection: Connection,
     batches: Batches,
     upsert: Option<Upsert>,
+    /// Whether the table has taken a row on trial.
+    fits: bool,
     /// The JSON of each tuple, after a comma.
     rows: String,
     tuples: PhantomData<fn(T)>,
@@ -64,6 +66,7 @@ impl<T> SqliteSink<T> {
             table: table.into(),
             batches: Batches::default(),
             upsert: None,
+            fits: false,
             rows: String::new(),
             tuples: PhantomData,
         })
@@ -80,6 +83,17 @@ impl<T> SqliteSink<T> {
             Upsert::new(&self.connection, &self.table, key.into_iter().map(Into::into).collect());
         self.upsert = Some(upsert.map_err(|error| error.context(&self))?);
         Ok(self)
+    }
+
+    /// Inserts a row and takes it back, so that a misfit shows before anything commits.
+    fn rehearse(&mut self, row: &str) -> Result<()> {
+        let key = self.upsert.as_ref().map_or(&[][..], |upsert| &upsert.key);
+        let trial = self.connection.transaction().map_err(explain)?;
+        match rows::insert(&trial, (&self.table, key), &format!("[{row}]")) {
+            // A lock says nothing of the table, and `publish` waits for it.
+            Err(error) if error.is_unavailable() => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn place(&self) -> String {
@@ -103,6 +117,11 @@ impl<T: Serialize + 'static> Sink for SqliteSink<T> {
         }
         rows::check(&row)?;
         self.upsert.as_mut().map_or(Ok(()), |upsert| upsert.check(&row))?;
+        if !self.fits {
+            self.rehearse(&row)
+                .map_err(|error| error.context(format_args!("{self} does not take the row")))?;
+            self.fits = true;
+        }
         self.rows.extend([",", &row]);
         Ok(())
     }

@@ -186,3 +186,22 @@ fn an_upsert_keeps_the_last_row_of_each_key_or_says_why_it_cannot() {
         assert!(refusal.to_string().contains(words), "{refusal}");
     }
 }
+
+#[test]
+fn a_table_that_does_not_fit_refuses_the_first_row_by_column() {
+    use stormglass_core::Sink;
+
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("out.db");
+    let reader = rusqlite::Connection::open(&path).unwrap();
+    reader.execute_batch("CREATE TABLE owned (shop, owner NOT NULL); CREATE TABLE typed (shop INTEGER) STRICT; CREATE TABLE fit (shop)").unwrap();
+    let write = |table| {
+        crate::SqliteSink::new(&path, table).unwrap().write(serde_json::json!({ "shop": "a" }))
+    };
+    for (table, column) in [("owned", "owned.owner"), ("typed", "typed.shop")] {
+        let refusal = write(table).unwrap_err();
+        assert!(refusal.is_permanent() && refusal.to_string().contains(column), "{refusal}");
+    }
+    write("fit").unwrap();
+    assert_eq!(reader.query_row("SELECT count(*) FROM fit", [], |row| row.get(0)), Ok(0));
+}
