@@ -79,21 +79,23 @@ struct Server<S: Session> {
 
 /// Parses `url`. The first connection is made by `claim`.
 pub fn open<S: Session>(url: &str) -> Result<Box<dyn Store>> {
-    let name = redact(url);
-    let address = check_escapes(url).and_then(|()| S::parse(url));
-    let address = Arc::new(address.map_err(|error| Error::permanent(error).context(&name))?);
+    let name = checked_name(url)?;
+    let address = Arc::new(S::parse(url).map_err(|error| Error::permanent(error).context(&name))?);
     Ok(Box::new(Server::<S> { name, address, claim: None, session: None }))
 }
 
-/// A parser would take part of such a password for the host, and send it to a name server.
-fn check_escapes(url: &str) -> Result<()> {
+/// `url` without its password. A parser would take part of an unescaped one for the host, and send
+/// it to a name server.
+fn checked_name(url: &str) -> Result<String> {
+    let name = redact(url);
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     match rest.rsplit_once('@') {
-        Some((login, _)) if login.contains(['@', '/', '?', '#']) => Err(Error::new(
+        Some((login, _)) if login.contains(['@', '/', '?', '#']) => Err(Error::permanent(
             "in a user name or password, write @ as %40, / as %2F, ? as %3F and # as %23, or put \
              the password in STORMGLASS_PASSWORD",
-        )),
-        _ => Ok(()),
+        )
+        .context(name)),
+        _ => Ok(name),
     }
 }
 
@@ -103,9 +105,7 @@ pub fn name_of(url: &str, example: &str) -> Result<String> {
     if !url.contains("://") {
         return Err(Error::permanent(format_args!("the address is no URL, such as {example}")));
     }
-    let name = redact(url);
-    check_escapes(url).map_err(|error| Error::permanent(error).context(&name))?;
-    Ok(name)
+    checked_name(url)
 }
 
 /// Refuses a URL with options. Clients ignore most options, so that `?db=2` would mean database 0.

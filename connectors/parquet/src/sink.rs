@@ -22,7 +22,7 @@ use stormglass_kit::columns::{Column, columns};
 use crate::writing;
 
 const DAY: Duration = Duration::from_secs(86_400);
-/// Of JSON. A Parquet file takes about a fifth of that.
+/// Of JSON, not of the Parquet file.
 const SPOOL_FILE_BYTES: u64 = 512 << 20;
 const SPOOL: &str = ".spool";
 const LINES: &str = "rows";

@@ -25,7 +25,8 @@ pub(super) fn check(row: &str) -> Result<()> {
     }
 }
 
-/// The key by which rows replace each other.
+/// The key by which rows replace each other. Without one, they are appended.
+#[derive(Default)]
 pub(super) struct Upsert {
     pub key: Vec<String>,
     /// Those of the first row. One that a later row lacked would keep its value or not, as the batches fall.
@@ -51,6 +52,9 @@ impl Upsert {
     }
 
     pub fn check(&mut self, row: &str) -> Result<()> {
+        if self.key.is_empty() {
+            return Ok(());
+        }
         let row: BTreeMap<String, &RawValue> = serde_json::from_str(row)?;
         if let Some(field) =
             self.key.iter().find(|field| row.get(*field).is_none_or(|it| it.get() == "null"))

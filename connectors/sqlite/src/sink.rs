@@ -28,7 +28,7 @@ pub struct SqliteSink<T> {
     table: String,
     connection: Connection,
     batches: Batches,
-    upsert: Option<Upsert>,
+    upsert: Upsert,
     /// Whether the table has taken a row on trial.
     fits: bool,
     /// The JSON of each tuple, after a comma.
@@ -65,7 +65,7 @@ impl<T> SqliteSink<T> {
             path: path.into(),
             table: table.into(),
             batches: Batches::default(),
-            upsert: None,
+            upsert: Upsert::default(),
             fits: false,
             rows: String::new(),
             tuples: PhantomData,
@@ -81,15 +81,14 @@ impl<T> SqliteSink<T> {
     pub fn upsert(mut self, key: impl IntoIterator<Item: Into<String>>) -> Result<Self> {
         let upsert =
             Upsert::new(&self.connection, &self.table, key.into_iter().map(Into::into).collect());
-        self.upsert = Some(upsert.map_err(|error| error.context(&self))?);
+        self.upsert = upsert.map_err(|error| error.context(&self))?;
         Ok(self)
     }
 
     /// Inserts a row and takes it back, so that a misfit shows before anything commits.
     fn rehearse(&mut self, row: &str) -> Result<()> {
-        let key = self.upsert.as_ref().map_or(&[][..], |upsert| &upsert.key);
         let trial = self.connection.transaction().map_err(explain)?;
-        match rows::insert(&trial, (&self.table, key), &format!("[{row}]")) {
+        match rows::insert(&trial, (&self.table, &self.upsert.key), &format!("[{row}]")) {
             // A lock says nothing of the table, and `publish` waits for it.
             Err(error) if error.is_unavailable() => Ok(()),
             outcome => outcome,
@@ -116,7 +115,7 @@ impl<T: Serialize + 'static> Sink for SqliteSink<T> {
             )));
         }
         rows::check(&row)?;
-        self.upsert.as_mut().map_or(Ok(()), |upsert| upsert.check(&row))?;
+        self.upsert.check(&row)?;
         if !self.fits {
             self.rehearse(&row)
                 .map_err(|error| error.context(format_args!("{self} does not take the row")))?;
@@ -132,8 +131,7 @@ impl<T: Serialize + 'static> Sink for SqliteSink<T> {
     }
 
     fn publish(&mut self, batch: Batch) -> Result<()> {
-        let key = self.upsert.as_ref().map_or(&[][..], |upsert| &upsert.key);
-        publish(&mut self.connection, (&self.table, key), &batch)
+        publish(&mut self.connection, (&self.table, &self.upsert.key), &batch)
             .map_err(|error| error.context(format_args!("cannot write {self}")))
     }
 

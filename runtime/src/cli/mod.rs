@@ -120,7 +120,9 @@ fn describe(topology: &Topology, flags: &Flags) -> Result<()> {
         Some(Diagram::Dot) => graph::dot(&outline),
         None => explain::explain(&status.job, &outline),
     };
-    std::io::stdout()
-        .write_all(text.as_bytes())
-        .map_err(|error| Error::from(error).on_stdout().context("cannot write stdout"))
+    std::io::stdout().write_all(text.as_bytes()).map_err(stdout_failed)
+}
+
+fn stdout_failed(error: std::io::Error) -> Error {
+    Error::from(error).on_stdout().context("cannot write stdout")
 }

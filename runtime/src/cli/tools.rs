@@ -9,6 +9,7 @@ use clap::Args;
 use stormglass_core::internal::{ledger::tools, protocol::Plan};
 use stormglass_kit::redact;
 
+use super::stdout_failed;
 use crate::{Error, Result, Time, store};
 
 #[derive(Args)]
@@ -45,11 +46,10 @@ impl Tool {
         let store = &mut store::open(location)?;
         if let Some(state) = &self.print_state {
             let mut stdout = BufWriter::new(std::io::stdout().lock());
-            let failed = |error| Error::from(error).on_stdout().context("cannot write stdout");
             let pause = || std::thread::sleep(Duration::from_millis(10));
-            let print = &mut |line: &str| writeln!(stdout, "{line}").map_err(failed);
+            let print = &mut |line: &str| writeln!(stdout, "{line}").map_err(stdout_failed);
             tools::print(store, (plan, state), &pause, print)?;
-            stdout.flush().map_err(failed)?;
+            stdout.flush().map_err(stdout_failed)?;
         } else if let Some(other) = &self.copy_state {
             tools::copy(store, &mut store::open(other)?, plan)
                 .map_err(|error| error.context(format_args!("cannot copy to {}", redact(other))))?;

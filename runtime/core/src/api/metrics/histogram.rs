@@ -131,3 +131,14 @@ fn quantiles_and_buckets_agree_with_a_sorted_list() {
         }
     }
 }
+
+#[test]
+fn a_duration_past_the_last_bound_is_only_in_the_count_and_the_sum() {
+    let (mut histogram, millis) = (Histogram::default(), Duration::from_millis);
+    histogram.record(millis(4 * 98), 98);
+    let earlier = histogram.clone();
+    histogram.record(millis(1000), 1);
+    histogram.record(millis(1_000_000), 1);
+    assert_eq!((histogram.buckets().last(), histogram.count()), (Some((millis(100_000), 99)), 100));
+    assert_eq!(histogram.since(&earlier).sum(), millis(1_001_000));
+}

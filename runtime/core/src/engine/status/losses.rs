@@ -1,6 +1,6 @@
 //! A run's losses, from its nodes' figures.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use crate::api::{Loss, LossKind, NodeMetrics};
 use crate::engine::protocol::Plan;
@@ -16,44 +16,58 @@ pub fn of(plan: &Plan, nodes: &[NodeMetrics]) -> Vec<Loss> {
         if counters.bad > 0 {
             let commonest =
                 total.bad_inputs.commonest().map(|(count, example)| (count, example.clone()));
-            let mends = plan
-                .inputs(index)
-                .all(|edge| edge.dead_letters || matches!(edge.stream, Some("Bad" | "Late")));
-            let of = match counters.executed {
-                0 => counters.emitted,
-                // What it cannot mend is a share of the input, not of the few that it was sent.
-                _ if mends => plan
-                    .upstream(index, |_| true)
-                    .into_iter()
-                    .filter(|&it| nodes[it].is_spout)
-                    .map(|it| nodes[it].total.counters.emitted)
-                    .sum(),
-                executed if executed >= counters.bad => executed,
-                _ => counters.emitted,
-            };
-            note(counters.bad, of, LossKind::Bad { commonest });
+            note(counters.bad, read_by(plan, nodes, index), LossKind::Bad { commonest });
         }
         if counters.stray > 0 {
             note(counters.stray, counters.emitted, LossKind::Stray);
         }
         if counters.late > 0 {
-            // A state takes its tuples combined, so its senders' counts stand in.
-            let senders = BTreeSet::from_iter(plan.inputs(index).map(|edge| edge.from));
-            let sent = senders
-                .into_iter()
-                .map(|sender| nodes[sender].total.counters)
-                .map(|it| it.emitted.saturating_sub(it.bad + it.late));
-            let lags = plan.upstream(index, |edge| edge.carries_event_time).into_iter().filter_map(
-                |origin| {
-                    let (declared, needed) = (
-                        plan.nodes[origin].spec.event_time?.lag,
-                        lag_for(nodes[origin].total.disorder),
-                    );
-                    (needed > declared.unwrap_or_default()).then_some((nodes[origin].name, needed))
-                },
+            note(
+                counters.late,
+                sent_to(plan, nodes, index),
+                LossKind::Late { lag: needed_lag(plan, nodes, index) },
             );
-            note(counters.late, sent.sum(), LossKind::Late { lag: lags.max_by_key(|it| it.1) });
         }
     }
     losses
+}
+
+/// What a node's bad input is a share of.
+fn read_by(plan: &Plan, nodes: &[NodeMetrics], node: usize) -> u64 {
+    let counters = nodes[node].total.counters;
+    let mends = plan
+        .inputs(node)
+        .all(|edge| edge.dead_letters || matches!(edge.stream, Some("Bad" | "Late")));
+    match counters.executed {
+        0 => counters.emitted,
+        // What it cannot mend is a share of the input, not of the few that it was sent.
+        _ if mends => {
+            let upstream = plan.upstream(node, |_| true).into_iter().map(|it| &nodes[it]);
+            upstream.filter(|it| it.is_spout).map(|it| it.total.counters.emitted).sum()
+        }
+        executed if executed >= counters.bad => executed,
+        _ => counters.emitted,
+    }
+}
+
+/// A state takes its tuples combined, so its senders' counts stand in.
+fn sent_to(plan: &Plan, nodes: &[NodeMetrics], state: usize) -> u64 {
+    let senders = BTreeSet::from_iter(plan.inputs(state).map(|edge| edge.from));
+    let counters = senders.into_iter().map(|sender| nodes[sender].total.counters);
+    counters.map(|it| it.emitted.saturating_sub(it.bad + it.late)).sum()
+}
+
+/// The node upstream whose `lag` is too short and must be longest, with that length.
+fn needed_lag(
+    plan: &Plan,
+    nodes: &[NodeMetrics],
+    state: usize,
+) -> Option<(&'static str, Duration)> {
+    let too_short = |origin: usize| {
+        let declared = plan.nodes[origin].spec.event_time?.lag.unwrap_or_default();
+        let needed = lag_for(nodes[origin].total.disorder);
+        (needed > declared).then_some((nodes[origin].name, needed))
+    };
+    let origins = plan.upstream(state, |edge| edge.carries_event_time);
+    origins.into_iter().filter_map(too_short).max_by_key(|it| it.1)
 }
