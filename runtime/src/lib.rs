@@ -67,8 +67,8 @@ pub use stormglass_core::AsyncBolt;
 pub use stormglass_core::Decimal;
 #[doc(inline)]
 pub use stormglass_core::{
-    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
-    Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
+    Aggregate, AnyTuple, AsText, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold,
+    Held, Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
     OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
     Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, TimeFormat, Transactional,
     TransactionalSpout, UnroutedStream, View, beside_progress, metrics, type_name,

@@ -2,7 +2,8 @@
 
 #[doc(inline)]
 pub use stormglass_core::store::{
-    Changes, Entry, Memory, Page, Reader, Record, Risk, Store, refusal, scan_for_timers, to_json,
+    Changes, Entry, Memory, Page, Reader, Record, Risk, Store, append_json, refusal,
+    scan_for_timers, to_json,
 };
 #[doc(inline)]
 pub use stormglass_kit::conformance;

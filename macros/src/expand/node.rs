@@ -15,7 +15,7 @@ use super::{
 use crate::{
     errors::Range,
     graph::{Graph, Node, NodeId},
-    syntax::{Guarantee, Kind, Value, bare},
+    syntax::{Grouping, Guarantee, Kind, Value, bare},
 };
 
 pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
@@ -33,7 +33,10 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
     let call = match node.kind {
         Kind::Spout => quote!(spout(#spec, #runnable, #built)),
         Kind::Bolt if node.is_async() => quote!(async_bolt(#spec, #runnable, #built)),
-        Kind::Bolt => quote!(bolt(#spec, #runnable, #built)),
+        Kind::Bolt => {
+            let is_fusible = is_fusible(graph, node);
+            quote!(bolt::<_, _, #is_fusible>(#spec, #runnable, #built))
+        }
         Kind::Sink => quote!(sink(#spec, #runnable)),
         Kind::State if node.options.window.is_some() => {
             let input = types::input(graph, id);
@@ -64,6 +67,13 @@ pub fn add(graph: &Graph, id: NodeId) -> TokenStream {
             #plan.#call;
         }
     }
+}
+
+/// Whether all tuples of a bolt come from one spout, by `none`.
+fn is_fusible(graph: &Graph, bolt: &Node) -> bool {
+    let [input] = bolt.inputs[..] else { return false };
+    let edge = &graph.edges[input];
+    graph.nodes[edge.from].kind == Kind::Spout && matches!(edge.grouping, Grouping::Plain("none"))
 }
 
 fn expression(graph: &Graph, id: NodeId, init: &Expr) -> TokenStream {

@@ -104,6 +104,7 @@ pub fn node(graph: &Graph, id: NodeId, migrate: Option<TokenStream>) -> TokenStr
         ("stored", stored),
         ("blocking", flag(options.blocking.is_some())),
         ("unordered", flag(options.unordered.is_some())),
+        ("is_inline", flag(node.inline.is_some())),
         ("first", flag(options.first.is_some())),
         ("takes_dead_letters", flag(takes_dead_letters)),
         ("tells", flag(tells)),

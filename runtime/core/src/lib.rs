@@ -24,8 +24,8 @@ mod drivers;
 #[cfg(feature = "async")]
 pub use api::AsyncBolt;
 pub use api::{
-    Aggregate, AnyTuple, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold, Held,
-    Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
+    Aggregate, AnyTuple, AsText, Bolt, Cause, Cut, DeadLetter, Direct, Emit, Error, Failure, Fold,
+    Held, Key, Keyed, Measure, Next, NonTransactional, NonTransactionalSpout, Number, Opaque,
     OpaqueSpout, Opening, OwnedKey, PartitionedSpout, Result, Resuming, Semantics, Shape, Sink,
     Slot, SlotList, SlotMap, Spout, SpoutKind, SpoutOutput, Task, Time, TimeFormat, Transactional,
     TransactionalSpout, UnroutedStream, View, beside_progress, type_name,
@@ -52,7 +52,8 @@ pub mod metrics {
 pub mod store {
     pub use crate::{
         api::{
-            Changes, Entry, Page, Reader, Record, Risk, Store, refusal, scan_for_timers, to_json,
+            Changes, Entry, Page, Reader, Record, Risk, Store, append_json, refusal,
+            scan_for_timers, to_json,
         },
         state::memory::Memory,
     };

@@ -41,23 +41,28 @@ pub(super) fn explain(job: &Job, outline: &Outline) -> String {
         }
     }
     lines.push("\nedges".into());
-    lines.extend(plan.edges.iter().zip(&outline.edges).map(|(edge, shown)| {
-        let combined = match plan.nodes[edge.to].spec.window {
-            _ if plan.nodes[edge.to].is_ordered() => false,
-            Some(WindowSpec::Count { .. }) => false,
-            Some(_) => !edge.feedback,
-            None => plan.nodes[edge.to].state().is_some_and(|state| state.logic != "keyed logic"),
-        };
-        let notes = [
-            (combined, "combined by the sender"),
-            (plan.shares(edge), "changes what all keys see"),
-        ];
-        let notes = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note));
-        let marks = shown.marks.iter().copied().chain(notes);
-        marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
-            format!("{line}, {mark}")
-        })
-    }));
+    lines.extend(plan.edges.iter().zip(&outline.edges).enumerate().map(
+        |(index, (edge, shown))| {
+            let combined = match plan.nodes[edge.to].spec.window {
+                _ if plan.nodes[edge.to].is_ordered() => false,
+                Some(WindowSpec::Count { .. }) => false,
+                Some(_) => !edge.feedback,
+                None => {
+                    plan.nodes[edge.to].state().is_some_and(|state| state.logic != "keyed logic")
+                }
+            };
+            let notes = [
+                (job.fuses(index), "fused"),
+                (combined, "combined by the sender"),
+                (plan.shares(edge), "changes what all keys see"),
+            ];
+            let notes = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note));
+            let marks = shown.marks.iter().copied().chain(notes);
+            marks.fold(format!("  {} by {}", edge.label, edge.grouping), |line, mark| {
+                format!("{line}, {mark}")
+            })
+        },
+    ));
     lines.push("\nguarantees".into());
     for node in &outline.nodes {
         lines.extend(node.guarantee.iter().map(|why| format!("  {}: {why}", node.name)));

@@ -1,6 +1,6 @@
 //! The aggregates that come with Stormglass.
 
-use std::{cmp::Ordering, fmt, marker::PhantomData};
+use std::{borrow::Cow, cmp::Ordering, fmt, marker::PhantomData};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -188,18 +188,29 @@ where
     }
 
     fn combine(&self, top: &mut Vec<T>, other: Vec<T>) {
-        for tuple in other {
-            let place = top.partition_point(|kept| match kept.measure().order(tuple.measure()) {
-                Ordering::Equal => *kept <= tuple,
-                order => order.is_gt(),
-            });
-            top.insert(place, tuple);
-            top.truncate(K);
-        }
+        other.into_iter().for_each(|tuple| rank::<T, K, Which>(top, Cow::Owned(tuple)));
+    }
+
+    fn add(&self, top: &mut Vec<T>, tuple: &T) {
+        rank::<T, K, Which>(top, Cow::Borrowed(tuple));
     }
 
     fn name() -> String {
         format!("TopK<{K}>{}", T::OF)
+    }
+}
+
+fn rank<T: Measure<Which> + Clone + PartialOrd, const K: usize, Which>(
+    top: &mut Vec<T>,
+    tuple: Cow<'_, T>,
+) {
+    let place = top.partition_point(|kept| match kept.measure().order(T::measure(&tuple)) {
+        Ordering::Equal => *kept <= *tuple,
+        order => order.is_gt(),
+    });
+    if place < K {
+        top.truncate(K - 1);
+        top.insert(place, tuple.into_owned());
     }
 }
 
@@ -220,17 +231,26 @@ where
     }
 
     fn combine(&self, highest: &mut Vec<T>, other: Vec<T>) {
-        for tuple in other {
-            match highest.first().map(|kept| tuple.measure().order(kept.measure())) {
-                Some(Ordering::Less) => return,
-                Some(Ordering::Greater) => highest.clear(),
-                Some(Ordering::Equal) | None => {}
-            }
-            highest.insert(highest.partition_point(|kept| *kept <= tuple), tuple);
-        }
+        other.into_iter().for_each(|tuple| challenge(highest, Cow::Owned(tuple)));
+    }
+
+    fn add(&self, highest: &mut Vec<T>, tuple: &T) {
+        challenge(highest, Cow::Borrowed(tuple));
     }
 
     fn name() -> String {
         ["Highest", T::OF].concat()
     }
+}
+
+fn challenge<T: Measure<Which> + Clone + PartialOrd, Which>(
+    highest: &mut Vec<T>,
+    tuple: Cow<'_, T>,
+) {
+    match highest.first().map(|kept| T::measure(&tuple).order(kept.measure())) {
+        Some(Ordering::Less) => return,
+        Some(Ordering::Greater) => highest.clear(),
+        Some(Ordering::Equal) | None => {}
+    }
+    highest.insert(highest.partition_point(|kept| *kept <= *tuple), tuple.into_owned());
 }

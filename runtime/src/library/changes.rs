@@ -103,4 +103,10 @@ impl<S: Shape, K: OwnedKey, A: Fold, T: Lend<A::In>> Takes<S, T> for Changing<K,
     fn item(aggregate: &A, tuple: T, time: Time) -> Self::Item {
         (time.as_micros(), aggregate.start(tuple.lend(), time))
     }
+
+    #[inline]
+    fn include(aggregate: &A, item: &mut Self::Item, tuple: T, time: Time) {
+        item.0 = item.0.max(time.as_micros());
+        aggregate.include(&mut item.1, tuple.lend(), time);
+    }
 }

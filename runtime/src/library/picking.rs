@@ -130,6 +130,12 @@ impl<T: 'static, Which: Field<T, Type: Keepable + Ord>> Fold for Distinct<T, Whi
         all.extend(other);
     }
 
+    fn include(&self, all: &mut Self::Partial, tuple: &T, _: Time) {
+        if !all.contains(Which::of(tuple)) {
+            all.insert(Which::of(tuple).clone());
+        }
+    }
+
     fn finish(all: Self::Partial) -> Result<u64> {
         Ok(all.len() as u64)
     }
@@ -174,6 +180,13 @@ impl<T: Lend<A::In> + 'static, Which: Field<T, Type: Keepable + Ord>, A: Fold> F
                 Entry::Occupied(kept) => self.0.merge(kept.into_mut(), partial),
                 Entry::Vacant(place) => _ = place.insert(partial),
             }
+        }
+    }
+
+    fn include(&self, all: &mut Self::Partial, tuple: &T, time: Time) {
+        match all.get_mut(Which::of(tuple)) {
+            Some(kept) => self.0.include(kept, tuple.lend(), time),
+            None => _ = all.insert(Which::of(tuple).clone(), self.0.start(tuple.lend(), time)),
         }
     }
 

@@ -126,7 +126,7 @@ impl<S> Test<S> {
         let (takes, given) = (node.types.input.as_deref().unwrap_or("()"), type_name::<T>());
         let fits = matches!(&node.role, Role::Sink(role) if role.input == TypeId::of::<T>());
         assert!(fits, "the sink `{sink}` takes `{takes}`, but the test collects `{given}`");
-        recipe.build = collector::build(collected.clone(), semantics);
+        (recipe.build, recipe.for_senders) = (collector::build(collected.clone(), semantics), None);
         self.outputs.push((index, Box::new(collected.clone())));
         collected
     }

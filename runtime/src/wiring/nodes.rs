@@ -20,7 +20,7 @@ use stormglass_core::internal::{
         Codec, EdgeSpec, Make, Mode, Node, NodeSpec, Plan, Role, Settings, Shows, SinkRole,
         SpoutRole, StateRole, Types, ValueType,
     },
-    task::{Build, Building, Operator, Outlet, Recipe, Source, Topology},
+    task::{Build, Building, Operator, Outlet, Recipe, Source, Spell, Topology},
 };
 
 use super::{
@@ -48,7 +48,7 @@ struct Draft {
     misfit: OnceCell<Error>,
 }
 
-/// What only some kinds of node have: a spout's source, and a state's machine.
+/// What only some kinds of node have: a spout's source, and what senders need of a state or a sink.
 type Extras = (Option<Source>, Option<Box<dyn Any + Send + Sync>>);
 
 impl Draft {
@@ -59,16 +59,16 @@ impl Draft {
         role: Role,
         names: [fn() -> String; 3],
         build: Build,
-        (source, machine): Extras,
+        (source, for_senders): Extras,
     ) {
         let end =
             |name: fn() -> String| Some(name()).filter(|it| it != "()" && it != "dyn Anything");
         // The type of a bolt that is written in place has a hidden name.
-        let node = Some(names[0]()).filter(|name| !name.starts_with("__"));
+        let node = Some(names[0]()).filter(|_| !spec.is_inline);
         let node = node.unwrap_or_else(|| format!("fn({}) -> {}", names[1](), names[2]()));
         let types = Types { node, input: end(names[1]), output: end(names[2]) };
         self.plan.nodes.push(Node { spec, role, types });
-        self.recipes.push(Recipe { build, source, machine });
+        self.recipes.push(Recipe { build, source, for_senders });
     }
 
     /// Of the next node, a state: whether it depends on the order of its tuples, and whether they wait for it.
@@ -202,15 +202,20 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
         self.draft.add(spec, role, names, build, (Some(source), None));
     }
 
-    pub fn bolt<B, O>(&mut self, spec: NodeSpec, node: Declared<A, B>, outputs: impl Outputs<A, O>)
-    where
+    pub fn bolt<B, O, const FUSIBLE: bool>(
+        &mut self,
+        spec: NodeSpec,
+        node: Declared<A, B>,
+        outputs: impl Outputs<A, O>,
+    ) where
         B: Bolt<In: 'static>,
         O: Outlet<B::Out>,
     {
         let make = self.make(node, |bolt| bolt);
         let build = self.build(outputs, move |outlet, building| {
-            bolt::build::<M, B>(make.clone(), outlet, building.cx)
+            bolt::build::<M, B, FUSIBLE>(make.clone(), outlet, building.cx)
         });
+        let spec = NodeSpec { is_fusible: FUSIBLE, ..spec };
         let names = [type_name::<B>, type_name::<B::In>, type_name::<B::Out>];
         self.draft.add(spec, Role::Bolt, names, build, (None, None));
     }
@@ -236,9 +241,14 @@ impl<M: Mode, A: Send + Sync + 'static> Wiring<M, A> {
 
     pub fn sink<S: Sink<In: 'static>>(&mut self, spec: NodeSpec, node: Declared<A, S>) {
         let build = sink::recipe::<M, S>(self.make(node, |sink| sink));
-        let role = Role::Sink(SinkRole { single: S::SINGLE, input: TypeId::of::<S::In>() });
+        let role = Role::Sink(SinkRole {
+            single: S::SINGLE,
+            takes_text: S::AS_TEXT.is_some(),
+            input: TypeId::of::<S::In>(),
+        });
         let names = [type_name::<S>, type_name::<S::In>, type_name::<()>];
-        self.draft.add(spec, role, names, build, (None, None));
+        let spell = S::AS_TEXT.map(|text| Box::<Spell<S::In>>::new(text.spell) as _);
+        self.draft.add(spec, role, names, build, (None, spell));
     }
 
     pub fn state<D, How, With, O>(

@@ -18,7 +18,7 @@ pub fn edge<G: Grouping, T, In: Send + 'static, F: Fn(T) -> In>(
     grouping: G,
     (_, convert): (Of<T>, F),
 ) -> Edge<G, F, In> {
-    Edge::new(index, grouping, convert, building.cx)
+    Edge::new(index, grouping, convert, building)
 }
 
 /// An edge into a state with the machine `X`.
@@ -39,7 +39,7 @@ pub fn shared_edge<T: 'static, Change: Send + 'static, F: Fn(T) -> Change>(
     (_, convert): (Of<T>, F),
 ) -> Edge<All<T>, impl Fn(T) -> Sent<Change> + use<T, Change, F>, Sent<Change>> {
     let sender = building.cx.id;
-    Edge::new(index, grouping, move |tuple| Sent(sender, convert(tuple)), building.cx)
+    Edge::new(index, grouping, move |tuple| Sent(sender, convert(tuple)), building)
 }
 
 pub fn all<P: Clone>(_: Of<P>) -> All<P> {

@@ -5,6 +5,7 @@
 //! there already, and never overwrites what someone else wrote.
 
 use std::{
+    borrow::Cow,
     collections::VecDeque,
     fs::{self, File, OpenOptions},
     io::{Seek, SeekFrom, Write},
@@ -47,7 +48,7 @@ struct Mark {
 pub(super) struct Appending {
     pub path: PathBuf,
     /// Where it is, whatever links lead to it.
-    real: PathBuf,
+    pub real: PathBuf,
     /// `None` before the first write.
     anchor: Option<Position>,
     /// The bytes after it, once all prepared batches are published.
@@ -231,7 +232,12 @@ impl Appending {
             } else {
                 &lead
             };
-            let text = [lead.as_bytes(), &batch.text.as_bytes()[done..]].concat();
+            let rest = &batch.text.as_bytes()[done..];
+            let text = if lead.is_empty() {
+                Cow::from(rest)
+            } else {
+                [lead.as_bytes(), rest].concat().into()
+            };
             file.write_all(&text)?;
             // If it has just been truncated, this belongs after a header and what the copy lacks.
             if len > 0 && file.stream_position()? == text.len() as u64 {
@@ -373,7 +379,8 @@ impl Appending {
         Ok(())
     }
 
-    pub fn mark(&self, Batch { offset, text, anchor, .. }: &Batch) -> Option<String> {
+    pub fn mark(&self, Batch { offset, text, anchor, spooled, .. }: &Batch) -> Option<String> {
+        let text = spooled.as_ref().map_or(Some(text), |spooled| spooled.texts.first())?;
         let tail = &text.as_bytes()[text.len().saturating_sub(TAIL_BYTES)..];
         let (len, tail) = (offset + text.len() as u64, (tail.len(), xxh3_64(tail)));
         serde_json::to_string(&Mark {

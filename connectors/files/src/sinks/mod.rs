@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::Serialize;
-use stormglass_core::{Error, Result, Resuming, Sink, Time, store::to_json};
+use stormglass_core::{AsText, Error, Result, Resuming, Sink, Time, store::append_json};
 
 use self::output::{Batch, Output, Stream, Target};
 pub use self::rolling::Roll;
@@ -15,10 +15,11 @@ pub use self::rolling::Roll;
 mod appending;
 mod output;
 mod rolling;
+mod spool;
 mod table;
 
 macro_rules! sink {
-    ($(#[$doc:meta])* $sink:ident<T: $bound:path>) => {
+    ($(#[$doc:meta])* $sink:ident<T: $bound:path>, $as_text:expr) => {
         $(#[$doc])*
         ///
         /// A file holds each committed batch once, also after a crash. Stdout and stderr cannot be
@@ -76,6 +77,7 @@ macro_rules! sink {
             type Prepared = Batch;
 
             const SINGLE: bool = true;
+            const AS_TEXT: Option<AsText<Self>> = $as_text;
 
             fn write(&mut self, tuple: T) -> Result<()> {
                 self.line.clear();
@@ -113,24 +115,29 @@ macro_rules! sink {
 
 sink! {
     /// Writes each tuple as `Display` prints it, on a line of its own.
-    LineSink<T: Display>
+    LineSink<T: Display>,
+    Some(AsText { spell: display, write: |sink, line| sink.output.push(line) })
 }
 
 impl<T: Display> LineSink<T> {
     fn format(&mut self, tuple: &T) -> Result<()> {
-        write!(self.line, "{tuple}").map_err(Error::permanent)
+        display(tuple, &mut self.line)
     }
+}
+
+fn display(tuple: &impl Display, text: &mut String) -> Result<()> {
+    write!(text, "{tuple}").map_err(Error::permanent)
 }
 
 sink! {
     /// Writes each tuple as a line of JSON. A float that is not finite becomes `{"$sg.float":"NaN"}`.
-    JsonLinesSink<T: Serialize>
+    JsonLinesSink<T: Serialize>,
+    Some(AsText { spell: append_json, write: |sink, line| sink.output.push(line) })
 }
 
 impl<T: Serialize> JsonLinesSink<T> {
     fn format(&mut self, tuple: &T) -> Result<()> {
-        self.line = to_json(tuple)?;
-        Ok(())
+        append_json(tuple, &mut self.line)
     }
 }
 
@@ -139,7 +146,8 @@ sink! {
     ///
     /// Text that a spreadsheet would run as a formula gets a `'` before it. Numbers stay as they
     /// are.
-    CsvSink<T: Serialize>
+    CsvSink<T: Serialize>,
+    None
 }
 
 impl<T> CsvSink<T> {

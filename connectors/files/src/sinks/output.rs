@@ -14,6 +14,7 @@ use stormglass_core::{Error, Result, Time, beside_progress};
 use super::{
     appending::Appending,
     rolling::{Piece, Roll, Rolling},
+    spool::{Spool, Spooled},
 };
 use crate::{io_error, position::Position};
 
@@ -34,6 +35,15 @@ pub struct Batch {
     /// In place of all that, for files that are rolled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) pieces: Vec<Piece>,
+    /// If it is set, it has the text and those of the pieces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) spooled: Option<Spooled>,
+}
+
+impl Batch {
+    fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        [&mut self.text].into_iter().chain(self.pieces.iter_mut().map(|piece| &mut piece.text))
+    }
 }
 
 /// What cannot be read back.
@@ -92,17 +102,35 @@ pub(super) struct Output {
     pub header: String,
     pub watermark: Option<Time>,
     text: String,
+    /// The length of the last batch, for which the next one makes room at once.
+    last_bytes: usize,
     /// False while the text is only the end of a line that the file lacks.
     has_lines: bool,
     has_prepared: bool,
     /// Kept open, since the reader of a FIFO stops when its writer closes it.
     device: Option<File>,
+    spool: Option<Spool>,
 }
 
 impl Output {
     pub fn new(target: Target) -> Self {
-        let (header, text, has_lines, has_prepared, device) = Default::default();
-        Self { target, header, watermark: Some(Time::MIN), text, has_lines, has_prepared, device }
+        let (header, text, last_bytes, has_lines, has_prepared, device) = Default::default();
+        let spool = match &target {
+            Target::File(file) => Some(Spool::beside(&file.real)),
+            Target::Rolling(files) => Some(Spool::beside(&files.path)),
+            Target::Stream(_) => None,
+        };
+        Self {
+            target,
+            spool,
+            header,
+            watermark: Some(Time::MIN),
+            text,
+            last_bytes,
+            has_lines,
+            has_prepared,
+            device,
+        }
     }
 
     #[inline]
@@ -121,18 +149,26 @@ impl Output {
             Target::File(file) => file.begin(&self.header).map_err(|it| self.target.blame(it))?,
             Target::Stream(_) => String::new(),
         };
+        if self.text.is_empty() {
+            self.text.reserve(self.last_bytes);
+        }
         self.text.extend([&lead, line, "\n"]);
         self.has_lines = true;
         Ok(())
     }
 
     pub fn prepare(&mut self) -> Result<Option<Batch>> {
-        self.next_batch().map_err(|error| self.target.blame(error))
+        let mut batch = self.next_batch().map_err(|error| self.target.blame(error))?;
+        if let (Some(batch), Some(spool)) = (&mut batch, &mut self.spool) {
+            batch.spooled = spool.put(batch.texts().collect());
+        }
+        Ok(batch)
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         // A header that is known from the start is shown even if no row ever comes.
         let shows_header = !mem::replace(&mut self.has_prepared, true) && !self.header.is_empty();
+        self.last_bytes = self.text.len();
         let (header, has_lines) = (self.header.clone(), mem::take(&mut self.has_lines));
         Ok(match &mut self.target {
             Target::Rolling(files) => {
@@ -164,6 +200,7 @@ impl Output {
     }
 
     pub fn disagreement(&mut self, mark: Option<&str>) -> Result<Option<String>> {
+        self.spool.iter_mut().for_each(Spool::open);
         match &mut self.target {
             Target::File(file) => file.disagreement(mark, &self.header),
             Target::Rolling(files) => files.disagreement(mark, &self.header),
@@ -172,7 +209,19 @@ impl Output {
     }
 
     pub fn publish(&mut self, batch: Batch) -> Result<()> {
-        let published = match &mut self.target {
+        self.unspool(batch).map_err(|error| self.target.blame(error))
+    }
+
+    fn unspool(&mut self, mut batch: Batch) -> Result<()> {
+        let Some(mut spooled) = batch.spooled.take() else { return self.show(batch) };
+        let Some(texts) = spooled.take_texts(self.spool.as_ref())? else { return Ok(()) };
+        batch.texts().zip(texts).for_each(|(place, text)| *place = text);
+        self.show(batch)?;
+        self.spool.iter_mut().try_for_each(|spool| spool.release(&spooled))
+    }
+
+    fn show(&mut self, batch: Batch) -> Result<()> {
+        match &mut self.target {
             target if matches!(target, Target::Rolling(_)) == batch.pieces.is_empty() => {
                 Err(Error::permanent(
                     "the store holds a batch from when its files were rolled in another way; run the earlier \
@@ -194,8 +243,7 @@ impl Output {
                     show(&Stream::Device(path.clone()), self.device.insert(device), &batch)
                 })
             }
-        };
-        published.map_err(|error| self.target.blame(error))
+        }
     }
 }
 

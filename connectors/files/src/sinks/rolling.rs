@@ -51,7 +51,7 @@ impl Roll {
 pub struct Piece {
     name: String,
     offset: u64,
-    text: String,
+    pub(super) text: String,
     is_last: bool,
 }
 

@@ -44,6 +44,13 @@ pub trait Aggregate: 'static {
     /// Adds `other` to `value`.
     fn combine(&self, value: &mut Self::Value, other: Self::Value);
 
+    /// A shortcut for `combine` with the `init` of a tuple, which senders may take. Write it where `init` would
+    /// allocate, or copy a tuple that is then dropped.
+    #[inline]
+    fn add(&self, value: &mut Self::Value, input: &Self::In) {
+        self.combine(value, self.init(input));
+    }
+
     /// What a store knows it by. A store whose values were made under another name is refused, so
     /// change it when their meaning changes.
     fn name() -> String {
@@ -70,6 +77,12 @@ pub trait Fold: 'static {
 
     /// Adds `other` to `partial`. It must be associative and commutative.
     fn merge(&self, partial: &mut Self::Partial, other: Self::Partial);
+
+    /// As [`Aggregate::add`].
+    #[inline]
+    fn include(&self, partial: &mut Self::Partial, input: &Self::In, time: Time) {
+        self.merge(partial, self.start(input, time));
+    }
 
     /// The value of all that was merged.
     ///
@@ -98,6 +111,11 @@ impl<A: Aggregate> Fold for A {
     #[inline]
     fn merge(&self, value: &mut A::Value, other: A::Value) {
         self.combine(value, other);
+    }
+
+    #[inline]
+    fn include(&self, value: &mut A::Value, input: &A::In, _: Time) {
+        self.add(value, input);
     }
 
     #[inline]
@@ -181,6 +199,12 @@ macro_rules! several_aggregates {
             fn merge(&self, partial: &mut Self::Partial, other: Self::Partial) {
                 self.0.merge(&mut partial.0, other.0);
                 $(self.$at.merge(&mut partial.$at, other.$at);)*
+            }
+
+            #[inline]
+            fn include(&self, partial: &mut Self::Partial, input: &Self::In, time: Time) {
+                self.0.include(&mut partial.0, input.lend(), time);
+                $(self.$at.include(&mut partial.$at, input.lend(), time);)*
             }
 
             #[inline]

@@ -20,6 +20,9 @@ pub trait Sink: 'static {
     /// Whether the sink must have exactly one task, as one that appends to a file does.
     const SINGLE: bool = false;
 
+    /// For a sink that writes text: lets the senders spell its tuples, all at the same time.
+    const AS_TEXT: Option<AsText<Self>> = None;
+
     /// Adds a tuple to the current batch. Readers must not see it yet.
     fn write(&mut self, tuple: Self::In) -> Result<()>;
 
@@ -54,6 +57,14 @@ pub trait Sink: 'static {
     fn disagreement(&mut self, _store: &Resuming) -> Result<Option<String>> {
         Ok(None)
     }
+}
+
+/// [`Sink::write`] in two halves, which may be called in its place.
+pub struct AsText<S: Sink + ?Sized> {
+    /// Appends a tuple's text, on any thread. After an error or a panic, the tuple goes to `write`.
+    pub spell: fn(&S::In, &mut String) -> Result<()>,
+    /// Adds the text of one tuple to the current batch.
+    pub write: fn(&mut S, &str) -> Result<()>,
 }
 
 /// What a store knows of a [`Sink`].

@@ -12,7 +12,7 @@ use std::{
 use fastrand::Rng;
 
 use crate::api::{Error, Result, Time};
-use crate::engine::coordinator::Coordinator;
+use crate::engine::coordinator::{Coordinator, Scribe};
 use crate::engine::ledger::{OUTPUT_RISK, SharedLedger, Terms};
 use crate::engine::protocol::{
     Chaos, Choices, Emissions, Job, Message, Sizes, Step, Unit, UnitId, wire,
@@ -125,7 +125,9 @@ impl World {
         let drawn = Sizes {
             batch: pick([1, 2, 7, usual.batch]),
             credits: pick([1, 1, 2, 4]) as i64,
+            text_credits: 1,
             cache: pick([1, 4, 16, usual.cache]),
+            inline: pick([1, 1, 3, usual.inline]),
             combiner: pick([1, 3, 8, usual.combiner]),
             ranges: pick([1, 2, 5, usual.ranges]),
             pairs: pick([1, 1, 4, usual.pairs]),
@@ -169,14 +171,15 @@ impl World {
         let terms = Terms { accepted, build, now: self.clock.now(), ..Terms::default() };
         let ledger = SharedLedger::open(Box::new(store), self.topology.plan.clone(), terms)?;
         let coordinator = status.job.layout.coordinator;
-        let units = Vec::from_iter((0..=coordinator).map(|id| {
+        let units = Vec::from_iter((0..=status.job.layout.scribe()).map(|id| {
             let (nudged, recipes) =
                 (Arc::new(AtomicBool::new(false)), self.topology.recipes.clone());
             let flag = nudged.clone();
             let nudge: Nudge = Arc::new(move || flag.store(true, Relaxed));
-            let unit: Box<dyn Unit> = match id == coordinator {
-                true => Box::new(Coordinator::new(ledger.clone(), status.clone())),
-                false => {
+            let unit: Box<dyn Unit> = match id.checked_sub(coordinator) {
+                Some(0) => Box::new(Coordinator::new(ledger.clone(), status.clone())),
+                Some(_) => Box::new(Scribe::new(ledger.clone(), status.clone())),
+                None => {
                     Box::new(Worker::new(recipes, id, status.clone(), self.rng.u64(..), &nudge))
                 }
             };
@@ -229,7 +232,9 @@ impl Sim {
 
     pub fn interrupt(&mut self) {
         self.interrupted = true;
-        if let Some(coordinator) = self.process.units.last_mut() {
+        if let Some(coordinator) =
+            self.process.units.get_mut(self.process.status.job.layout.coordinator)
+        {
             coordinator.unit.receive(Message::Interrupt);
             coordinator.due = Time::MIN;
         }

@@ -11,7 +11,7 @@ use std::{
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::api::{Error, Result, Time, guard};
-use crate::engine::coordinator::Coordinator;
+use crate::engine::coordinator::{Coordinator, Scribe};
 use crate::engine::ledger::SharedLedger;
 use crate::engine::protocol::{Job, Message, Step, Unit, UnitId};
 use crate::engine::status::Status;
@@ -53,7 +53,7 @@ impl Post {
     /// Also gives the inboxes of the units in `process`.
     pub fn new(job: &Job, process: usize) -> (Self, Inboxes) {
         let mut inboxes = Vec::new();
-        let mailboxes = (0..=job.layout.coordinator).map(|unit| {
+        let mailboxes = (0..=job.layout.scribe()).map(|unit| {
             let (mailbox, inbox) =
                 (job.layout.process_of(unit) == process).then(crossbeam_channel::unbounded)?;
             inboxes.push((unit, inbox));
@@ -103,10 +103,13 @@ impl Threads {
         for (id, inbox) in inboxes {
             let (recipes, status, post, ending) =
                 (recipes.clone(), status.clone(), threads.post.clone(), ending.clone());
-            let ledger = ledger.filter(|_| id == coordinator).cloned();
+            let ledger = ledger.filter(|_| id >= coordinator).cloned();
             let run = move || {
                 let drove = guard(|| {
                     let unit: Box<dyn Unit> = match ledger {
+                        Some(ledger) if id > coordinator => {
+                            Box::new(Scribe::new(ledger, status.clone()))
+                        }
                         Some(ledger) => Box::new(Coordinator::new(ledger, status.clone())),
                         None => Box::new(worker(recipes, id, status.clone(), post.clone())),
                     };

@@ -1,6 +1,7 @@
 //! The executor: units that step, and own no thread, channel, clock or random source.
 //!
-//! A [`worker::Worker`] hosts tasks, and the one [`coordinator::Coordinator`] owns the store. Under
+//! A [`worker::Worker`] hosts tasks, and the one [`coordinator::Coordinator`] owns the store, to
+//! which its [`coordinator::Scribe`] writes. Under
 //! every semantics the coordinator sends numbered barriers through the graph. The tuples between
 //! two barriers are a *round*: each task reports what the round changed, and the coordinator
 //! commits the rounds in order, singly or several in one write. Under exactly once a round is a

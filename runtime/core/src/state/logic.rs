@@ -97,6 +97,12 @@ pub trait Takes<S: Shape, T>: Machine<S> {
     fn partial(combiner: &Self::Combiner, tuple: T, time: Time) -> Self::Item {
         Self::item(combiner, tuple, time)
     }
+
+    /// Merges such a tuple into the item of others.
+    #[inline]
+    fn include(combiner: &Self::Combiner, item: &mut Self::Item, tuple: T, time: Time) {
+        Self::merge(combiner, item, Self::partial(combiner, tuple, time));
+    }
 }
 
 pub struct Aggregating<A>(pub A);
@@ -154,6 +160,11 @@ impl<S: Shape, A: Fold, T: Lend<A::In>> Takes<S, T> for Aggregating<A> {
     #[inline]
     fn item(aggregate: &A, tuple: T, time: Time) -> A::Partial {
         aggregate.start(tuple.lend(), time)
+    }
+
+    #[inline]
+    fn include(aggregate: &A, partial: &mut A::Partial, tuple: T, time: Time) {
+        aggregate.include(partial, tuple.lend(), time);
     }
 }
 

@@ -57,13 +57,27 @@ pub struct Stamper {
     strays: usize,
     new_strays: u64,
     pub disorder: Disorder,
+    /// Its task's, which is not the current one while a bolt follows it.
+    span: tracing::Span,
 }
 
 impl Stamper {
     pub fn new(lag: Duration, newest: Newest) -> Self {
         let (heard, current, front, leaps, strays, disorder) = Default::default();
         let (lag, reach) = (micros(lag), micros(lag + LEAP));
-        Self { lag, reach, newest, heard, current, front, leaps, strays, new_strays: 0, disorder }
+        Self {
+            lag,
+            reach,
+            newest,
+            heard,
+            current,
+            front,
+            leaps,
+            strays,
+            new_strays: 0,
+            disorder,
+            span: tracing::Span::current(),
+        }
     }
 
     #[inline]
@@ -92,7 +106,7 @@ impl Stamper {
 
     #[cold]
     fn leap(&mut self, stamp: &Stamp, maker: &Maker, time: Time) -> Time {
-        let reached = self.front.newest.max(time);
+        let (reached, span) = (self.front.newest.max(time), &self.span);
         let before = self.front.take(time, Duration::from_micros(self.reach.unsigned_abs()), |stray| {
             self.strays += 1;
 self.new_strays += 1;
@@ -104,7 +118,7 @@ self.disorder.add(Disorder { nearest_stray: Some(distance(stray, reached)), ..Di
             let own = self.leaps.iter().position(|it| (it.0, it.1) == (stamp.partition, stray));
             let (word, position) = own.map_or(("before", stamp.position), |at| ("in", self.leaps.remove(at).2));
             let place = maker.place(position).map_or(String::new(), |place| format!(" {word} {place}"));
-            tracing::warn!("the time {stray}{place} is followed by {time}, so event time does not go on to it");
+            tracing::warn!(parent: span, "the time {stray}{place} is followed by {time}, so event time does not go on to it");
         });
         // With a longer lag, a leap would count at once.
         let furthest = self.front.leaps.last().map_or(0, |&leap| distance(leap, time));

@@ -296,4 +296,16 @@ impl<K: OwnedKey, A: Fold, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Wind
     fn partial(windows: &Self, tuple: T, time: Time) -> Self::Item {
         Arrival::Pane(windows.slicer.pane(tuple.lend(), time))
     }
+
+    #[inline(always)]
+    fn include(Self { slicer, .. }: &Self, item: &mut Self::Item, tuple: T, time: Time) {
+        let newest = match item {
+            Arrival::Pane(pane) => Some(pane),
+            Arrival::Panes(panes) => panes.get_mut(panes.len().wrapping_sub(1)),
+            Arrival::Tuple(_) => None,
+        };
+        if !newest.is_some_and(|pane| slicer.include(pane, tuple.lend(), time)) {
+            slicer.add(item.panes(), slicer.pane(tuple.lend(), time));
+        }
+    }
 }

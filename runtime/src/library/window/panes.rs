@@ -167,10 +167,10 @@ impl<A: Fold> Slicer<A> {
         Some(bounds.map(Time::from_micros))
     }
 
-    /// The pane of one tuple.
+    /// Where the pane of a tuple of this time starts.
     #[inline(always)]
-    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Partial> {
-        let at = match (&self.axis, time.as_micros()) {
+    fn place(&self, time: Time) -> i64 {
+        match (&self.axis, time.as_micros()) {
             (Axis::Time(grid), at) => {
                 if !(0..grid.pane).contains(&at.saturating_sub(self.recent.get())) {
                     self.recent.set(at.saturating_sub(at.rem_euclid(grid.pane)));
@@ -179,8 +179,29 @@ impl<A: Fold> Slicer<A> {
             }
             (Axis::Calendar(calendar), at) => calendar.bounds(at)[0],
             (_, at) => at,
-        };
-        Pane { at, first: time, last: time, value: self.aggregate.start(tuple, time) }
+        }
+    }
+
+    /// The pane of one tuple.
+    #[inline(always)]
+    pub fn pane(&self, tuple: &A::In, time: Time) -> Pane<A::Partial> {
+        Pane {
+            at: self.place(time),
+            first: time,
+            last: time,
+            value: self.aggregate.start(tuple, time),
+        }
+    }
+
+    /// Adds a tuple to a pane, and returns true, if it belongs there.
+    #[inline(always)]
+    pub fn include(&self, pane: &mut Pane<A::Partial>, tuple: &A::In, time: Time) -> bool {
+        let belongs = pane.at == self.place(time);
+        if belongs {
+            self.aggregate.include(&mut pane.value, tuple, time);
+            (pane.first, pane.last) = (pane.first.min(time), pane.last.max(time));
+        }
+        belongs
     }
 
     /// Adds a pane to a key's open windows.

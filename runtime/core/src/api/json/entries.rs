@@ -20,6 +20,9 @@ const OPENING: &str = "{\"$sg.entries\":[";
 /// The largest collection that [`snapshot`] copies.
 pub const SNAPSHOT_ENTRIES: usize = 1024;
 
+/// A collection of few entries stays in its key's record, unless it would take more bytes than this.
+const INLINE_BYTES: usize = 16 << 10;
+
 /// The stored entries of one collection.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Extent {
@@ -36,7 +39,7 @@ pub type Layout = Box<[Extent]>;
 pub type Changed = BTreeMap<(u64, u64), Option<String>>;
 
 enum Mode {
-    Split { before: Vec<Extent>, after: Vec<Extent>, next_id: u64, changed: Changed },
+    Split { before: Vec<Extent>, after: Vec<Extent>, next_id: u64, changed: Changed, few: usize },
     Snapshot,
 }
 
@@ -63,10 +66,12 @@ fn with_mode<T>(mode: Option<Mode>, call: impl FnOnce() -> T) -> (T, Option<Mode
 }
 
 /// Calls `encode` on the value of a key with this `layout`, and gives the entries that have changed.
-pub fn split<T>(layout: &mut Layout, encode: impl FnOnce() -> T) -> (T, Changed) {
+/// Up to `few` need no records of their own.
+pub fn split<T>(layout: &mut Layout, few: usize, encode: impl FnOnce() -> T) -> (T, Changed) {
     let next_id = layout.iter().map(|extent| extent.id + 1).max().unwrap_or(0);
     let (before, after, changed) = (layout.to_vec(), Vec::new(), Changed::new());
-    let (json, mode) = with_mode(Some(Mode::Split { before, after, next_id, changed }), encode);
+    let (json, mode) =
+        with_mode(Some(Mode::Split { before, after, next_id, changed, few }), encode);
     let Some(Mode::Split { after, mut changed, .. }) = mode else { unreachable!("it was set") };
     for Extent { id, first, next, .. } in mem::replace(layout, after.into()) {
         let kept = layout.iter().find(|it| it.id == id).map_or(next..next, |it| it.first..it.next);
@@ -215,24 +220,26 @@ impl Tracker {
         // With the mode taken, collections within the entries are written whole.
         let mut mode = MODE.take();
         let extent = (|| {
-            let (before, after, next_id, changed) = match &mut mode {
-                Some(Mode::Split { before, after, next_id, changed }) => {
-                    (before, after, next_id, changed)
+            let (before, after, next_id, changed, few) = match &mut mode {
+                Some(Mode::Split { before, after, next_id, changed, few }) => {
+                    (before, after, next_id, changed, *few)
                 }
                 Some(Mode::Snapshot) if len > SNAPSHOT_ENTRIES => {
                     return Err(Error::new("too large"));
                 }
                 _ => return Ok(None),
             };
-            let (id, first, fresh, dirty) =
-                match self.0.take().filter(|it| before.contains(&it.extent)) {
-                    Some(stored) => {
-                        (stored.extent.id, stored.first, stored.extent.next, stored.dirty)
-                    }
-                    // A single entry needs no record beside its key's.
-                    None if len < 2 => return Ok(None),
-                    None => (mem::replace(next_id, *next_id + 1), 0, 0, BTreeSet::new()),
-                };
+            let (id, first, fresh, dirty) = match self
+                .0
+                .take()
+                .filter(|it| before.contains(&it.extent))
+            {
+                Some(stored) => (stored.extent.id, stored.first, stored.extent.next, stored.dirty),
+                None if len < 2 || len <= few && len * entry(len - 1)?.len() <= INLINE_BYTES => {
+                    return Ok(None);
+                }
+                None => (mem::replace(next_id, *next_id + 1), 0, 0, BTreeSet::new()),
+            };
             let next = first + len as u64;
             for number in dirty.range(first..next).copied().chain(fresh.max(first)..next) {
                 changed.insert((id, number), Some(entry((number - first) as usize)?));

@@ -37,8 +37,8 @@ const VERBATIM: &str = "$serde_json::";
 ///
 /// If it nests more than 127 levels deep, or serde could not read it back.
 pub fn encode<V: Serialize + DeserializeOwned>(value: &V) -> Result<String> {
-    // Most values are short, and a commit holds all of them at once.
-    encode_with(24, &|writer| value.serialize(writer), |node| V::deserialize(node).map(drop))
+    let (mut json, write) = (String::new(), |writer: &mut Writer| value.serialize(writer));
+    encode_with(&write, |node| V::deserialize(node).map(drop), &mut json).map(|()| json)
 }
 
 /// A value as JSON that loses nothing of it. An ordinary value is written as by `serde_json`, and a
@@ -48,29 +48,37 @@ pub fn encode<V: Serialize + DeserializeOwned>(value: &V) -> Result<String> {
 ///
 /// If it nests more than 127 levels deep.
 pub fn to_json<V: Serialize>(value: &V) -> Result<String> {
-    let write = |writer: &mut Writer| value.serialize(writer);
-    encode_with(192, &write, |_| Ok(()))
+    let mut json = String::new();
+    append_json(value, &mut json).map(|()| json)
+}
+
+/// Appends what [`to_json`] gives.
+///
+/// # Errors
+///
+/// As that does. Nothing is appended then.
+pub fn append_json<V: Serialize>(value: &V, text: &mut String) -> Result<()> {
+    encode_with(&|writer| value.serialize(writer), |_| Ok(()), text)
 }
 
 fn encode_with(
-    capacity: usize,
     write: &dyn Fn(&mut Writer) -> serde_json::Result<()>,
     read: fn(Node<'_>) -> serde_json::Result<()>,
-) -> Result<String> {
+    text: &mut String,
+) -> Result<()> {
     let refuse = |why| Error::permanent(format_args!("a value cannot be stored as JSON: {why}"));
-    let mut writer = Writer::new(false, capacity);
+    let mut writer = Writer::new(false);
     write(&mut writer).map_err(refuse)?;
-    let (is_wrong, is_doubtful, json) = (writer.is_wrong, writer.is_doubtful, writer.finish()?);
     // Serde buffers the fields of `flatten` and of tagged enums, and then cannot tell "1" from 1.
     let buffered = Cell::new(false);
-    if !is_wrong && (!is_doubtful || read(Node::new(&json, &buffered)).is_ok() && !buffered.get()) {
-        return Ok(json);
+    let reads_back = |json: &str| read(Node::new(json, &buffered)).is_ok() && !buffered.get();
+    if writer.is_wrong || writer.is_doubtful && !reads_back(writer.json()?) {
+        entries::begin_again();
+        writer = Writer::new(true);
+        write(&mut writer).map_err(refuse)?;
+        read(Node::new(writer.json()?, &buffered)).map_err(refuse)?;
     }
-    entries::begin_again();
-    let mut writer = Writer::new(true, capacity);
-    write(&mut writer).map_err(refuse)?;
-    let json = writer.finish()?;
-    read(Node::new(&json, &buffered)).map_err(refuse).map(|()| json)
+    writer.json().map(|json| text.push_str(json))
 }
 
 /// The inverse of [`encode`].

@@ -1,5 +1,7 @@
 //! Serde's data model to JSON text.
 
+use std::{cell::RefCell, mem};
+
 use serde::{
     Serialize, Serializer,
     ser::{self, Error as _},
@@ -10,6 +12,14 @@ use super::{BYTES, FLOAT, MAP, RAW, RESERVED, SOME, VERBATIM, entries::ENTRIES};
 
 /// As deep as serde_json reads, so that users' own tools can.
 const MAX_DEPTH: usize = 127;
+
+/// A larger buffer is not kept for the next value.
+const LARGEST_SPARE: usize = 32 << 20;
+
+thread_local! {
+    /// A value is written here and then copied, so that it has no room to spare.
+    static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
 
 pub struct Writer {
     text: Vec<u8>,
@@ -31,15 +41,21 @@ pub struct Open<'a> {
 }
 
 impl Writer {
-    pub fn new(is_explicit: bool, capacity: usize) -> Self {
-        let text = Vec::with_capacity(capacity);
+    pub fn new(is_explicit: bool) -> Self {
+        let text =
+            SPARES.try_with(|spares| spares.borrow_mut().pop()).ok().flatten().unwrap_or_default();
         Self { text, is_explicit, depth: 0, is_wrong: false, is_doubtful: false }
     }
 
-    pub fn finish(self) -> crate::Result<String> {
-        Ok(String::from_utf8(self.text)?)
+    pub fn json(&self) -> crate::Result<&str> {
+        Ok(simdutf8::basic::from_utf8(&self.text)?)
     }
 
+    fn quoted(&mut self, text: &str) {
+        json_escape_simd::escape_into(text, &mut self.text);
+    }
+
+    #[inline]
     fn push(&mut self, text: &str) {
         self.text.extend_from_slice(text.as_bytes());
     }
@@ -56,7 +72,7 @@ impl Writer {
         }
         if let Some(name) = name {
             self.push("{");
-            self.plain(name)?;
+            self.quoted(name);
             self.push(":");
         }
         self.push(start);
@@ -75,6 +91,16 @@ impl Writer {
     }
 }
 
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if self.text.capacity() <= LARGEST_SPARE {
+            self.text.clear();
+            _ = SPARES.try_with(|spares| spares.borrow_mut().push(mem::take(&mut self.text)));
+        }
+    }
+}
+
+#[inline]
 fn unreserved(name: &str) -> Result<&str> {
     match name.starts_with(RESERVED) {
         true => Err(Error::custom(format_args!("a name may not start with `{RESERVED}`"))),
@@ -84,6 +110,7 @@ fn unreserved(name: &str) -> Result<&str> {
 
 impl Open<'_> {
     /// Gives where the next item starts.
+    #[inline]
     fn comma(&mut self) -> usize {
         if self.writer.text.len() > self.start {
             self.writer.push(",");
@@ -91,10 +118,11 @@ impl Open<'_> {
         self.writer.text.len()
     }
 
+    #[inline]
     fn name(&mut self, name: &str) -> Result<()> {
         if !self.end.is_empty() {
             self.comma();
-            self.writer.plain(unreserved(name)?)?;
+            self.writer.quoted(unreserved(name)?);
             self.writer.push(":");
         }
         Ok(())
@@ -156,7 +184,12 @@ impl<'a> Serializer for &'a mut Writer {
 
     plain!(serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64);
     plain!(serialize_u8: u8, serialize_u16: u16, serialize_u32: u32, serialize_u64: u64);
-    plain!(serialize_bool: bool, serialize_char: char, serialize_str: &str);
+    plain!(serialize_bool: bool, serialize_char: char);
+
+    fn serialize_str(self, text: &str) -> Result<()> {
+        self.quoted(text);
+        Ok(())
+    }
 
     fn serialize_i128(self, value: i128) -> Result<()> {
         self.is_doubtful = true;

@@ -101,6 +101,13 @@ impl<V> PackedTable<V> {
         self.slots[self.find(key, self.hash(key))].as_ref().map(|(_, value)| value)
     }
 
+    /// The value of the key, whose [`hash`](Self::hash) this is.
+    #[inline]
+    pub fn get_mut(&mut self, key: Packed, hash: u32) -> Option<&mut V> {
+        let index = self.find(key, hash);
+        self.slots[index].as_mut().map(|(_, value)| value)
+    }
+
     pub fn slots(&self) -> &[Option<(Packed, V)>] {
         &self.slots
     }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use jiff::{SignedDuration, Timestamp, civil::DateTime};
+use jiff::{SignedDuration, Timestamp, civil::DateTime, fmt::temporal::DateTimePrinter};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 mod calendar;
@@ -146,7 +146,10 @@ impl Serialize for Time {
             // would have the unit that its digits suggest.
             return (self.0,).serialize(serializer);
         }
-        if Timestamp::from_microsecond(self.0).is_err() && self.in_utc().is_none() {
+        if let Ok(timestamp) = Timestamp::from_microsecond(self.0) {
+            return serializer
+                .serialize_str(&DateTimePrinter::new().timestamp_to_string(&timestamp));
+        } else if self.in_utc().is_none() {
             return Err(serde::ser::Error::custom(format_args!(
                 "{self} is outside the years -9999 to 9999"
             )));

@@ -1,10 +1,13 @@
 //! The rounds of one attempt, from their barriers to the store.
 
-use std::{collections::VecDeque, mem};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    mem,
+};
 
 use super::summary::Summary;
-use crate::api::{Cause, Error, Failure, Result, Semantics, Time};
-use crate::engine::ledger::{Commit, Ledger};
+use crate::api::{Cause, Error, Failure, PartitionTime, Result, Semantics, Time};
+use crate::engine::ledger::Ledger;
 use crate::engine::protocol::{Ending, Job, Prepared};
 use crate::time::Watermarks;
 
@@ -17,13 +20,27 @@ pub struct Commits {
     pub in_flight: VecDeque<Summary>,
     /// The rounds before those, which have ended and commit with a later one.
     pub deferred: Vec<Summary>,
-    /// The commit that the store has yet to take whole.
-    pub writing: Option<Commit>,
+    /// The round before all of those, which the store has yet to take whole.
+    pub writing: Option<Writing>,
     /// Since when the oldest round has been the oldest, with no earlier batch published.
     pub waiting_since: Time,
 }
 
+/// A round that is being committed, with what follows from that.
+pub struct Writing {
+    pub summary: Summary,
+    pub batches: Vec<Prepared>,
+    /// By node, as the round has left them.
+    pub watermarks: BTreeMap<usize, Time>,
+    pub partitions: BTreeMap<usize, Vec<PartitionTime>>,
+}
+
 impl Commits {
+    /// The rounds that have neither committed nor been deferred.
+    pub fn open(&self) -> usize {
+        self.in_flight.len() + usize::from(self.writing.is_some())
+    }
+
     pub fn can_defer_more(&self) -> bool {
         let output = self.deferred.iter().flat_map(|summary| &summary.delta.prepared);
         output.map(|prepared| prepared.json.len()).sum::<usize>() < DEFERRED_BYTES
@@ -39,29 +56,26 @@ impl Commits {
         }
     }
 
-    /// Writes the oldest round, if every task has passed its barrier. Gives it, and the sinks' batches.
-    pub fn commit(
-        &mut self,
-        ledger: &mut Ledger,
-        watermarks: &mut Watermarks,
-    ) -> Result<Option<(Summary, Vec<Prepared>)>> {
-        let Some(summary) = self.in_flight.front_mut().filter(|it| it.missing == 0) else {
-            return Ok(None);
+    /// Plans the commit of the oldest round, if every task has passed its barrier.
+    pub fn begin(&mut self, ledger: &mut Ledger, watermarks: &mut Watermarks) -> Result<()> {
+        let Some(mut summary) = self.in_flight.pop_front_if(|it| it.missing == 0) else {
+            return Ok(());
         };
-        if self.writing.is_none() {
-            let (txid, clock) = (summary.round.txid, summary.round.clock);
-            summary.delta.newest = watermarks.advance(txid, clock, &summary.times);
-            self.deferred.drain(..).rev().for_each(|earlier| summary.include(earlier));
-            self.writing = Some(ledger.begin(mem::take(&mut summary.delta))?);
-        }
-        self.writing.iter_mut().try_for_each(|commit| ledger.write(commit))?;
-        Ok(self.in_flight.pop_front().zip(self.writing.take().map(|commit| commit.prepared)))
+        summary.delta.newest =
+            watermarks.advance(summary.round.txid, summary.round.clock, &summary.times);
+        self.deferred.drain(..).rev().for_each(|earlier| summary.include(earlier));
+        let batches = summary.delta.prepared.clone();
+        ledger.begin(mem::take(&mut summary.delta)).map_err(Error::permanent)?;
+        let (partitions, watermarks) =
+            (watermarks.of_partitions().collect(), watermarks.of_states().collect());
+        self.writing = Some(Writing { summary, batches, watermarks, partitions });
+        Ok(())
     }
 
     /// Exactly once with a `timeout`: when the oldest round fails, if it has not ended.
     pub fn deadline(&self, job: &Job) -> Option<Time> {
         let timeout = job.plan.settings.timeout?;
-        let is_running = self.in_flight.front()?.missing > 0;
+        let is_running = self.in_flight.front()?.missing > 0 && self.writing.is_none();
         (is_running && job.plan.semantics == Semantics::ExactlyOnce)
             .then(|| self.waiting_since + timeout)
     }

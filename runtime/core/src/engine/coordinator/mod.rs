@@ -1,28 +1,39 @@
-//! The unit that starts rounds, commits them in order, and ends the run. It alone writes the store.
+//! The unit that starts rounds, commits them in order, and ends the run.
 
 mod commits;
 mod loading;
 mod retry;
 mod schedule;
+mod scribe;
 mod summary;
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+
+pub use self::scribe::Scribe;
 
 use self::{
-    commits::Commits, loading::Loading, retry::Retry, schedule::Schedule, summary::Summary,
+    commits::{Commits, Writing},
+    loading::Loading,
+    retry::Retry,
+    schedule::Schedule,
+    summary::Summary,
 };
 use crate::api::{Error, Result, Time};
 use crate::engine::ledger::{Delta, SharedLedger};
 use crate::engine::protocol::{
-    Committed, Ending, Job, Mail, Message, Notice, Phase, Read, Start, Step, TaskId, ToCoordinator,
-    ToTask, Unit, reached,
+    Committed, Ending, Job, Mail, Message, Notice, OutboxKey, Phase, Read, Start, Step, TaskId,
+    ToCoordinator, ToTask, Unit, reached,
 };
 use crate::engine::status::Status;
 use crate::time::warn_of_the_future;
 
 pub struct Coordinator {
     post: Post,
+    /// It is not touched while the scribe writes.
     ledger: SharedLedger,
+    tears: bool,
+    /// The batches of which the ledger has yet to hear.
+    published: Vec<OutboxKey>,
     status: Arc<Status>,
     inbox: VecDeque<Message>,
     /// `None` between two attempts.
@@ -74,9 +85,12 @@ impl Coordinator {
         let post = Post { job: status.job.clone(), attempt: 0, mail: Mail::new() };
         let (inbox, schedule, last_clock, commits, retry, reads, paused, stopping) =
             Default::default();
+        let tears = ledger.lock().tears();
         Self {
             post,
             ledger,
+            tears,
+            published: Vec::new(),
             status,
             inbox,
             schedule,
@@ -104,13 +118,14 @@ impl Coordinator {
                 }
                 return Ok(());
             }
+            Message::Written(outcome) => return self.written(outcome, now),
             Message::Halt => return Err(Error::permanent("the run was halted")),
             _ => return Ok(()),
         };
         match body {
             ToCoordinator::Fatal(error) => return Err(error),
             ToCoordinator::Published(key) => {
-                self.ledger.lock().published(key);
+                self.published.push(key);
                 self.commits.waiting_since = now;
             }
             _ if attempt != self.retry.attempt() => {}
@@ -158,9 +173,12 @@ impl Coordinator {
     /// Sends the next barrier if it is due. Returns whether sources must wait, for room or for a state.
     fn start_round(&mut self, now: Time) -> bool {
         let (Some(schedule), job) = (&mut self.schedule, &self.status.job) else { return true };
-        let (in_flight, is_reading) =
-            (self.commits.in_flight.len(), schedule.phase == Phase::Reading);
-        if in_flight == 0 && is_reading && schedule.watermarks.is_urgent() {
+        let (in_flight, is_reading) = (self.commits.open(), schedule.phase == Phase::Reading);
+        if self.commits.in_flight.is_empty()
+            && (in_flight == 0 || job.rounds_per_commit > 1)
+            && is_reading
+            && schedule.watermarks.is_urgent()
+        {
             schedule.hurry(Ending::Defer);
         }
         let is_behind = is_reading && schedule.watermarks.is_behind();
@@ -176,7 +194,7 @@ impl Coordinator {
         let may_defer = !self.stopping
             && schedule.next_txid > self.retry.cautious_until
             && self.commits.can_defer_more()
-            && !self.ledger.lock().tears();
+            && !self.tears;
         let round = Arc::new(schedule.next(now, job, may_defer, self.loading.is_some()));
         self.post.tell_sources(|| ToTask::Barrier(round.clone(), 0));
         if in_flight == 0 {
@@ -189,11 +207,12 @@ impl Coordinator {
     /// Does one thing that needs the store. Any of it may fail, and be tried again. Returns whether
     /// the run has ended.
     fn use_store(&mut self, now: Time) -> Result<bool> {
+        self.published.drain(..).for_each(|key| self.ledger.lock().published(key));
         let Some(schedule) = &mut self.schedule else {
             return self.start_attempt(now).map(|()| false);
         };
         let (job, mut ledger) = (&self.status.job, self.ledger.lock());
-        if self.commits.writing.is_none()
+        if !ledger.has_begun()
             && let Some((task, read)) = self.reads.front()
         {
             let table = job.plan.nodes[job.layout.stage_of(*task).node].table();
@@ -202,29 +221,58 @@ impl Coordinator {
             return Ok(false);
         }
         if schedule.phase == Phase::Publishing && ledger.is_all_published() {
-            if self.commits.writing.is_none() {
-                let nothing = Delta { txid: schedule.next_txid, is_last: true, ..Delta::default() };
-                self.commits.writing = Some(ledger.begin(nothing)?);
+            if !ledger.has_begun() {
+                ledger.begin(Delta {
+                    txid: schedule.next_txid,
+                    is_last: true,
+                    ..Delta::default()
+                })?;
             }
-            return self
-                .commits
-                .writing
-                .iter_mut()
-                .try_for_each(|it| ledger.write(it))
-                .map(|()| true);
+            return ledger.write().map(|()| true);
         }
-        let began = self.status.elapsed();
-        let Some((summary, batches)) =
-            self.commits.commit(&mut ledger, &mut schedule.watermarks)?
+        if !ledger.has_begun() {
+            self.commits.begin(&mut ledger, &mut schedule.watermarks)?;
+        }
+        schedule.is_writing = ledger.has_begun();
+        self.post.mail.extend(schedule.is_writing.then(|| (job.layout.scribe(), Message::Write)));
+        Ok(false)
+    }
+
+    fn is_writing(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|it| it.is_writing)
+    }
+
+    /// Errs once the retries are spent.
+    fn note_answer(&mut self, answer: Result<()>, now: Time) -> Result<()> {
+        match answer {
+            Ok(()) if self.retry.store_answered() => {
+                self.status.committing().commits.store_error = None;
+                self.commits.waiting_since = now;
+            }
+            Ok(()) => {}
+            Err(error) => {
+                self.retry.store_failed(error.clone(), (now, self.status.job.retries))?;
+                self.status.committing().commits.store_error = Some(error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the scribe's answer.
+    fn written(&mut self, outcome: Result<Duration>, now: Time) -> Result<()> {
+        self.note_answer(outcome.clone().map(drop), now)?;
+        let (Some(schedule), job) = (&mut self.schedule, &self.status.job) else { return Ok(()) };
+        schedule.is_writing = false;
+        let Ok(took) = outcome else { return Ok(()) };
+        let Some(Writing { summary, batches, watermarks, partitions }) =
+            self.commits.writing.take()
         else {
-            return Ok(false);
+            return Ok(());
         };
         let (txid, mut shown) = (summary.round.txid, self.status.committing());
-        let took = self.status.elapsed().saturating_sub(began);
         shown.commits.duration.record(took, 1);
         (shown.commits.txid, shown.commits.at) = (txid, Some(now));
-        shown.watermarks = schedule.watermarks.of_states().collect();
-        shown.partitions = schedule.watermarks.of_partitions().collect();
+        (shown.watermarks, shown.partitions) = (watermarks, partitions);
         for batch in batches {
             let to = job.layout.stages[batch.key.node].tasks.start + batch.key.index as u32;
             self.post.tell(to, ToTask::Notice(Notice::Publish(batch)));
@@ -246,7 +294,7 @@ impl Coordinator {
             holders: summary.holders,
         });
         self.post.tell_workers(|| Message::Committed(committed.clone()));
-        Ok(false)
+        Ok(())
     }
 
     /// Ends the attempt, once the batches before the failed one have committed.
@@ -274,20 +322,12 @@ impl Coordinator {
         }
         self.schedule.iter_mut().for_each(|it| self.commits.defer(now, &mut it.watermarks));
         let (job, was_running) = (self.status.job.clone(), self.schedule.is_some());
-        // The barrier goes first, so that the workers are not kept waiting by a commit.
         let pauses = self.retry.is_store_down() || self.start_round(now);
-        if now >= self.retry.resumes_at && self.post.mail.is_empty() {
+        if now >= self.retry.resumes_at && self.post.mail.is_empty() && !self.is_writing() {
             match self.use_store(now) {
                 Ok(true) => return Ok(Step::Done),
-                Ok(false) if self.retry.store_answered() => {
-                    self.status.committing().commits.store_error = None;
-                    self.commits.waiting_since = now;
-                }
-                Ok(false) => {}
-                Err(error) => {
-                    self.retry.store_failed(error.clone(), (now, job.retries))?;
-                    self.status.committing().commits.store_error = Some(error.to_string());
-                }
+                Ok(false) if self.is_writing() => {}
+                answer => self.note_answer(answer.map(drop), now)?,
             }
         }
         let timeout = self.commits.deadline(&job).filter(|_| !self.retry.is_store_down());
@@ -322,6 +362,7 @@ impl Unit for Coordinator {
         if let Ok(Step::Done) | Err(_) = outcome {
             self.status.end(outcome.clone().map(|_| self.stopping));
             self.post.tell_workers(|| Message::Halt);
+            self.post.mail.push((self.status.job.layout.scribe(), Message::Halt));
         }
         mail.append(&mut self.post.mail);
         outcome.unwrap_or(Step::Done)

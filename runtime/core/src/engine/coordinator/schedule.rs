@@ -24,6 +24,8 @@ pub struct Schedule {
     pub watermarks: Watermarks,
     pub next_txid: u64,
     pub next_commit: Time,
+    /// Whether the scribe is at work. Only a task that asks then gets a commit.
+    pub is_writing: bool,
     /// What a task has asked for, since the last barrier.
     asked: Option<Ending>,
     wants_flush: bool,
@@ -49,6 +51,7 @@ impl Schedule {
             watermarks,
             next_txid,
             next_commit,
+            is_writing: false,
             asked: None,
             wants_flush: false,
             defers_until: 0,
@@ -67,15 +70,19 @@ impl Schedule {
         self.asked = self.asked.max(Some(ending));
     }
 
+    fn is_time(&self, now: Time) -> bool {
+        now >= self.next_commit && !self.is_writing
+    }
+
     pub fn is_due(&self, now: Time) -> bool {
-        self.phase != Phase::Publishing && (self.asked.is_some() || now >= self.next_commit)
+        self.phase != Phase::Publishing && (self.asked.is_some() || self.is_time(now))
     }
 
     /// Makes the next barrier. `may_defer` is whether nothing else speaks against deferring it. While the
     /// first spouts are read, bolts are to keep none of their tuples, and they wait for no other.
     pub fn next(&mut self, now: Time, job: &Job, may_defer: bool, is_loading: bool) -> Round {
         let (txid, phase) = (self.next_txid, self.phase);
-        let defers = may_defer && txid <= self.defers_until && now < self.next_commit;
+        let defers = may_defer && txid <= self.defers_until && !self.is_time(now);
         let ending = match self.asked.take() {
             _ if phase != Phase::Reading => Ending::Flush,
             Some(Ending::Defer) if defers => Ending::Defer,
@@ -106,9 +113,9 @@ impl Schedule {
 
     /// After a long write, changes gather for as long again, or the same keys would be written without end.
     /// At least once, acks wait for the commit.
-    pub fn rest_after(&mut self, began: Time, write: Duration, job: &Job) {
+    pub fn rest_after(&mut self, now: Time, write: Duration, job: &Job) {
         if job.plan.semantics != Semantics::AtLeastOnce {
-            self.next_commit = self.next_commit.max(began + write * 2);
+            self.next_commit = self.next_commit.max(now + write);
         }
     }
 

@@ -9,7 +9,6 @@ mod torn;
 use std::{
     any::Any,
     collections::BTreeMap,
-    mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -43,6 +42,8 @@ pub struct Ledger {
     /// Whether the store may have records.
     written: bool,
     recovered: bool,
+    /// What is planned, and not yet written whole.
+    commit: Option<Commit>,
     outbox: Outbox,
     /// The keys of the batches that are published and still stored.
     published: Vec<String>,
@@ -50,7 +51,7 @@ pub struct Ledger {
     finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
-/// The coordinator writes to it, and queries read it.
+/// The coordinator plans its commits, the scribe writes them, and queries read it.
 #[derive(Clone)]
 pub struct SharedLedger(pub Arc<Mutex<Ledger>>);
 
@@ -80,7 +81,7 @@ impl SharedLedger {
         }
         let (store, written) =
             (Atomic::new(store, stored.as_ref()).map_err(damaged)?, found.is_some());
-        let (recovered, outbox, published, finals) = Default::default();
+        let (recovered, commit, outbox, published, finals) = Default::default();
         let ledger = Ledger {
             store,
             plan,
@@ -89,6 +90,7 @@ impl SharedLedger {
             found,
             written,
             recovered,
+            commit,
             outbox,
             published,
             finals,
@@ -119,11 +121,10 @@ pub struct Delta {
     pub finals: Vec<(usize, Box<dyn Any + Send>)>,
 }
 
-/// A commit under way.
-pub struct Commit {
+struct Commit {
     writes: Option<Writes>,
     head: Head,
-    pub prepared: Vec<Prepared>,
+    prepared: Vec<Prepared>,
 }
 
 impl Ledger {
@@ -225,7 +226,7 @@ impl Ledger {
     }
 
     /// Plans the writes of a round. One that changed nothing needs none.
-    pub fn begin(&mut self, delta: Delta) -> Result<Commit> {
+    pub fn begin(&mut self, delta: Delta) -> Result<()> {
         let Delta {
             txid,
             is_last,
@@ -301,17 +302,24 @@ impl Ledger {
         let whole = whole.collect();
         let writes =
             (!is_empty).then(|| self.store.plan((changes, whole), head.to_json()?, before));
-        Ok(Commit { writes: writes.transpose()?, head, prepared })
+        self.commit = Some(Commit { writes: writes.transpose()?, head, prepared });
+        Ok(())
     }
 
-    /// After an error, the same commit is given again.
-    pub fn write(&mut self, commit: &mut Commit) -> Result<()> {
-        if let Some(writes) = &mut commit.writes {
+    pub fn has_begun(&self) -> bool {
+        self.commit.is_some()
+    }
+
+    /// Writes the commit that has begun. After an error, it may be called again.
+    pub fn write(&mut self) -> Result<()> {
+        if let Some(Commit { writes: Some(writes), .. }) = &mut self.commit {
             self.written = true;
             self.store.write(writes)?;
         }
-        mem::swap(&mut self.head, &mut commit.head);
-        self.outbox.extend(commit.prepared.iter().map(|p| (p.key, p.json.clone())));
+        if let Some(Commit { head, prepared, .. }) = self.commit.take() {
+            self.head = head;
+            self.outbox.extend(prepared.into_iter().map(|it| (it.key, it.json)));
+        }
         Ok(())
     }
 }

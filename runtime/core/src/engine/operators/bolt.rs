@@ -1,22 +1,32 @@
 //! The task of a bolt.
 
-use std::{marker::PhantomData, mem};
+use std::{any::Any, cell::RefCell, marker::PhantomData, mem, rc::Rc};
 
 use crate::api::{Bolt, Cause, Error, Result, Semantics, Task, guard};
 use crate::engine::protocol::{Batch, Ending, Make, Mode, Parcel, Report, Round};
-use crate::engine::task::{Context, Emitter, Fed, Flow, Operator, Outlet};
+use crate::engine::task::{
+    Context, Emitter, Fed, Flow, Follower, Intake, Operator, Outlet, TakesOne,
+};
 
-pub fn build<M: Mode, B: Bolt<In: 'static>>(
+/// Only a `FUSIBLE` one has the code to take tuples one by one.
+pub fn build<M: Mode, B: Bolt<In: 'static>, const FUSIBLE: bool>(
     make: Make<B>,
     outlet: impl Outlet<B::Out>,
     cx: &Context,
 ) -> Result<Box<dyn Operator>> {
-    let bolt = Typed { bolt: make(cx.task())?, make, outlet, mode: PhantomData::<M> };
-    Ok(erased(Box::new(bolt)))
+    let bolt = Rc::new(RefCell::new(Typed {
+        bolt: make(cx.task())?,
+        make,
+        outlet,
+        mode: PhantomData::<M>,
+    }));
+    let intake =
+        if FUSIBLE { Some(Rc::<Intake<B::In>>::new(bolt.clone()) as Rc<dyn Any>) } else { None };
+    Ok(erased(bolt, intake))
 }
 
-fn erased(bolt: Box<dyn AnyBolt>) -> Box<dyn Operator> {
-    Box::new(BoltTask { bolt, has_warned: false })
+fn erased(bolt: Rc<RefCell<dyn AnyBolt>>, intake: Option<Rc<dyn Any>>) -> Box<dyn Operator> {
+    Box::new(BoltTask { bolt, intake, has_warned: false })
 }
 
 /// A method of a bolt that has no input.
@@ -66,8 +76,19 @@ impl<M: Mode, B: Bolt<In: 'static>, O: Outlet<B::Out>> AnyBolt for Typed<M, B, O
     }
 }
 
+impl<M: Mode, B: Bolt, O: Outlet<B::Out>> TakesOne<B::In> for Typed<M, B, O> {
+    fn take_one(&mut self, tuple: B::In, follower: &mut Follower) {
+        follower.call(
+            #[inline(always)]
+            |cx| self.bolt.execute(tuple, &mut Emitter::<M, O>::new(&mut self.outlet, cx)),
+        );
+    }
+}
+
 struct BoltTask {
-    bolt: Box<dyn AnyBolt>,
+    /// The reader before it may call it too, between its own steps.
+    bolt: Rc<RefCell<dyn AnyBolt>>,
+    intake: Option<Rc<dyn Any>>,
     has_warned: bool,
 }
 
@@ -76,7 +97,7 @@ impl BoltTask {
         cx.unanchor();
         cx.anchored_by_hand = false;
         let (emitted, held) = (cx.counters.emitted, cx.holdings.live.get());
-        let outcome = guard(|| self.bolt.call(method, cx))?;
+        let outcome = guard(|| self.bolt.borrow_mut().call(method, cx))?;
         if cx.semantics == Semantics::AtLeastOnce
             && cx.counters.emitted > emitted
             && cx.holdings.live.get() < held
@@ -91,16 +112,24 @@ impl BoltTask {
         let Err((cause, error)) = outcome else { return Ok(()) };
         cx.unanchor();
         cx.fail(cause, error);
-        if cause == Cause::Panic { self.bolt.rebuild(cx.task()) } else { Ok(()) }
+        if cause == Cause::Panic { self.rebuild(cx) } else { Ok(()) }
     }
 }
 
 impl Operator for BoltTask {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
-        if self.bolt.execute(parcel, cx)? == Fed::Panicked {
-            self.bolt.rebuild(cx.task())?;
+        if self.bolt.borrow_mut().execute(parcel, cx)? == Fed::Panicked {
+            self.rebuild(cx)?;
         }
         Ok(Flow::Done)
+    }
+
+    fn intake(&self) -> Option<Rc<dyn Any>> {
+        self.intake.clone()
+    }
+
+    fn rebuild(&mut self, cx: &Context) -> Result<()> {
+        self.bolt.borrow_mut().rebuild(cx.task())
     }
 
     fn tick(&mut self, cx: &mut Context) -> Result<()> {
@@ -121,6 +150,6 @@ impl Operator for BoltTask {
     }
 
     fn flush(&mut self, barrier: Option<&Round>, cx: &mut Context) {
-        self.bolt.flush(barrier, cx);
+        self.bolt.borrow_mut().flush(barrier, cx);
     }
 }

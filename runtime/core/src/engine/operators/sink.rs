@@ -4,7 +4,7 @@
 //! predecessor's are. Tuples that states have emitted in their turns wait for the barrier, and are
 //! then written in that order.
 
-use std::{any::Any, collections::VecDeque, marker::PhantomData, sync::Arc};
+use std::{any::Any, collections::VecDeque, marker::PhantomData, ops::Range, sync::Arc};
 
 use super::pacing::{Backoff, Hurry};
 use crate::acker::Acks;
@@ -13,12 +13,14 @@ use crate::api::{
 };
 use crate::engine::protocol::{
     Batch, Ending, Expected, Make, Mode, Notice, OutboxKey, Parcel, Phase, Prepared, Report, Round,
-    ToCoordinator,
+    Spelt, ToCoordinator,
 };
 use crate::engine::task::{Build, Building, Context, Fed, Flow, Operator};
 
-/// With this many tuples in a batch, it asks for a commit.
-const FULL_BATCH: u64 = 1 << 17;
+/// With this many bytes since the last commit, it asks for the next.
+const FULL_BATCH: usize = 4 << 20;
+/// What a tuple counts for, if it does not come as text.
+const TUPLE_BYTES: usize = 32;
 
 pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
     erased(Arc::new(move |task| {
@@ -26,6 +28,7 @@ pub fn recipe<M: Mode, S: Sink<In: 'static>>(make: Make<S>) -> Build {
             sink: make(task)?,
             make: make.clone(),
             held: Vec::new(),
+            held_text: String::new(),
             prepared: VecDeque::new(),
             mode: PhantomData::<M>,
         }))
@@ -59,10 +62,34 @@ trait AnySink {
     fn publish(&mut self, batch: &Prepared, reads_back: bool) -> Result<Result<()>>;
 }
 
+enum Input<T> {
+    Tuple(T),
+    Text(Range<usize>),
+}
+
+impl<T> Input<T> {
+    fn moved(self, from: &str, to: &mut String) -> Self {
+        let Self::Text(place) = self else { return self };
+        to.push_str(&from[place.clone()]);
+        Self::Text(to.len() - place.len()..to.len())
+    }
+
+    #[inline]
+    fn write<S: Sink<In = T>>(self, text: &str, time: Time, sink: &mut S) -> Result<()> {
+        sink.set_time(time);
+        match (self, S::AS_TEXT) {
+            (Self::Tuple(tuple), _) => sink.write(tuple),
+            (Self::Text(place), Some(as_text)) => (as_text.write)(sink, &text[place]),
+            (Self::Text(_), None) => unreachable!("only a sink of text gets any"),
+        }
+    }
+}
+
 struct Typed<M, S: Sink> {
     sink: S,
     make: Make<S>,
-    held: Vec<Option<S::In>>,
+    held: Vec<Option<Input<S::In>>>,
+    held_text: String,
     /// Its batches by txid, which spares reading them back.
     prepared: VecDeque<(u64, S::Prepared)>,
     mode: PhantomData<M>,
@@ -75,27 +102,44 @@ impl<M: Mode, S: Sink<In: 'static>> AnySink for Typed<M, S> {
         mut held: Option<&mut Vec<(Held, usize)>>,
         cx: &mut Context,
     ) -> Result<Fed> {
+        if held.as_ref().is_some_and(|held| held.is_empty()) {
+            self.held.clear();
+            self.held_text.clear();
+        }
         let has_event_time = M::TIMED && cx.job.plan.has_event_time(cx.node);
-        Batch::of(parcel).each::<M>(usize::MAX, cx, |tuple, cx| match &mut held {
+        let mut take = |input: Input<S::In>, text: &str, cx: &mut Context| match &mut held {
             Some(held) if M::TIMED && cx.maker().is_in_turn => {
-                self.held.truncate(held.len());
                 held.push((cx.hold(), self.held.len()));
-                self.held.push(Some(tuple));
+                self.held.push(Some(input.moved(text, &mut self.held_text)));
                 Ok(())
             }
             _ => {
                 if M::TIMED {
                     cx.trace(|| Some("takes a tuple out of turn".into()));
                 }
-                self.sink.set_time(if has_event_time { cx.stamp.time } else { cx.now });
-                self.sink.write(tuple)
+                input.write(
+                    text,
+                    if has_event_time { cx.stamp.time } else { cx.now },
+                    &mut self.sink,
+                )
             }
-        })
+        };
+        match (&mut *parcel as &mut dyn Any)
+            .downcast_mut()
+            .filter(|_| const { S::AS_TEXT.is_some() })
+        {
+            Some(Spelt { text, places }) => {
+                places.each::<M>(usize::MAX, cx, |place, cx| take(Input::Text(place), text, cx))
+            }
+            None => Batch::of(parcel)
+                .each::<M>(usize::MAX, cx, |tuple, cx| take(Input::Tuple(tuple), "", cx)),
+        }
     }
 
     fn write_held(&mut self, number: usize, time: Time) -> Result<()> {
-        self.sink.set_time(time);
-        self.held[number].take().map_or(Ok(()), |tuple| self.sink.write(tuple))
+        self.held[number]
+            .take()
+            .map_or(Ok(()), |input| input.write(&self.held_text, time, &mut self.sink))
     }
 
     fn rebuild(&mut self, task: Task) -> Result<()> {
@@ -142,8 +186,8 @@ struct SinkTask {
     committed: u64,
     withheld: VecDeque<(u64, Acks)>,
     backoff: Backoff,
-    /// The tuples of this round.
-    gathered: u64,
+    /// The bytes since the last round that commits.
+    gathered: usize,
     hurry: Hurry,
 }
 
@@ -263,7 +307,10 @@ impl Operator for SinkTask {
         if !self.is_ready(cx)? {
             return Ok(Flow::Waiting);
         }
-        self.gathered += parcel.count() as u64;
+        self.gathered += match (&*parcel as &dyn Any).downcast_ref::<Spelt>() {
+            Some(spelt) => spelt.text.len(),
+            None => parcel.count() * TUPLE_BYTES,
+        };
         if self.gathered >= FULL_BATCH {
             self.hurry.ask(Ending::Commit, cx);
         }
@@ -316,7 +363,9 @@ impl Operator for SinkTask {
             self.last_prepared = round.txid;
         }
         self.withheld.push_back((round.txid, cx.take_withheld()));
-        (self.gathered, self.hurry) = Default::default();
+        if round.ending != Ending::Defer {
+            (self.gathered, self.hurry) = Default::default();
+        }
         Ok(Flow::Done)
     }
 

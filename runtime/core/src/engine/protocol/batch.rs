@@ -1,6 +1,6 @@
 //! Tuples on their way from one task to another. Their type is erased once per batch.
 
-use std::{any::Any, collections::VecDeque, mem, vec};
+use std::{any::Any, collections::VecDeque, mem, ops::Range, vec};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,20 @@ pub struct Batch<T> {
     #[serde(skip, default = "vec::IntoIter::default")]
     pub rest: vec::IntoIter<T>,
     pub tags: Tags,
+}
+
+/// A batch for a sink, whose tuples the sender has spelt.
+#[derive(Default)]
+pub struct Spelt {
+    pub text: String,
+    /// The place of each in the text.
+    pub places: Batch<Range<usize>>,
+}
+
+impl Parcel for Spelt {
+    fn count(&self) -> usize {
+        self.places.count()
+    }
 }
 
 /// All of a batch but its tuples, so that its code is the same for every type.

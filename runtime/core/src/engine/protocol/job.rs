@@ -10,8 +10,8 @@ use std::{
 use super::{
     chaos::{Chaos, Trace},
     layout::{Layout, Stage},
-    message::Slice,
-    plan::{Node, Plan, Role},
+    message::{Slice, TaskId},
+    plan::{EdgeSpec, Node, Plan, Role},
     wire::Codec,
 };
 use crate::api::{Error, Result, Semantics};
@@ -70,8 +70,12 @@ pub struct Sizes {
     pub batch: usize,
     /// Messages in flight from one task to another.
     pub credits: i64,
+    /// So many times that to a sink of text, so that its senders go on while it waits for the disk.
+    pub text_credits: i64,
     /// Keys in the cache of one state task.
     pub cache: usize,
+    /// Entries of a collection that is stored within its key's record.
+    pub inline: usize,
     /// Keys in one sender's combiner.
     pub combiner: usize,
     /// Ranges that one spout cuts in a round.
@@ -85,7 +89,9 @@ impl Default for Sizes {
         Self {
             batch: 1024,
             credits: 4,
+            text_credits: 8,
             cache: 1_000_000,
+            inline: 32,
             combiner: 1 << 18,
             ranges: 8192,
             pairs: 64,
@@ -188,6 +194,14 @@ impl Job {
         self.chaos.as_ref()?.traces.as_ref()?.lock().ok()
     }
 
+    /// The messages that may be in flight from one task to another of this node.
+    pub fn credits(&self, node: usize) -> i64 {
+        match &self.plan.nodes[node].role {
+            Role::Sink(sink) if sink.takes_text => self.sizes.credits * self.sizes.text_credits,
+            _ => self.sizes.credits,
+        }
+    }
+
     /// The tasks whose barriers a stage waits for, counted once for each edge.
     pub fn senders(&self, stage: &Stage) -> usize {
         let links =
@@ -198,6 +212,34 @@ impl Job {
     /// Whether the stage's first task is the hub of all. If not, each is its own.
     pub fn shares_hub(&self, stage: &Stage) -> bool {
         self.senders(stage) > 1 && self.senders(stage) * stage.tasks.len() > self.sizes.pairs
+    }
+
+    /// Whether each reader of a spout may call its own task of the bolt behind this edge, in place of
+    /// sending it batches. The spout's other edges have no good tuples.
+    pub fn fuses(&self, edge: usize) -> bool {
+        let (Self { plan, layout, .. }, spec) = (self, &self.plan.edges[edge]);
+        let units =
+            |node: usize| layout.stages[node].tasks.clone().map(|task| layout.placed(task).unit);
+        let is_main = |it: &&EdgeSpec| !it.dead_letters && it.stream != Some("Bad");
+        plan.nodes[spec.to].spec.is_fusible
+            && is_main(&spec)
+            && !spec.unanchored
+            && plan.outputs(spec.from).filter(is_main).count() == 1
+            && layout.stages[spec.to].tasks.len() <= layout.workers
+            && layout.cutter_of(spec.from).is_some()
+            && units(spec.from).eq(units(spec.to))
+    }
+
+    /// For a reader with such an edge: its port, and the task that it calls.
+    pub fn follower(&self, reader: TaskId) -> Option<(usize, TaskId)> {
+        let is_fused = |&&link: &&usize| link < self.plan.edges.len() && self.fuses(link);
+        let link =
+            &self.layout.links[*self.layout.stage_of(reader).outputs.iter().find(is_fused)?];
+        Some((
+            link.port,
+            self.layout.stages[link.to].tasks.start
+                + self.layout.placed(reader).task.index as TaskId,
+        ))
     }
 
     /// The rank of a state with timers.

@@ -23,7 +23,7 @@ pub struct Layout {
     pub processes: usize,
     /// The process of each unit that has one task.
     hosts: Vec<usize>,
-    /// The last unit.
+    /// Only the scribe comes after it.
     pub coordinator: UnitId,
 }
 
@@ -115,7 +115,12 @@ impl Layout {
         self.stages[to].inputs.push(link);
     }
 
-    /// The coordinator is in process 0.
+    /// The last unit.
+    pub fn scribe(&self) -> UnitId {
+        self.coordinator + 1
+    }
+
+    /// The coordinator and the scribe are in process 0.
     pub fn process_of(&self, unit: UnitId) -> usize {
         match unit.checked_sub(self.workers) {
             None => unit % self.processes,

@@ -4,6 +4,7 @@ use std::{
     any::Any,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,11 @@ pub enum Message {
     Start(Arc<Start>),
     /// To a worker: this round, and all before it, are in the store.
     Committed(Arc<Committed>),
-    /// To a worker: the run is over.
+    /// To the scribe: write the commit that the ledger has planned.
+    Write,
+    /// To the coordinator: that has taken so long, or has failed.
+    Written(Result<Duration>),
+    /// To a worker or the scribe: the run is over.
     Halt,
     /// To the coordinator: stop reading, and drain.
     Interrupt,

@@ -109,6 +109,10 @@ pub struct NodeSpec {
     /// Whether an edge takes its stream `Early` or `Changed`.
     pub tells: bool,
     pub expire: Option<Duration>,
+    /// Whether it is a bolt that is written in place, and so has no fields.
+    pub is_inline: bool,
+    /// Whether it is a bolt that can take a spout's tuples by a call.
+    pub is_fusible: bool,
     pub first: bool,
     pub unordered: bool,
     pub stored: Option<Stored>,
@@ -224,6 +228,7 @@ impl ValueType {
 
 pub struct SinkRole {
     pub single: bool,
+    pub takes_text: bool,
     pub input: TypeId,
 }
 

@@ -25,17 +25,27 @@ impl Plan {
         states
     }
 
-    /// Whether a spout with event time may give one partition to several readers: its good tuples go straight
-    /// to states that sort them, or take them in any order. A bolt may count on a whole partition.
+    /// Whether a spout with event time may give one partition to several readers.
     pub fn may_relay(&self, spout: usize) -> bool {
-        let is_order_free = |edge: &EdgeSpec| match self.nodes[edge.to].state() {
-            Some(state) => !self.shares(edge) && (state.is_ordered || !state.needs_order),
-            None => edge.stream == Some("Bad"),
-        };
         let stamping = self.stamping();
         self.semantics != Semantics::AtLeastOnce
             && self.nodes[spout].spec.event_time.is_some()
-            && self.outputs(spout).all(|edge| is_order_free(edge) && !stamping[edge.to])
+            && self.outputs(spout).all(|edge| !stamping[edge.to] && self.is_order_free(edge))
+    }
+
+    /// Whether the good tuples of an edge go to states that sort them, or take them in any order. A bolt on
+    /// their way must have no fields, or it may count on a whole partition.
+    fn is_order_free(&self, edge: &EdgeSpec) -> bool {
+        let (to, mut onward) = (&self.nodes[edge.to], self.outputs(edge.to).peekable());
+        match to.state() {
+            Some(state) => !self.shares(edge) && (state.is_ordered || !state.needs_order),
+            None if edge.stream == Some("Bad") => true,
+            None => {
+                to.spec.is_inline
+                    && onward.peek().is_some()
+                    && onward.all(|next| !next.feedback && self.is_order_free(next))
+            }
+        }
     }
 
     /// The states with timers, each after those upstream of it.

@@ -1,12 +1,12 @@
 //! What an operator works with: the current input's anchors and stamp, the ports, and the clock.
 
-use std::{mem, rc::Rc, sync::Arc};
+use std::{any::Any, mem, rc::Rc, sync::Arc};
 
 use super::ports::Ports;
 use crate::acker::{Acks, Anchors, Event};
 use crate::api::{
     Anchor, BadInput, Cause, Claims, Counters, Error, Failure, Held, Holdings, Maker,
-    RecentFailure, Release, Root, Semantics, Stamp, Time, guard, remember, rethrow,
+    RecentFailure, Release, Result, Root, Semantics, Stamp, Time, guard, remember, rethrow,
 };
 use crate::engine::protocol::{
     Fault, Job, Message, Node, Notice, Start, TaskId, ToCoordinator, ToTask, Trace,
@@ -35,6 +35,8 @@ pub struct Context {
     /// Of this round, if a simulation keeps traces.
     pub trace: Option<Trace>,
     pub ports: Ports,
+    /// In a reader, while it emits a range: the bolt that it calls.
+    pub follower: Option<Box<Follower>>,
     pub acks: Acks,
     /// If set, the acks of inputs gather here until their effect is durable.
     pub withheld: Option<Acks>,
@@ -53,6 +55,19 @@ pub struct Context {
     pub anchored_by_hand: bool,
     warnings: Warnings,
     dead_letter_warnings: Warnings,
+}
+
+/// The task of a bolt, lent to the reader before it.
+pub struct Follower {
+    pub cx: Context,
+    /// The reader's port for it. It is `None` once the bolt takes no more, and the rest goes in batches.
+    pub port: Option<usize>,
+    /// An `Intake` of its tuples.
+    pub intake: Rc<dyn Any>,
+    /// The reader's count of makers, when the bolt last took one on.
+    pub maker: u64,
+    /// Whether the bolt has panicked, or what it has stopped the run with.
+    pub has_panicked: Result<bool>,
 }
 
 impl Context {
@@ -75,6 +90,7 @@ impl Context {
             trace: job.traces().map(|_| Trace::new()),
             stamper: Stamper::new(lag.unwrap_or_default(), start.nodes[node].newest.clone()),
             ports: Ports::new(&job, id, start),
+            follower: None,
             acks: Acks::default(),
             withheld: None,
             holdings: Rc::default(),

@@ -106,6 +106,10 @@ impl Inlets {
         })
     }
 
+    pub fn taken(&self, txid: u64) -> u64 {
+        self.rounds.get(&txid).map_or(0, |arrivals| arrivals.taken)
+    }
+
     /// The barrier of this round, once all its batches are taken.
     pub fn barrier(&mut self, txid: u64) -> Option<Arc<Round>> {
         let Arrivals { barrier, taken, .. } = self.rounds.get_mut(&txid)?;

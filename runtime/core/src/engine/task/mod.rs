@@ -3,6 +3,7 @@
 
 mod context;
 mod filling;
+mod fusion;
 mod inlets;
 mod operator;
 mod outlet;
@@ -11,4 +12,12 @@ mod runner;
 mod source;
 mod taking;
 
-pub use self::{context::Context, operator::*, outlet::*, runner::Runner, source::*, taking::Fed};
+pub use self::{
+    context::{Context, Follower},
+    fusion::{Intake, TakesOne},
+    operator::*,
+    outlet::*,
+    runner::Runner,
+    source::*,
+    taking::Fed,
+};

@@ -2,7 +2,7 @@
 //!
 //! An operator's `Err` stops the run. A tuple's failure goes through the context instead.
 
-use std::{any::Any, sync::Arc, task::Waker};
+use std::{any::Any, rc::Rc, sync::Arc, task::Waker};
 
 use super::{context::Context, source::Source};
 use crate::api::Result;
@@ -34,6 +34,21 @@ pub trait Operator {
 
     /// Sends the unfinished batches of its outputs, in a lull or before this barrier.
     fn flush(&mut self, _barrier: Option<&Round>, _cx: &mut Context) {}
+
+    /// For a reader: whether it has read a range, which its next step may emit.
+    fn has_read(&self) -> bool {
+        false
+    }
+
+    /// For a bolt that a reader may call: its `Intake`.
+    fn intake(&self) -> Option<Rc<dyn Any>> {
+        None
+    }
+
+    /// For that bolt, after a panic in such a call.
+    fn rebuild(&mut self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
 
     /// The roots that it owns and that are not yet acked.
     fn pending(&self) -> usize {
@@ -70,8 +85,8 @@ pub struct Recipe {
     pub build: Build,
     /// For a spout. A test may put another in its place.
     pub source: Option<Source>,
-    /// For a state: the `Make` of its machine, for the senders.
-    pub machine: Option<Box<dyn Any + Send + Sync>>,
+    /// The `Make` of a state's machine, or the `Spell` of a sink.
+    pub for_senders: Option<Box<dyn Any + Send + Sync>>,
 }
 
 /// What a task is built from.

@@ -62,7 +62,7 @@ impl Ports {
             to,
             unit: layout.placed(to).unit,
             remote: layout.host_of(to) != layout.host_of(task),
-            credits: job.sizes.credits,
+            credits: job.credits(layout.stage_of(to).node),
             waiting: VecDeque::new(),
             shipped: 0,
         };
@@ -129,6 +129,16 @@ impl Ports {
     /// How many batches could leave for this task now.
     pub fn room(&self, port: usize, target: usize) -> i64 {
         self.ports[port].receivers[target].room()
+    }
+
+    /// The batches that it has had for this task in this round.
+    pub fn shipped(&self, port: usize, target: usize) -> u64 {
+        self.ports[port].receivers[target].shipped
+    }
+
+    /// Counts tuples that have gone by a call.
+    pub fn count_passed(&mut self, port: usize, tuples: u64) {
+        self.ports[port].sent += tuples;
     }
 
     /// A batch that has come back, to fill again.

@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use super::{
-    context::Context,
+    context::{Context, Follower},
     inlets::{Arrival, Inlets},
     operator::{Flow, Operator},
 };
@@ -30,6 +30,8 @@ pub struct Runner {
     next_tick: Option<Time>,
     /// Since when the task has worked without flushing.
     unflushed: Option<Time>,
+    /// Whether a reader has called it since its last step.
+    was_called: bool,
 }
 
 impl Runner {
@@ -45,6 +47,7 @@ impl Runner {
             taken_back: 0,
             waits: false,
             unflushed: None,
+            was_called: false,
         }
     }
 
@@ -69,7 +72,7 @@ impl Runner {
 
     /// Returns whether it did anything.
     pub fn step(&mut self) -> Result<bool> {
-        let mut worked = false;
+        let mut worked = mem::take(&mut self.was_called);
         for _ in 0..BATCHES_PER_STEP {
             if self.cx.ports.blocked {
                 break;
@@ -100,6 +103,37 @@ impl Runner {
         self.cx.settle_handles();
         self.cx.send_acks();
         Ok(worked)
+    }
+
+    /// Whether it can take the next tuples of `reader` at once, having had all before them.
+    pub fn can_follow(&self, reader: &Self, port: usize) -> bool {
+        let Self { cx, inlets, .. } = self;
+        cx.txid == reader.cx.txid
+            && !cx.ports.blocked
+            && self.unfinished.is_none()
+            && inlets.taken(cx.txid) == reader.cx.ports.shipped(port, cx.task().index)
+    }
+
+    /// Lends its bolt to `reader` for one step. Also gives whether that did anything, and [`Follower::has_panicked`].
+    pub fn follow(mut self, reader: &mut Self, port: usize) -> Result<(Self, bool, Result<bool>)> {
+        let (intake, before) = (
+            self.operator.intake().expect("a follower is a fusible bolt"),
+            self.cx.counters.executed,
+        );
+        self.cx.now = reader.cx.now;
+        reader.cx.follower = Some(Box::new(Follower {
+            cx: self.cx,
+            port: Some(port),
+            intake,
+            maker: 0,
+            has_panicked: Ok(false),
+        }));
+        let worked = reader.step()?;
+        let Follower { cx, has_panicked, .. } =
+            *reader.cx.follower.take().expect("it was just lent");
+        reader.cx.ports.count_passed(port, cx.counters.executed - before);
+        (self.was_called, self.cx) = (cx.counters.executed > before, cx);
+        Ok((self, worked, has_panicked))
     }
 
     /// What it does until its next step.

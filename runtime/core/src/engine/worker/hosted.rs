@@ -21,11 +21,17 @@ use crate::engine::task::{Building, Context, Recipe, Runner};
 /// The target of the span that names the task in each line of the log.
 pub const SPAN_TARGET: &str = "stormglass::task";
 
+/// A bolt that takes longer for a tuple gains nothing by being called, and gets batches.
+const QUICK: Duration = Duration::from_micros(2);
+
 /// Makes the driver step a unit. It may be called from any thread.
 pub type Nudge = Arc<dyn Fn() + Send + Sync>;
 
 pub struct Hosted {
-    id: TaskId,
+    pub id: TaskId,
+    /// As `Job::follower`.
+    pub follower: Option<(usize, TaskId)>,
+    is_quick: bool,
     /// `None` before the start, and after an error that stops the run.
     runner: Option<Runner>,
     /// What outlives an abort.
@@ -60,16 +66,28 @@ impl Hosted {
             tracing::error_span!(target: SPAN_TARGET, "task", %node, task = %job.layout.label(id));
         let alarm = Arc::new(Alarm { rung: AtomicBool::new(false), nudge });
         let between = (Activity::Idle, Duration::ZERO);
-        Self { id, runner: None, salvage: None, alarm, span, status, between, told: false }
+        Self {
+            id,
+            follower: job.follower(id),
+            is_quick: false,
+            runner: None,
+            salvage: None,
+            alarm,
+            span,
+            status,
+            between,
+            told: false,
+        }
     }
 
     pub fn build(
         &mut self,
-        mut cx: Context,
+        (now, seed): (Time, u64),
         (recipes, start): (&[Recipe], &Start),
         mail: &mut Mail,
     ) {
-        let (_span, job) = (self.span.enter(), cx.job.clone());
+        let (_span, job) = (self.span.enter(), self.status.job.clone());
+        let mut cx = Context::new(job.clone(), self.id, start, now, seed);
         let built = guard(|| {
             if let Some(old) = self.runner.take() {
                 self.salvage = old.operator.salvage();
@@ -112,6 +130,44 @@ impl Hosted {
             Ok((runner.step()?, runner.cx.deadline))
         });
         let (worked, deadline) = stepped.unwrap_or((false, Time::MAX));
+        self.end_step(worked, elapsed);
+        (worked, deadline)
+    }
+
+    pub fn has_read(&self) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.operator.has_read())
+    }
+
+    /// Takes the step in which `reader` emits as its own, with its time and its log lines. Gives whether that
+    /// did anything, or `None` if the reader is to send batches.
+    pub fn follow(
+        &mut self,
+        (reader, port): (&mut Self, usize),
+        now: Time,
+        elapsed: &mut Duration,
+        mail: &mut Mail,
+    ) -> Option<bool> {
+        let leader = reader.runner.as_ref()?;
+        let runner = self.runner.take_if(|runner| {
+            // A simulation takes both ways, and injects its faults into batches.
+            let gains =
+                if runner.cx.job.chaos.is_some() { runner.cx.rng.bool() } else { self.is_quick };
+            gains && runner.can_follow(leader, port)
+        })?;
+        self.status.meter(self.id).begin(Activity::Busy, *elapsed);
+        let (runner, worked, has_panicked) =
+            reader.run(now, mail, |reader| self.span.in_scope(|| runner.follow(reader, port)))?;
+        self.runner = Some(runner);
+        self.run(
+            now,
+            mail,
+            |Runner { operator, cx, .. }| if has_panicked? { operator.rebuild(cx) } else { Ok(()) },
+        );
+        self.end_step(worked, elapsed);
+        Some(worked)
+    }
+
+    fn end_step(&mut self, worked: bool, elapsed: &mut Duration) {
         let activity = self.runner.as_ref().map_or(Activity::Idle, Runner::activity);
         if worked
             || self.told
@@ -123,7 +179,6 @@ impl Hosted {
             self.between = (activity, *elapsed);
         }
         self.status.meter(self.id).begin(self.between.0, self.between.1);
-        (worked, deadline)
     }
 
     /// Writes the meter, after a step between these two times.
@@ -133,6 +188,9 @@ impl Hosted {
         let (activity, since) = self.between;
         let spent = |on| if activity == on { began.saturating_sub(since) } else { Duration::ZERO };
         let times = [ended.saturating_sub(began), spent(Activity::Busy), spent(Activity::Blocked)];
+        if cx.counters.executed > 0 {
+            self.is_quick = times[0] < QUICK.saturating_mul(cx.counters.executed as u32);
+        }
         cx.counters.stray += cx.stamper.take_strays();
         cx.tally.disorder = cx.stamper.disorder;
         let entry = Entry {

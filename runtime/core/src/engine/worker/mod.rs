@@ -2,17 +2,14 @@
 
 mod hosted;
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use self::hosted::Hosted;
 pub use self::hosted::{Nudge, SPAN_TARGET};
 use crate::api::Time;
 use crate::engine::protocol::{Mail, Message, Notice, Start, Step, TaskId, ToTask, Unit, UnitId};
 use crate::engine::status::Status;
-use crate::engine::task::{Context, Recipe};
+use crate::engine::task::Recipe;
 
 pub struct Worker {
     recipes: Arc<[Recipe]>,
@@ -20,7 +17,8 @@ pub struct Worker {
     status: Arc<Status>,
     rng: fastrand::Rng,
     attempt: u64,
-    hosted: BTreeMap<TaskId, Hosted>,
+    /// In the order of their ids.
+    hosted: Vec<Hosted>,
     inbox: VecDeque<Message>,
     /// Messages of an attempt whose start has not come yet.
     early: Vec<Message>,
@@ -36,8 +34,7 @@ impl Worker {
         nudge: &Nudge,
     ) -> Self {
         let tasks = (0..).zip(&status.job.layout.tasks).filter(|(_, placed)| placed.unit == id);
-        let hosted =
-            tasks.map(|(task, _)| (task, Hosted::new(task, status.clone(), nudge.clone())));
+        let hosted = tasks.map(|(task, _)| Hosted::new(task, status.clone(), nudge.clone()));
         Self {
             hosted: hosted.collect(),
             recipes,
@@ -53,24 +50,52 @@ impl Worker {
 
     fn start(&mut self, start: &Start, now: Time, mail: &mut Mail) {
         self.attempt = start.attempt;
-        for (&id, hosted) in &mut self.hosted {
-            let cx = Context::new(self.status.job.clone(), id, start, now, self.rng.u64(..));
-            hosted.build(cx, (&self.recipes, start), mail);
+        for hosted in &mut self.hosted {
+            hosted.build((now, self.rng.u64(..)), (&self.recipes, start), mail);
         }
         self.early.drain(..).rev().for_each(|message| self.inbox.push_front(message));
+    }
+
+    fn place_of(&self, task: TaskId) -> Option<usize> {
+        self.hosted.binary_search_by_key(&task, |hosted| hosted.id).ok()
+    }
+
+    /// A reader emits straight after it has read, while its tuples are in the processor's cache.
+    fn step_task(
+        &mut self,
+        at: usize,
+        now: Time,
+        elapsed: &mut Duration,
+        mail: &mut Mail,
+    ) -> (bool, Time) {
+        let had_read = self.hosted[at].has_read();
+        if !had_read {
+            let stepped = self.hosted[at].step(now, elapsed, mail);
+            if !self.hosted[at].has_read() {
+                return stepped;
+            }
+        }
+        let followed = self.hosted[at].follower.and_then(|(port, task)| {
+            let places = [at, self.place_of(task)?];
+            let [reader, follower] = self.hosted.get_disjoint_mut(places).ok()?;
+            follower.follow((reader, port), now, elapsed, mail)
+        });
+        let (worked, deadline) = followed
+            .map_or_else(|| self.hosted[at].step(now, elapsed, mail), |worked| (worked, Time::MAX));
+        (worked || !had_read, deadline)
     }
 
     fn deliver(&mut self, message: Message, now: Time, mail: &mut Mail) {
         match message {
             Message::Task { attempt, .. } if attempt > self.attempt => self.early.push(message),
             Message::Task { to, attempt, body } if attempt == self.attempt => {
-                if let Some(hosted) = self.hosted.get_mut(&to) {
-                    hosted.receive(body, now, mail);
+                if let Some(at) = self.place_of(to) {
+                    self.hosted[at].receive(body, now, mail);
                 }
             }
             Message::Start(start) => self.start(&start, now, mail),
             Message::Committed(committed) => {
-                for hosted in self.hosted.values_mut() {
+                for hosted in &mut self.hosted {
                     hosted.receive(ToTask::Notice(Notice::Committed(committed.clone())), now, mail);
                 }
             }
@@ -91,12 +116,12 @@ impl Unit for Worker {
         }
         let mut elapsed = self.status.elapsed();
         if self.halted {
-            self.hosted.values_mut().for_each(|hosted| hosted.publish(elapsed, elapsed));
+            self.hosted.iter_mut().for_each(|hosted| hosted.publish(elapsed, elapsed));
             return Step::Done;
         }
         let (mut busy, mut deadline) = (false, Time::MAX);
-        for hosted in self.hosted.values_mut() {
-            let (worked, wanted) = hosted.step(now, &mut elapsed, mail);
+        for at in 0..self.hosted.len() {
+            let (worked, wanted) = self.step_task(at, now, &mut elapsed, mail);
             busy |= worked;
             deadline = deadline.min(wanted);
         }

@@ -92,6 +92,8 @@ pub struct Table {
     pub asked: Time,
     kind: Kind,
     backing: Backing,
+    /// The most entries of a collection that is stored within its key's record.
+    inline: usize,
     visit: Option<Visit>,
     /// Whether the store has no key that the cache lacks.
     complete: bool,
@@ -124,7 +126,7 @@ impl Table {
     /// `txid` is the first round.
     pub fn new(
         (keys, values, kind): (KeyCodec, Box<dyn Values>, Kind),
-        backing: Backing,
+        (backing, inline): (Backing, usize),
         txid: u64,
         seed: u64,
     ) -> Self {
@@ -140,6 +142,7 @@ impl Table {
             asked: Time::MIN,
             kind,
             backing,
+            inline,
             visit: None,
             complete: !has_records,
             evicted: match backing {
@@ -243,7 +246,7 @@ impl Table {
     /// A cell as it is stored, and those of its entries that have changed since the last call.
     fn split(&mut self, at: usize) -> Result<(Option<Entry>, EntryChanges)> {
         let mut layout = self.cells[at].replace_layout(Layout::default());
-        let (entry, changed) = entries::split(&mut layout, || self.entry(at));
+        let (entry, changed) = entries::split(&mut layout, self.inline, || self.entry(at));
         self.cells[at].replace_layout(layout);
         let key =
             if changed.is_empty() { String::new() } else { self.keys.text(&self.cells[at].key)? };

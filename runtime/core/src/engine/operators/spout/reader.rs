@@ -22,6 +22,7 @@ pub struct ReaderTask {
     backoff: Backoff,
     /// Whether the feed holds the tuples of the next range.
     has_read: bool,
+    has_follower: bool,
     /// The batons that have come, each with the position of the last tuple.
     batons: BTreeMap<PartitionId, u64>,
 }
@@ -34,8 +35,27 @@ impl ReaderTask {
             feed,
             backoff: Backoff::default(),
             has_read: false,
+            has_follower: cx.job.follower(cx.id).is_some(),
             batons: BTreeMap::new(),
         })
+    }
+
+    /// It emits in a step of its own, which may be its follower's.
+    fn read(&mut self, slice: &Slice, cx: &mut Context) -> Result<Flow> {
+        let Err((cause, error)) = guard(|| self.source.read(slice, self.feed.queue()))? else {
+            self.backoff.succeeded();
+            self.has_read = true;
+            return Ok(Flow::Yielded);
+        };
+        if cx.semantics == Semantics::ExactlyOnce {
+            cx.fail(cause, error);
+            return Ok(Flow::Waiting);
+        }
+        self.backoff.failed(cause, error, cx)?;
+        if cause == Cause::Panic {
+            self.source = (self.make)(cx.task())?;
+        }
+        Ok(Flow::Waiting)
     }
 
     fn emit(&mut self, slice: &Slice, cx: &mut Context) -> Result<()> {
@@ -94,25 +114,14 @@ impl Operator for ReaderTask {
         let Some(slice) = batch.rest().first().filter(|_| !self.backoff.is_waiting(cx)) else {
             return Ok(Flow::Waiting);
         };
-        if !self.has_read
-            && let Err((cause, error)) = guard(|| self.source.read(slice, self.feed.queue()))?
-        {
-            if cx.semantics == Semantics::ExactlyOnce {
-                cx.fail(cause, error);
-                return Ok(Flow::Waiting);
-            }
-            self.backoff.failed(cause, error, cx)?;
-            if cause == Cause::Panic {
-                self.source = (self.make)(cx.task())?;
-            }
-            return Ok(Flow::Waiting);
+        if !self.has_read {
+            return self.read(slice, cx);
         }
-        self.backoff.succeeded();
         let baton = self.batons.remove(&slice.partition_id);
-        self.has_read = slice.awaits_baton && baton.is_none();
-        if self.has_read {
+        if slice.awaits_baton && baton.is_none() {
             return Ok(Flow::Waiting);
         }
+        self.has_read = false;
         cx.stamp.position = baton.unwrap_or(0).max(cx.stamp.position);
         let (partition, heir) = (slice.partition_id, slice.heir);
         let (executed, mut emitted) = (cx.counters.executed, Ok(()));
@@ -121,6 +130,10 @@ impl Operator for ReaderTask {
             Ok(())
         })?;
         cx.counters.executed = executed;
+        if self.has_follower {
+            // What the follower has not taken must reach it before the next range does.
+            self.feed.flush(None, cx);
+        }
         if let Some(heir) = heir {
             let baton =
                 Notice::Baton(partition, cx.stamper.hand_over(partition), cx.stamp.position);
@@ -131,6 +144,10 @@ impl Operator for ReaderTask {
         }
         // The cutter waits for the credit.
         emitted.map(|()| Flow::Yielded)
+    }
+
+    fn has_read(&self) -> bool {
+        self.has_read
     }
 
     fn notice(&mut self, notice: Notice, cx: &mut Context) -> Result<()> {

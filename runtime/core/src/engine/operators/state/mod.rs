@@ -86,7 +86,8 @@ impl StateTask {
         let (node, task, txid) =
             (&job.plan.nodes[building.cx.node], building.cx.task(), building.cx.txid);
         let (kind, seed) = (node.state().expect("it is a state").kind, building.cx.rng.u64(..));
-        let table = |backing| Table::new((keys, values(), kind), backing, txid, seed);
+        let table =
+            |backing| Table::new((keys, values(), kind), (backing, job.sizes.inline), txid, seed);
         let mut converted = Vec::new();
         for (key, json) in committed.firings.iter().skip(task.index).step_by(task.count) {
             format_1::fire(json, &mut *logic, table(Backing::None { undoes: false }), building.cx)?;

@@ -21,6 +21,8 @@ use crate::state::{
 const FEW_KEYS: usize = 1024;
 /// Tuples that wait while their slots are fetched from memory.
 const STAGED: usize = 32;
+/// A table of up to this many keys is in the processor's cache, so that no tuple need wait.
+const CACHED_KEYS: usize = 2048;
 /// After a full table that saved less than a quarter, this many times its tuples go uncombined.
 const RESTS_FOR: usize = 32;
 
@@ -47,6 +49,8 @@ struct Tally {
     taken: usize,
     /// How many more tuples go uncombined.
     resting: usize,
+    /// Whether the state asks a server for its keys, so that large batches are worth making.
+    saves_round_trips: bool,
     state: usize,
     rank: Option<usize>,
     name: &'static str,
@@ -67,6 +71,7 @@ impl Tally {
             limit: cx.job.sizes.combiner,
             taken: 0,
             resting: if cx.job.plan.nodes[spec.to].is_ordered() { usize::MAX } else { 0 },
+            saves_round_trips: cx.job.durable && start.nodes[spec.to].load.is_none(),
             state: spec.to,
             rank: cx.job.rank(spec.to),
             name: cx.job.plan.nodes[spec.to].spec.name,
@@ -110,7 +115,8 @@ impl Tally {
 impl<K, F, S: Shape, X: Machine<S, Item: Send>> ToState<K, F, S, X> {
     pub fn new(edge: usize, key: K, convert: F, building: &mut Building<'_>) -> Result<Self> {
         let (tally, cx) = (Tally::new(edge, building), &mut *building.cx);
-        let make = building.recipes[tally.state].machine.as_ref().and_then(|it| it.downcast_ref());
+        let make =
+            building.recipes[tally.state].for_senders.as_ref().and_then(|it| it.downcast_ref());
         let make: &Make<X> = make.expect("an edge leads to a state of its type");
         let first = cx.job.layout.placed(cx.job.layout.stages[tally.state].tasks.start).task;
         let combiner = Combiner {
@@ -151,8 +157,7 @@ impl<S: Shape, X: Machine<S, Item: Send>> Combiner<S, X> {
 
     #[inline(never)]
     fn send_full(&mut self, cx: &mut Context) {
-        // With a store, large batches save round trips, so they are worth making.
-        if self.totals.len() * 4 > self.tally.taken * 3 && !cx.job.durable {
+        if self.totals.len() * 4 > self.tally.taken * 3 && !self.tally.saves_round_trips {
             self.tally.resting = self.tally.taken * RESTS_FOR;
         }
         self.send_combined(cx);
@@ -227,6 +232,11 @@ where
         let item = |tuple| X::partial(&this.logic, (self.convert)(tuple), time);
         let merge = |total: &mut _, item| X::merge(&this.logic, total, item);
         match this.totals.seek(self.key.of(&tuple)) {
+            // After a panic, a tuple that has been added in part must be taken back.
+            Spot::Found(key, total) if M::UNDOES => {
+                let include = || X::include(&this.logic, total, (self.convert)(tuple), time);
+                return blaming(this.tally.name, || to_text::<S>(key), include);
+            }
             Spot::Found(key, total) => {
                 let item = item(tuple);
                 return blaming(this.tally.name, || to_text::<S>(key), || merge(total, item));
@@ -239,6 +249,13 @@ where
                 });
             }
             Spot::Short(key, hash) => {
+                if M::UNDOES
+                    && this.totals.short.len() <= CACHED_KEYS
+                    && let Some(total) = this.totals.short.get_mut(key, hash)
+                {
+                    let include = || X::include(&this.logic, total, (self.convert)(tuple), time);
+                    return blaming(this.tally.name, || text_of::<S>(key), include);
+                }
                 this.totals.short.prefetch(hash);
                 this.staged.push((key, hash, cx.anchors.first().part, item(tuple)));
                 if this.staged.len() < STAGED {

@@ -7,7 +7,7 @@ use super::{
     traits::{Flush, Outlet},
 };
 use crate::engine::protocol::{Batch, Mode, Round};
-use crate::engine::task::context::Context;
+use crate::engine::task::{context::Context, fusion::Fusion, operator::Building};
 use crate::grouping::routes::{Deal, Grouping, Routes, Targets};
 
 /// Its receiver takes `In`.
@@ -19,14 +19,36 @@ pub struct Edge<G, F, In> {
     /// For a grouping that deals: what is yet to be dealt.
     hand: Batch<In>,
     hand_size: usize,
+    fusion: Fusion<In>,
 }
 
 impl<G: Grouping, F, In: Send + 'static> Edge<G, F, In> {
-    pub fn new(link: usize, grouping: G, convert: F, cx: &Context) -> Self {
-        let buffers = Buffers::new(link, cx);
+    pub fn new(
+        link: usize,
+        grouping: G,
+        convert: F,
+        Building { cx, recipes, .. }: &Building<'_>,
+    ) -> Self {
+        let (mut buffers, receiver) =
+            (Buffers::new(link, cx), &recipes[cx.job.plan.edges[link].to]);
+        // Only tuples can cross between processes.
+        buffers.spell = receiver
+            .for_senders
+            .as_ref()
+            .filter(|_| cx.job.layout.processes == 1)
+            .and_then(|it| it.downcast_ref())
+            .copied();
         let targets = cx.ports.targets(buffers.port);
         let hand_size = G::DEAL.map_or(0, |deal| buffers.full * targets.takers(deal));
-        Self { grouping, convert, targets, buffers, hand: Batch::default(), hand_size }
+        Self {
+            grouping,
+            convert,
+            targets,
+            buffers,
+            hand: Batch::default(),
+            hand_size,
+            fusion: Fusion::new(),
+        }
     }
 
     /// Those whose turn it is get the odd tuples, so no two tasks are ever more than one apart.
@@ -76,6 +98,14 @@ where
             &mut self.targets,
             #[inline(always)]
             |target, tuple| match (G::DEAL, (self.convert)(tuple)) {
+                (Some(Deal::Nearest), tuple)
+                    if cx
+                        .follower
+                        .as_ref()
+                        .is_some_and(|it| it.port == Some(self.buffers.port)) =>
+                {
+                    self.fusion.pass::<M>(tuple, cx)
+                }
                 (Some(_), tuple) => self.hand.push::<M>(tuple, self.buffers.anchored, cx),
                 (None, tuple) => self.buffers.push::<M>(target, tuple, cx),
             },

@@ -8,7 +8,7 @@ mod emitter;
 mod traits;
 
 pub use self::{
-    buffers::Buffers,
+    buffers::{Buffers, Spell},
     combiner::ToState,
     edge::Edge,
     emitter::Emitter,
