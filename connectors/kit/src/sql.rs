@@ -7,7 +7,7 @@ const ESCAPE: char = '␛';
 
 /// `key` without NUL, which PostgreSQL refuses and the `sqlite3` shell takes for the end.
 pub fn escape(key: &str) -> Cow<'_, str> {
-    if !key.contains(['\0', NUL, ESCAPE]) {
+    if key.is_ascii() && !key.contains('\0') || !key.contains(['\0', NUL, ESCAPE]) {
         return key.into();
     }
     let mut text = String::with_capacity(key.len() + 8);
@@ -23,7 +23,7 @@ pub fn escape(key: &str) -> Cow<'_, str> {
 
 /// The inverse of [`escape`].
 pub fn unescape(text: String) -> String {
-    if !text.contains([NUL, ESCAPE]) {
+    if text.is_ascii() || !text.contains([NUL, ESCAPE]) {
         return text;
     }
     let mut characters = text.chars();

@@ -174,7 +174,8 @@ fn sorted<'k>(keys: impl Iterator<Item = &'k String>) -> Vec<(u64, Cow<'k, str>,
             (u64::from_be_bytes(leading), key, index)
         })
         .collect();
-    keys.sort_unstable();
+    // Each task has sorted its own, and a stable sort merges those.
+    keys.sort();
     keys
 }
 

@@ -230,3 +230,44 @@ fn a_tuple_rewrites_its_own_pane_alone() {
     assert!(bytes[0] > 200_000 && (1..1000).contains(&bytes[1]), "{bytes:?}");
     running.stop().unwrap();
 }
+
+#[test]
+fn only_a_collection_of_many_entries_or_of_large_ones_has_records_of_its_own() {
+    #[derive(Default)]
+    struct Fill;
+
+    impl Keyed for Fill {
+        type In = (usize, usize);
+        type Value = SlotList<String>;
+        type Out = ();
+
+        fn update(
+            &mut self,
+            (count, bytes): Self::In,
+            slot: &mut Slot<Self::Value>,
+            _: &mut impl Emit<()>,
+        ) -> Result<()> {
+            slot.set((0..count).map(|_| "x".repeat(bytes)).collect());
+            Ok(())
+        }
+    }
+
+    topology! {
+        #[semantics(exactly_once)]
+        topology Filling {
+            spout sizes: Channel<(usize, usize)> = channel(1).1;
+            state lists: Opaque<(), Fill>;
+            sizes -> lists by global;
+        }
+    }
+    for (sizes, records) in [((32, 100), 0), ((33, 100), 33), ((3, 10_000), 3)] {
+        let mut store = Memory::new();
+        let done = Filling::test()
+            .feed::<(usize, usize)>("sizes", [sizes])
+            .store(store.clone())
+            .run()
+            .unwrap();
+        assert_eq!(done.lists.get(()).unwrap().unwrap().len(), sizes.0);
+        assert_eq!(store.scan("lists$entries", None, false).unwrap().records.len(), records);
+    }
+}

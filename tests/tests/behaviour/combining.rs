@@ -105,3 +105,48 @@ fn windows_are_combined_before_they_cross() {
         assert!((1..100).contains(&edge.sent), "{edge:?}");
     }
 }
+
+#[test]
+fn adding_a_tuple_in_place_is_merging_its_start() {
+    use stormglass::{Field, Fold, store::to_json};
+
+    #[derive(Clone, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
+    struct Bid(u8, u64);
+
+    impl Measure for Bid {
+        type Number = u64;
+
+        fn measure(&self) -> u64 {
+            self.1
+        }
+    }
+
+    struct Bidder;
+
+    impl Field<Bid> for Bidder {
+        type Type = u8;
+
+        fn of(bid: &Bid) -> &u8 {
+            &bid.0
+        }
+    }
+
+    let fold = <(
+        TopK<Bid, 3>,
+        TopK<Bid, 0>,
+        Highest<Bid>,
+        Distinct<Bid, Bidder>,
+        Per<Bid, Bidder, (Count, Last<Bid>)>,
+    )>::default();
+    for seed in seeds(50) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut next = || (Bid(rng.u8(..6), rng.u64(..9)), Time::from_secs(rng.i64(0..5)));
+        let (first, time) = next();
+        let [mut added, mut merged] = [(); 2].map(|()| fold.start(&first, time));
+        for (bid, time) in std::iter::repeat_with(next).take(30) {
+            fold.include(&mut added, &bid, time);
+            fold.merge(&mut merged, fold.start(&bid, time));
+            assert_eq!(to_json(&added), to_json(&merged), "seed {seed}");
+        }
+    }
+}

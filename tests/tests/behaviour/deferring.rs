@@ -1,6 +1,6 @@
 //! Exactly once, rounds that end only because they are full commit together.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::mpsc, time::Duration};
 
 use stormglass::{
     prelude::*,
@@ -170,8 +170,8 @@ fn a_window_that_closes_between_two_commits_is_never_stored() {
     let store = Watched::default();
     assert_eq!(Brief::run(60 * ROUND, on(&store)).unwrap().closed.get(()), Ok(Some(60 * ROUND)));
     let stored = BTreeSet::from_iter(store.writes.take().into_iter().flat_map(|(keys, _)| keys));
-    // The first round, and those that the watermark is behind at the end.
-    assert!((ROUND..=6 * ROUND).contains(&(stored.len() as u64)), "{}", stored.len());
+    // Those of the first round. What is open at the end closes before the last commit.
+    assert!((1..=ROUND + 1).contains(&(stored.len() as u64)), "{}", stored.len());
 }
 
 #[test]
@@ -216,4 +216,31 @@ fn a_key_that_is_known_to_be_new_is_not_looked_up() {
     };
     assert!(reads(3000) < 30);
     assert!(reads(4000) >= 1000, "a later run cannot know");
+}
+
+#[test]
+fn rounds_go_on_while_a_commit_is_written() {
+    topology! {
+        #[semantics(exactly_once, batch = "1h")]
+        topology Telling(passed: mpsc::Sender<()>) {
+            spout numbers: Singles = Singles(50 * ROUND);
+            bolt tell(number: u64) -> u64 {
+                if number == 40 * ROUND {
+                    passed.send(())?;
+                }
+                emit!(number);
+            }
+            sink ballast: Ballast = Ballast(0, String::new());
+            numbers -> tell -> ballast;
+        }
+    }
+    let (passed, has_passed) = mpsc::channel();
+    let mut first = Some(has_passed);
+    let store = stormglass_tests::Watched(Memory::new(), move |_: &[Changes], _: Option<&str>| {
+        first
+            .take()
+            .map_or(Ok(()), |it| it.recv_timeout(Duration::from_secs(60)).map_err(Error::permanent))
+    });
+    let done = Telling::run(passed, Options::new().workers(2).store(store)).unwrap();
+    assert_eq!(done.counters("tell").unwrap().executed, 50 * ROUND);
 }

@@ -13,6 +13,7 @@ mod exactness;
 mod expiry;
 mod failures;
 mod flow;
+mod fusion;
 mod groupings;
 mod holes;
 mod kit;
@@ -27,6 +28,7 @@ mod shorthand;
 mod sketches;
 #[cfg(target_os = "linux")]
 mod soak;
+mod spelling;
 mod spouts;
 mod stored;
 mod timers;

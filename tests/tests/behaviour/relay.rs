@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use stormglass::prelude::*;
+use stormglass::{Test, prelude::*};
 use stormglass_tests::{seeds, sorted};
 
 const TUPLES: i64 = 300;
@@ -51,17 +51,32 @@ topology! {
         numbers -> counts by global -> closed;
         counts.Late -> late;
     }
+
+    #[semantics(exactly_once)]
+    #[distributed]
+    topology ThroughBolt {
+        #[event_time(1)]
+        spout numbers: Numbers;
+        bolt passed(tuple: (i64, Time)) -> (i64, Time) {
+            emit!(tuple);
+        }
+        #[window("10s")]
+        state counts: Opaque<(), Count>;
+        sink closed: JsonLinesSink<Window<(), u64>>;
+        sink late: JsonLinesSink<(i64, Time)>;
+        numbers -> passed -> counts by global -> closed;
+        counts.Late -> late;
+    }
 }
 
-#[test]
-fn every_reader_has_a_share_and_the_answer_is_that_of_one() {
+fn assert_shared<S>(test: fn() -> Test<S>) {
     let is_late = |number: &i64| number % 7 == 3;
     let mut counts = BTreeMap::new();
     for number in (0..TUPLES).filter(|it| !is_late(it)) {
         *counts.entry(second(number) / 10 * 10).or_insert(0) += 1;
     }
     for seed in seeds(20) {
-        let mut test = Relayed::test();
+        let mut test = test();
         let (closed, late) =
             (test.collect::<Window<(), u64>>("closed"), test.collect::<(i64, Time)>("late"));
         let done = test.seed(seed).workers(3).faults(2).crashes(seed as u32 % 2).run().unwrap();
@@ -73,4 +88,14 @@ fn every_reader_has_a_share_and_the_answer_is_that_of_one() {
         let shares = metrics.node("numbers").unwrap().tasks.iter().map(|it| it.counters.emitted);
         assert!(seed % 2 == 1 || shares.min() > Some(50), "seed {seed}");
     }
+}
+
+#[test]
+fn every_reader_has_a_share_and_the_answer_is_that_of_one() {
+    assert_shared(Relayed::test);
+}
+
+#[test]
+fn so_it_is_behind_a_bolt_without_fields() {
+    assert_shared(ThroughBolt::test);
 }

@@ -23,6 +23,7 @@ mod rolling;
 mod rotation;
 mod rows;
 mod sinks;
+mod spool;
 
 type Positions = BTreeMap<String, Position>;
 

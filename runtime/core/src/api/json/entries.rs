@@ -108,7 +108,11 @@ pub fn entry_key(key: &str, (id, number): (u64, u64)) -> String {
 
 /// The collections that a stored value refers to, and where. Within text, a quote is escaped.
 fn references(json: &str) -> impl Iterator<Item = (Range<usize>, Extent)> {
-    json.match_indices(OPENING).filter_map(|(start, _)| {
+    // Most values have none, and a search for one byte is quickest to say so.
+    json.match_indices('$').filter_map(|(dollar, _)| {
+        let start = dollar
+            .checked_sub(2)
+            .filter(|&start| json.as_bytes()[start..].starts_with(OPENING.as_bytes()))?;
         let (numbers, _) = json[start + OPENING.len()..].split_once("]}")?;
         let mut each = numbers.split(',').map(|number| number.parse().ok());
         let (id, first, next) = (each.next()??, each.next()??, each.next()??);

@@ -30,6 +30,12 @@ impl SortKey {
         self.0.extend_from_slice(bytes);
     }
 
+    /// Its first eight bytes, as a number that is ordered as they are.
+    #[inline]
+    pub fn lead(&self) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|at| self.get(at).copied().unwrap_or(0)))
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.0.clear();

@@ -5,7 +5,7 @@ use std::{
     mem,
 };
 
-use super::summary::Summary;
+use super::{schedule::Schedule, summary::Summary};
 use crate::api::{Cause, Error, Failure, PartitionTime, Result, Semantics, Time};
 use crate::engine::ledger::Ledger;
 use crate::engine::protocol::{Ending, Job, Prepared};
@@ -47,10 +47,13 @@ impl Commits {
     }
 
     /// Takes in the rounds that have ended and need no write.
-    pub fn defer(&mut self, now: Time, watermarks: &mut Watermarks) {
+    pub fn defer(&mut self, now: Time, schedule: &mut Schedule, job: &Job) {
         let is_deferred = |it: &mut Summary| it.missing == 0 && it.round.ending == Ending::Defer;
         while let Some(summary) = self.in_flight.pop_front_if(is_deferred) {
-            watermarks.advance(summary.round.txid, summary.round.clock, &summary.times);
+            schedule.watermarks.advance(summary.round.txid, summary.round.clock, &summary.times);
+            if job.defers_drain() && !summary.all.unfinished {
+                schedule.ended(&summary, now, job, false);
+            }
             self.deferred.push(summary);
             self.waiting_since = now;
         }

@@ -280,7 +280,7 @@ impl Coordinator {
         self.commits.waiting_since = now;
         self.retry.committed(&summary);
         schedule.rest_after(now, took, job);
-        schedule.committed(&summary, now, job, self.stopping);
+        schedule.ended(&summary, now, job, self.stopping);
         if self.loading.take_if(|it| it.ends_with(txid, &summary.loaded)).is_some() {
             self.post.pause_sources(self.paused, false);
             if self.stopping {
@@ -320,7 +320,7 @@ impl Coordinator {
         while let Some(message) = self.inbox.pop_front() {
             self.take(message, now)?;
         }
-        self.schedule.iter_mut().for_each(|it| self.commits.defer(now, &mut it.watermarks));
+        self.schedule.iter_mut().for_each(|it| self.commits.defer(now, it, &self.status.job));
         let (job, was_running) = (self.status.job.clone(), self.schedule.is_some());
         let pauses = self.retry.is_store_down() || self.start_round(now);
         if now >= self.retry.resumes_at && self.post.mail.is_empty() && !self.is_writing() {

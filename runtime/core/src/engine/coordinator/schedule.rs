@@ -4,7 +4,7 @@
 //! commits as part of a later one. So a window that opens and closes in between is never stored.
 //!
 //! The end of a run is rounds too: they flush until all is calm, close the windows, and commit a
-//! last time.
+//! last time. Where they can, they are deferred too.
 
 use std::{mem, time::Duration};
 
@@ -83,7 +83,10 @@ impl Schedule {
     pub fn next(&mut self, now: Time, job: &Job, may_defer: bool, is_loading: bool) -> Round {
         let (txid, phase) = (self.next_txid, self.phase);
         let defers = may_defer && txid <= self.defers_until && !self.is_time(now);
+        let defers_drain =
+            may_defer && txid <= self.defers_until && job.defers_drain() && phase != Phase::Last;
         let ending = match self.asked.take() {
+            None | Some(Ending::Defer) if phase != Phase::Reading && defers_drain => Ending::Defer,
             _ if phase != Phase::Reading => Ending::Flush,
             Some(Ending::Defer) if defers => Ending::Defer,
             _ if is_loading => Ending::Flush,
@@ -119,8 +122,8 @@ impl Schedule {
         }
     }
 
-    /// Takes in a committed round. A run that is `stopping` leaves its windows open.
-    pub fn committed(&mut self, summary: &Summary, now: Time, job: &Job, stopping: bool) {
+    /// Takes in a round that has committed, or that is deferred and after the input. A run that is `stopping` leaves its windows open.
+    pub fn ended(&mut self, summary: &Summary, now: Time, job: &Job, stopping: bool) {
         let (round, all) = (&summary.round, &summary.all);
         self.wants_flush |= all.wants_flush;
         self.quiet = !all.unfinished && all.pending == 0;

@@ -10,7 +10,7 @@ use std::{
 use super::{
     chaos::{Chaos, Trace},
     layout::{Layout, Stage},
-    message::{Slice, TaskId},
+    message::{Ending, Slice, TaskId},
     plan::{EdgeSpec, Node, Plan, Role},
     wire::Codec,
 };
@@ -187,6 +187,23 @@ impl Job {
             timeout,
             chaos,
         })
+    }
+
+    /// Whether the windows that the end of the input closes need not be stored first. News is told only
+    /// with a commit.
+    pub fn defers_drain(&self) -> bool {
+        self.finishes
+            && self.rounds_per_commit > 1
+            && !self.plan.nodes.iter().any(|node| node.spec.tells)
+    }
+
+    /// What a source asks for when its input has ended.
+    pub fn last_ending(&self, spout: usize) -> Ending {
+        if self.defers_drain() && !self.plan.nodes[spout].spec.first {
+            Ending::Defer
+        } else {
+            Ending::Commit
+        }
     }
 
     /// The traces, if a simulation keeps them.

@@ -19,5 +19,5 @@ pub use self::{
     outlet::*,
     runner::Runner,
     source::*,
-    taking::Fed,
+    taking::{Borrowed, Fed},
 };

@@ -105,11 +105,10 @@ impl Runner {
         Ok(worked)
     }
 
-    /// Whether it can take the next tuples of `reader` at once, having had all before them.
-    pub fn can_follow(&self, reader: &Self, port: usize) -> bool {
+    /// Whether it has had all that `reader` has sent, barriers too.
+    pub fn is_abreast(&self, reader: &Self, port: usize) -> bool {
         let Self { cx, inlets, .. } = self;
         cx.txid == reader.cx.txid
-            && !cx.ports.blocked
             && self.unfinished.is_none()
             && inlets.taken(cx.txid) == reader.cx.ports.shipped(port, cx.task().index)
     }

@@ -51,7 +51,14 @@ struct Calls<'a, M, T, F> {
 }
 
 /// Keeps the iterator in registers, and puts it back even after a panic.
-struct Borrowed<'a, T>(vec::IntoIter<T>, &'a mut vec::IntoIter<T>);
+pub struct Borrowed<'a, T>(pub vec::IntoIter<T>, &'a mut vec::IntoIter<T>);
+
+impl<'a, T> Borrowed<'a, T> {
+    #[inline]
+    pub fn of(home: &'a mut vec::IntoIter<T>) -> Self {
+        Self(mem::take(home), home)
+    }
+}
 
 impl<T> Drop for Borrowed<'_, T> {
     #[inline]
@@ -73,7 +80,7 @@ impl<M: Mode, T, F: FnMut(T, &mut Context) -> Result<()>> Taker for Calls<'_, M,
     fn take(&mut self, stretch: Range<usize>, tags: &Tags, cx: &mut Context) {
         let (era, offset) = (cx.anchors.era(), cx.anchors.place.wrapping_sub(stretch.start as u64));
         let (parts, stamps) = (&tags.parts[..], &tags.stamps[..]);
-        let mut rest = Borrowed(mem::take(self.rest), self.rest);
+        let mut rest = Borrowed::of(self.rest);
         for index in stretch {
             let Some(tuple) = rest.0.next() else { break };
             if M::TRACKED {

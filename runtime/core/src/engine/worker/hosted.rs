@@ -148,12 +148,18 @@ impl Hosted {
         mail: &mut Mail,
     ) -> Option<bool> {
         let leader = reader.runner.as_ref()?;
-        let runner = self.runner.take_if(|runner| {
-            // A simulation takes both ways, and injects its faults into batches.
-            let gains =
-                if runner.cx.job.chaos.is_some() { runner.cx.rng.bool() } else { self.is_quick };
-            gains && runner.can_follow(leader, port)
-        })?;
+        let runner = self.runner.as_mut().filter(|runner| !runner.cx.ports.blocked)?;
+
+        // A simulation takes both ways, and injects its faults into batches.
+        let gains =
+            if runner.cx.job.chaos.is_some() { runner.cx.rng.bool() } else { self.is_quick };
+        if !gains {
+            return None;
+        } else if !runner.is_abreast(leader, port) {
+            // The reader waits, or it would always be a range ahead.
+            return Some(false);
+        }
+        let runner = self.runner.take()?;
         self.status.meter(self.id).begin(Activity::Busy, *elapsed);
         let (runner, worked, has_panicked) =
             reader.run(now, mail, |reader| self.span.in_scope(|| runner.follow(reader, port)))?;

@@ -5,6 +5,7 @@
 //! absent can always be read from the store. A key that comes and goes between two commits never
 //! reaches the store.
 
+mod agenda;
 mod cell;
 mod evicted;
 mod queue;
@@ -32,6 +33,9 @@ use crate::api::{
 
 const LARGE: usize = 1 << 12;
 
+/// How many cells ahead of their use they are fetched from memory.
+const AHEAD: usize = 8;
+
 type Records = Vec<(String, Option<Record>)>;
 type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
 
@@ -39,6 +43,8 @@ type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
 pub trait Values: Any {
     fn has(&self, at: usize) -> bool;
     fn prefetch(&self, at: usize);
+    /// Whether they own no memory, and so hold no collection.
+    fn are_flat(&self) -> bool;
     fn json(&self, at: usize) -> Result<Option<String>>;
     /// `at` may be one past the end.
     fn set(&mut self, at: usize, json: Option<&str>) -> Result<()>;
@@ -51,6 +57,10 @@ impl<V: Serialize + DeserializeOwned + 'static> Values for Vec<Option<V>> {
 
     fn prefetch(&self, at: usize) {
         prefetch(&self[at]);
+    }
+
+    fn are_flat(&self) -> bool {
+        !mem::needs_drop::<V>()
     }
 
     fn json(&self, at: usize) -> Result<Option<String>> {
@@ -114,6 +124,7 @@ pub struct Table {
 struct Visit {
     at: usize,
     changed: bool,
+    has_fired: bool,
     due_before: Option<Time>,
 }
 
@@ -180,10 +191,12 @@ impl Table {
     pub fn warm(&self, hashes: SmallVec<[u32; WARMED]>) {
         let entries = hashes.iter().filter_map(|&hash| self.index.iter_hash(widen(hash)).next());
         let entries = SmallVec::<[_; WARMED]>::from_iter(entries.inspect(|entry| prefetch(*entry)));
-        for &(at, _) in entries {
-            prefetch(&self.cells[at as usize]);
-            self.values.prefetch(at as usize);
-        }
+        entries.into_iter().for_each(|&(at, _)| self.prefetch(at as usize));
+    }
+
+    fn prefetch(&self, at: usize) {
+        prefetch(&self.cells[at]);
+        self.values.prefetch(at);
     }
 
     fn find(&self, key: &[u8]) -> Result<usize, u32> {
@@ -245,6 +258,12 @@ impl Table {
 
     /// A cell as it is stored, and those of its entries that have changed since the last call.
     fn split(&mut self, at: usize) -> Result<(Option<Entry>, EntryChanges)> {
+        if self.values.are_flat()
+            && !matches!(self.cells[at].timers, Timers::Many(_))
+            && !self.cells[at].has_layout()
+        {
+            return Ok((self.entry(at)?, Vec::new()));
+        }
         let mut layout = self.cells[at].replace_layout(Layout::default());
         let (entry, changed) = entries::split(&mut layout, self.inline, || self.entry(at));
         self.cells[at].replace_layout(layout);
@@ -359,7 +378,8 @@ impl Table {
                 false => (self.cells[at].txid, self.cells[at].is_new) = (self.open, true),
             }
         }
-        self.visit = Some(Visit { at, changed: false, due_before: self.cells[at].due() });
+        self.visit =
+            Some(Visit { at, changed: false, has_fired: false, due_before: self.cells[at].due() });
         Ok(true)
     }
 
@@ -430,7 +450,7 @@ impl Table {
 
     /// Its timer has left the queue, so the one that it has at the end of the visit is to enter it.
     pub fn requeue(&mut self) {
-        self.visit.iter_mut().for_each(|visit| visit.due_before = None);
+        self.visit.iter_mut().for_each(|visit| (visit.due_before, visit.has_fired) = (None, true));
     }
 
     pub fn take_timer(&mut self, due: Time) {
@@ -451,15 +471,21 @@ impl Table {
 
     /// Ends the visit, if there is one. It is also called after a panic.
     pub fn leave(&mut self) -> Result<()> {
-        let Some(Visit { at, changed, due_before }) = self.visit.take() else { return Ok(()) };
+        let Some(Visit { at, changed, has_fired, due_before }) = self.visit.take() else {
+            return Ok(());
+        };
         let (cell, has_value) = (&mut self.cells[at], self.values.has(at));
         let stray_timer = if has_value { None } else { mem::take(&mut cell.timers).first() };
         if !has_value {
             cell.set_life(None);
         }
         if cell.due() != due_before {
-            due_before.map(|due| self.queue.known.remove(&(due, cell.key.clone())));
-            self.queue.known.extend(cell.due().map(|due| (due, cell.key.clone())));
+            due_before.map(|due| self.queue.known.take(&(due, cell.key.clone())));
+            match cell.due().map(|due| (due, cell.key.clone())) {
+                // Only in a table that has all keys is no timer out of date, so that this one is new.
+                Some(timer) if has_fired && self.complete => self.queue.known.follow_up(timer),
+                timer => self.queue.known.extend(timer),
+            }
         }
         if changed && !cell.dirty && matches!(self.backing, Backing::Store { .. }) {
             cell.dirty = true;
@@ -488,8 +514,15 @@ impl Table {
             }
         }
         let keeps_previous = self.keeps_previous();
-        self.dirty.sort_unstable();
-        for at in mem::take(&mut self.dirty).into_iter().map(|at| at as usize) {
+        // A store with an index writes them by key, and then finds them in that order in memory too.
+        let mut dirty = Vec::from_iter(
+            mem::take(&mut self.dirty)
+                .into_iter()
+                .map(|at| (self.cells[at as usize].key.lead(), at as usize)),
+        );
+        dirty.sort_unstable();
+        for (nth, &(_, at)) in dirty.iter().enumerate() {
+            dirty.get(nth + AHEAD).into_iter().for_each(|&(_, later)| self.prefetch(later));
             if self.cells[at].dirty && self.is_gone(at) {
                 self.forget(at)?;
             } else if self.cells[at].dirty {
@@ -539,7 +572,7 @@ impl Table {
             }
         }
         let timer = |cell: &Cell| Some((cell.due()?, cell.key.clone()));
-        self.queue.known = self.cells.iter().filter_map(timer).collect();
+        *self.queue.known.as_tree() = self.cells.iter().filter_map(timer).collect();
         Ok(())
     }
 }

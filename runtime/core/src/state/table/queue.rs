@@ -1,8 +1,7 @@
 //! The earliest timer of each of a task's keys, in order. With a store, only those that are soon due,
 //! or whose keys are in the cache, need be in memory.
 
-use std::collections::BTreeSet;
-
+use super::agenda::Agenda;
 use crate::api::{SortKey, Time};
 
 /// Where the timers begin that may be in the store alone: at a time, and after a key of that time.
@@ -11,7 +10,7 @@ pub type Cursor = (Time, Option<String>);
 #[derive(Default)]
 pub struct Queue {
     /// One whose key is not in the cache may be out of date.
-    pub known: BTreeSet<(Time, SortKey)>,
+    pub known: Agenda,
     pub unread: Option<Cursor>,
 }
 
@@ -30,7 +29,7 @@ impl Queue {
             first = (Time::from_micros(later), SortKey::new());
         }
         let mut earliest = None;
-        for (due, _) in self.known.extract_if(first.., |(_, key)| !is_cached(key)) {
+        for (due, _) in self.known.as_tree().extract_if(first.., |(_, key)| !is_cached(key)) {
             earliest.get_or_insert(due);
         }
         if let Some(due) = earliest.filter(|due| self.unread.as_ref().is_none_or(|it| *due <= it.0))

@@ -273,7 +273,7 @@ impl Cutter {
         }
         if self.partitions.are_exhausted() && (self.stop != Stop::No || !self.source.is_endless()) {
             self.is_exhausted = mem::replace(&mut self.stop, Stop::Ended) == Stop::No;
-            Hurry::default().ask(Ending::Commit, cx);
+            Hurry::default().ask(cx.job.last_ending(cx.node), cx);
             return Ok(true);
         }
         self.cut(cx)

@@ -20,7 +20,16 @@ pub fn build<M: Mode, T: 'static>(
     building: &mut Building<'_>,
 ) -> Result<Box<dyn Operator>> {
     let tuples = VecDeque::<T>::new();
-    of_source(Box::new(Queued { tuples, outlet, letters, mode: PhantomData::<M> }), building)
+    of_source(
+        Box::new(Queued {
+            tuples,
+            rest: Default::default(),
+            outlet,
+            letters,
+            mode: PhantomData::<M>,
+        }),
+        building,
+    )
 }
 
 fn of_source(feed: Box<dyn Feed>, building: &mut Building<'_>) -> Result<Box<dyn Operator>> {

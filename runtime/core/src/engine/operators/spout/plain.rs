@@ -186,7 +186,7 @@ impl PlainTask {
             Ok(Next::IdleFor(rest)) => self.rests_until = cx.now + rest,
             Ok(Next::Exhausted) => {
                 self.kept.exhausted = true;
-                Hurry::default().ask(Ending::Commit, cx);
+                Hurry::default().ask(cx.job.last_ending(cx.node), cx);
             }
             Err(error) => return self.backoff.failed(Cause::Error, error, cx).map(|()| true),
         }

@@ -45,8 +45,7 @@ impl News {
     }
 
     pub fn add(&mut self, key: &SortKey) {
-        if !self.untold.contains(key) {
-            self.untold.insert(key.clone());
+        if self.untold.insert(key.clone()) {
             self.unstored.push(key.clone());
         }
     }
