@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
@@ -70,6 +71,17 @@ class Flink:
         subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=BENCH / "jvm", check=True, stdout=2)
         command = [str(BENCH / "jvm/run"), "flink", "sql", "exactly-once"]
         self.jvm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def settle(self) -> None:
+        """Waits until the JVM's compiler and the disk have done what the last run left them."""
+        os.sync()
+        ticks = None
+        for _ in range(50):
+            fields = Path(f"/proc/{self.jvm.pid}/stat").read_text().rsplit(")", 1)[1].split()
+            before, ticks = ticks, int(fields[11]) + int(fields[12])
+            if before is not None and ticks - before <= 1:
+                return
+            time.sleep(0.1)
 
     def start(self, sql: str, events: Path, scratch: Path) -> None:
         (scratch / "query.sql").write_text(sql)

@@ -1,8 +1,13 @@
 -- Nexmark's queries for Flink. The tables are those of Sql.java. In a query that is marked `key N`,
--- the last row of each value of the first N columns counts. These settings hold for such queries.
+-- the last row of each value of the first N columns counts. These settings hold for such queries,
+-- and each query has those that `tune` has found to help it.
 SET 'table.exec.mini-batch.enabled' = 'true';
 SET 'table.exec.mini-batch.allow-latency' = '1s';
 SET 'table.exec.mini-batch.size' = '50000';
+SET 'execution.buffer-timeout.enabled' = 'false';
+SET 'taskmanager.memory.segment-size' = '256kb';
+SET 'taskmanager.memory.network.min' = '256mb';
+SET 'taskmanager.memory.network.max' = '256mb';
 
 -- q0
 SELECT auction, bidder, price, date_time, extra FROM bid;
@@ -18,6 +23,7 @@ SELECT p.name, p.city, p.state, a.id FROM person p JOIN auction a ON a.seller = 
 WHERE a.category = 10 AND p.state IN ('OR', 'ID', 'CA');
 
 -- q4 key 1
+SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
 SELECT category, avg(CAST(bid_price AS DOUBLE)) FROM sale GROUP BY category;
 
 -- q5
@@ -34,6 +40,8 @@ ON c.window_start = m.window_start AND c.window_end = m.window_end AND c.bids = 
 SELECT * FROM last_ten;
 
 -- q7
+SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
+SET 'taskmanager.memory.managed.size' = '1gb';
 WITH windowed AS (SELECT * FROM TUMBLE(TABLE timed_bid, DESCRIPTOR(date_time), INTERVAL '10' SECOND))
 SELECT b.auction, b.price, b.bidder, CAST(b.date_time AS TIMESTAMP(3)), b.extra FROM windowed b
 JOIN (SELECT max(price) AS highest, window_start, window_end FROM windowed GROUP BY window_start, window_end) m
@@ -77,6 +85,7 @@ SELECT auction, bidder, 0.908 * price,
 FROM bid WHERE 0.908 * price > 1000000 AND 0.908 * price < 50000000;
 
 -- q15 key 1
+SET 'table.exec.mini-batch.size' = '1000000';
 SELECT FLOOR(date_time TO DAY), count(*), count(DISTINCT bidder), count(DISTINCT auction),
   count(*) FILTER (WHERE price < 10000), count(DISTINCT bidder) FILTER (WHERE price < 10000),
   count(DISTINCT auction) FILTER (WHERE price < 10000),
@@ -87,6 +96,7 @@ SELECT FLOOR(date_time TO DAY), count(*), count(DISTINCT bidder), count(DISTINCT
 FROM bid GROUP BY FLOOR(date_time TO DAY);
 
 -- q16 key 2
+SET 'table.exec.mini-batch.size' = '1000000';
 SELECT channel, FLOOR(date_time TO DAY), DATE_FORMAT(max(date_time), 'HH:mm'),
   count(*), count(DISTINCT bidder), count(DISTINCT auction),
   count(*) FILTER (WHERE price < 10000), count(DISTINCT bidder) FILTER (WHERE price < 10000),
@@ -104,6 +114,7 @@ SELECT auction, FLOOR(date_time TO DAY), count(*), count(*) FILTER (WHERE price 
 FROM bid GROUP BY auction, FLOOR(date_time TO DAY);
 
 -- q18 key 2
+SET 'table.exec.mini-batch.size' = '1000000';
 SELECT bidder, auction, auction, bidder, price, channel, url, date_time, extra FROM (
   SELECT *, row_number() OVER (
     PARTITION BY bidder, auction ORDER BY date_time DESC, price DESC, channel DESC, url DESC

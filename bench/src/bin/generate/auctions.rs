@@ -42,7 +42,7 @@ pub fn write(count: u64, folder: &Path, random: &mut Random) -> Result<()> {
     let [persons, auctions, bids, side] = ["person", "auction", "bid", "side"].map(open);
     let (mut persons, mut auctions, mut bids, mut side) = (persons?, auctions?, bids?, side?);
     for key in (0..10_000).filter(|key| key % 7 != 0) {
-        line(&mut side, &SideRow { key, value: letters(random, 8) })?;
+        line(&mut side, &SideRow { key, value: letters(random, 8).into() })?;
     }
     for nth in 0..count {
         let (person, place, extra) = (nth / 50, nth % 50, letters(random, 20));
@@ -60,7 +60,16 @@ pub fn write(count: u64, folder: &Path, random: &mut Random) -> Result<()> {
                 let id = person;
                 line(
                     &mut persons,
-                    &Person { id, name, email_address, credit_card, city, state, date_time, extra },
+                    &Person {
+                        id,
+                        name: name.into(),
+                        email_address,
+                        credit_card,
+                        city,
+                        state,
+                        date_time,
+                        extra,
+                    },
                 )?;
             }
             1..=3 => {
@@ -83,7 +92,10 @@ pub fn write(count: u64, folder: &Path, random: &mut Random) -> Result<()> {
                 let (auction, bidder) =
                     (near(3 * person + 2, 0.5, 100, random), near(person, 0.75, 1000, random));
                 let (price, (channel, url)) = (price(random), channel_and_url(random));
-                line(&mut bids, &Bid { auction, bidder, price, channel, url, date_time, extra })?;
+                line(
+                    &mut bids,
+                    &Bid::<String> { auction, bidder, price, channel, url, date_time, extra },
+                )?;
             }
         }
     }

@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 
 use stormglass::prelude::*;
-use stormglass_bench::auctions::Bid;
+use stormglass_bench::auctions::*;
 
 use crate::Args;
 
-struct Ranked {
+struct Ranked<Channel = Unread> {
     rank: u8,
     auction: u64,
     bidder: u64,
     price: u64,
-    channel: String,
+    channel: Channel,
     date_time: Time,
 }
 
-impl From<Bid> for Ranked {
-    fn from(Bid { auction, bidder, price, channel, date_time, .. }: Bid) -> Self {
+impl<Channel> Ranked<Channel> {
+    fn of(Bid { auction, bidder, price, channel, date_time, .. }: Bid<Channel, Unread>) -> Self {
         let rank = u8::from(price >= 10_000) + u8::from(price >= 1_000_000);
         Self { rank, auction, bidder, price, channel, date_time }
     }
@@ -36,8 +36,8 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q15(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        bolt rank: Map<Bid, Ranked> = Map::new(Ranked::from);
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
+        bolt rank(bid: BareBid) -> Ranked { emit!(Ranked::of(bid)); }
         #[window(day, zone = "UTC", early = "1s")]
         state days: Opaque<(), (
             (Count, Distinct<Ranked, bidder: u64>, Distinct<Ranked, auction: u64>),
@@ -55,22 +55,22 @@ topology! {
     }
 }
 
-type OfChannel = ((String, Time), (String, Counts, [Counts; 3]));
+type OfChannel = ((Text, Time), (String, Counts, [Counts; 3]));
 
 topology! {
     /// The same for each channel, with the minute of its last bid.
     #[semantics(exactly_once)]
     pub topology Q16(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        bolt rank: Map<Bid, Ranked> = Map::new(Ranked::from);
+        spout bids: JsonLines<BidWithChannel> = args.stream("bid")?;
+        bolt rank(bid: BidWithChannel) -> Ranked<Text> { emit!(Ranked::of(bid)); }
         #[window(day, zone = "UTC", early = "1s")]
-        state days: Opaque<String, (
-            Last<Ranked, date_time: Time>,
-            (Count, Distinct<Ranked, bidder: u64>, Distinct<Ranked, auction: u64>),
-            Per<Ranked, rank: u8, (Count, Distinct<Ranked, bidder: u64>, Distinct<Ranked, auction: u64>)>,
+        state days: Opaque<Text, (
+            Last<Ranked<Text>, date_time: Time>,
+            (Count, Distinct<Ranked<Text>, bidder: u64>, Distinct<Ranked<Text>, auction: u64>),
+            Per<Ranked<Text>, rank: u8, (Count, Distinct<Ranked<Text>, bidder: u64>, Distinct<Ranked<Text>, auction: u64>)>,
         )>;
-        bolt select(day: Window<String, (Time, Counts, BTreeMap<u8, Counts>)>) -> OfChannel {
+        bolt select(day: Window<Text, (Time, Counts, BTreeMap<u8, Counts>)>) -> OfChannel {
             let (last, all, ranks) = day.value;
             emit!(((day.key, day.start), (last.format("%R", "UTC")?, all, by_rank(&ranks))));
         }
@@ -90,8 +90,8 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q17(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        bolt rank: Map<Bid, Ranked> = Map::new(Ranked::from);
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
+        bolt rank(bid: BareBid) -> Ranked { emit!(Ranked::of(bid)); }
         #[window(day, zone = "UTC", early = "1s")]
         state days: Opaque<u64, (Count, Per<Ranked, rank: u8, Count>, (
             Min<Ranked, price: u64>, Max<Ranked, price: u64>, Mean<Ranked, price: u64>, Sum<Ranked, price: u64>,

@@ -1,7 +1,7 @@
 //! The queries that join two streams, or a stream and a table.
 
 use stormglass::prelude::*;
-use stormglass_bench::auctions::{Auction, Bid, Person, SideRow};
+use stormglass_bench::auctions::*;
 
 use crate::Args;
 
@@ -9,15 +9,15 @@ topology! {
     /// Who sells in category 10 from Oregon, Idaho or California.
     #[semantics(exactly_once)]
     pub topology Q3(args: Args) {
-        spout persons: JsonLines<Person> = args.stream("person")?;
-        spout auctions: JsonLines<Auction> = args.stream("auction")?;
-        bolt local: Filter<Person> = Filter::new(|it: &Person| matches!(&*it.state, "OR" | "ID" | "CA"));
-        bolt wanted: Filter<Auction> = Filter::new(|it: &Auction| it.category == 10);
-        state join: Opaque<u64, IntervalJoin<Person, Auction>> = IntervalJoin::forever();
-        bolt select((person, auction): (Person, Auction)) -> (String, String, String, u64) {
+        spout persons: JsonLines<BarePerson> = args.stream("person")?;
+        spout auctions: JsonLines<BareAuction> = args.stream("auction")?;
+        bolt local: Filter<BarePerson> = Filter::new(|it: &BarePerson| matches!(&*it.state, "OR" | "ID" | "CA"));
+        bolt wanted: Filter<BareAuction> = Filter::new(|it: &BareAuction| it.category == 10);
+        state join: Opaque<u64, IntervalJoin<BarePerson, BareAuction>> = IntervalJoin::forever();
+        bolt select((person, auction): (BarePerson, BareAuction)) -> (Text, Text, Text, u64) {
             emit!((person.name, person.city, person.state, auction.id));
         }
-        sink output: JsonLinesSink<(String, String, String, u64)> = args.output()?;
+        sink output: JsonLinesSink<(Text, Text, Text, u64)> = args.output()?;
 
         persons.Good -> local -> join.Left by fields(id);
         auctions.Good -> wanted -> join.Right by fields(seller);
@@ -34,17 +34,17 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q8(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout persons: JsonLines<Person> = args.stream("person")?;
+        spout persons: JsonLines<BarePerson> = args.stream("person")?;
         #[event_time(date_time, lag = "4s")]
-        spout auctions: JsonLines<Auction> = args.stream("auction")?;
+        spout auctions: JsonLines<BareAuction> = args.stream("auction")?;
         #[window("10s")]
-        state join: Opaque<u64, Join<Person, Auction>>;
-        bolt select(window: Window<u64, Joined<Person, Auction>>) -> (u64, String, Time) {
+        state join: Opaque<u64, Join<BarePerson, BareAuction>>;
+        bolt select(window: Window<u64, Joined<BarePerson, BareAuction>>) -> (u64, Text, Time) {
             if let Some((person, _)) = window.value.inner().next() {
                 emit!((person.id, person.name.clone(), window.start));
             }
         }
-        sink output: JsonLinesSink<(u64, String, Time)> = args.output()?;
+        sink output: JsonLinesSink<(u64, Text, Time)> = args.output()?;
 
         persons.Good -> join.Left by fields(id) -> select -> output;
         auctions.Good -> join.Right by fields(seller);
@@ -60,12 +60,12 @@ topology! {
     pub topology Q13(args: Args) {
         #[first]
         spout rows: JsonLines<SideRow> = args.stream("side")?;
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        state table: Opaque<u64, TableJoin<Bid, SideRow>>;
-        bolt select((bid, row): (Bid, SideRow)) -> (u64, u64, u64, Time, String) {
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
+        state table: Opaque<u64, TableJoin<BareBid, SideRow>>;
+        bolt select((bid, row): (BareBid, SideRow)) -> (u64, u64, u64, Time, Text) {
             emit!((bid.auction, bid.bidder, bid.price, bid.date_time, row.value));
         }
-        sink output: JsonLinesSink<(u64, u64, u64, Time, String)> = args.output()?;
+        sink output: JsonLinesSink<(u64, u64, u64, Time, Text)> = args.output()?;
 
         rows.Good -> table.Update by fields(key);
         bids.Good -> table.Tuple by key(|bid| bid.auction % 10_000);

@@ -11,7 +11,7 @@ use std::{path::PathBuf, process::ExitCode};
 use serde::{Serialize, de::DeserializeOwned};
 use stormglass::prelude::*;
 
-// Each row has several `String`s, on which the system's allocator spends a third of the time.
+// Rows with long text are made on one thread and freed on another, at which the system's allocator is slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

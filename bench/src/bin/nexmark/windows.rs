@@ -1,7 +1,7 @@
 //! The queries that aggregate bids, in short windows or for good.
 
 use stormglass::prelude::*;
-use stormglass_bench::auctions::Bid;
+use stormglass_bench::auctions::*;
 
 use crate::Args;
 
@@ -10,7 +10,7 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q5(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
         #[window("10s", every = "2s")]
         state counts: Opaque<u64, Count>;
         #[window("2s")]
@@ -34,15 +34,15 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q7(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        spout bids: JsonLines<BidWithExtra> = args.stream("bid")?;
         #[window("10s")]
-        state highest: Opaque<(), Highest<Bid, price: u64>>;
-        bolt select(highest: Window<(), Vec<Bid>>) -> (u64, u64, u64, Time, String) {
+        state highest: Opaque<(), Highest<BidWithExtra, price: u64>>;
+        bolt select(highest: Window<(), Vec<BidWithExtra>>) -> (u64, u64, u64, Time, Text) {
             for bid in highest.value {
                 emit!((bid.auction, bid.price, bid.bidder, bid.date_time, bid.extra));
             }
         }
-        sink output: JsonLinesSink<(u64, u64, u64, Time, String)> = args.output()?;
+        sink output: JsonLinesSink<(u64, u64, u64, Time, Text)> = args.output()?;
 
         bids.Good -> highest by global -> select -> output;
         highest.Late -> _;
@@ -55,7 +55,7 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q11(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
         #[window(gap = "10s")]
         state sessions: Opaque<u64, Count>;
         sink output: JsonLinesSink<Window<u64, u64>> = args.output()?;
@@ -70,7 +70,7 @@ topology! {
     /// How many bids a bidder makes in each 10 s of the clock.
     #[semantics(exactly_once)]
     pub topology Q12(args: Args) {
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
         #[window("10s", clock)]
         state counts: Opaque<u64, Count>;
         sink output: JsonLinesSink<Window<u64, u64>> = args.output()?;

@@ -1,20 +1,20 @@
 //! The queries about the bid that wins each auction.
 
-use std::time::Duration;
+use std::{marker::PhantomData, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use stormglass::prelude::*;
-use stormglass_bench::auctions::{Auction, Bid};
+use stormglass_bench::auctions::*;
 
 use crate::Args;
 
 #[derive(Serialize, Deserialize)]
-struct Sale {
-    auction: Auction,
-    bid: Bid,
+struct Sale<T> {
+    auction: Auction<T>,
+    bid: Bid<T>,
 }
 
-impl Measure for Sale {
+impl<T: 'static> Measure for Sale<T> {
     type Number = u64;
 
     fn measure(&self) -> u64 {
@@ -23,19 +23,24 @@ impl Measure for Sale {
 }
 
 /// Once an auction has expired, emits it with the first of its highest bids.
-#[derive(Default)]
-struct Winner;
+struct Winner<T>(PhantomData<T>);
 
-impl Keyed for Winner {
-    type In = Side<Auction, Bid>;
-    type Value = (Auction, Option<Bid>);
-    type Out = Sale;
+impl<T> Default for Winner<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + 'static> Keyed for Winner<T> {
+    type In = Side<Auction<T>, Bid<T>>;
+    type Value = (Auction<T>, Option<Bid<T>>);
+    type Out = Sale<T>;
 
     fn update(
         &mut self,
         input: Self::In,
         open: &mut Slot<Self::Value>,
-        _: &mut impl Emit<Sale>,
+        _: &mut impl Emit<Sale<T>>,
     ) -> Result<()> {
         match (input, open.get_mut()) {
             (Side::Left(auction), _) => {
@@ -52,7 +57,11 @@ impl Keyed for Winner {
         Ok(())
     }
 
-    fn on_timer(&mut self, open: &mut Slot<Self::Value>, out: &mut impl Emit<Sale>) -> Result<()> {
+    fn on_timer(
+        &mut self,
+        open: &mut Slot<Self::Value>,
+        out: &mut impl Emit<Sale<T>>,
+    ) -> Result<()> {
         if let Some((auction, Some(bid))) = open.remove() {
             out.emit(Sale { auction, bid });
         }
@@ -65,11 +74,11 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q4(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout auctions: JsonLines<Auction> = args.stream("auction")?;
+        spout auctions: JsonLines<BareAuction> = args.stream("auction")?;
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        state winner: Opaque<u64, Winner>;
-        state prices: Opaque<u64, Mean<Sale>>;
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
+        state winner: Opaque<u64, Winner<Unread>>;
+        state prices: Opaque<u64, Mean<Sale<Unread>>>;
         bolt select((category, prices): (u64, Average)) -> (u64, f64) {
             emit!((category, prices.mean()));
         }
@@ -89,12 +98,12 @@ topology! {
     #[semantics(exactly_once)]
     pub topology Q6(args: Args) {
         #[event_time(date_time, lag = "4s")]
-        spout auctions: JsonLines<Auction> = args.stream("auction")?;
+        spout auctions: JsonLines<BareAuction> = args.stream("auction")?;
         #[event_time(date_time, lag = "4s")]
-        spout bids: JsonLines<Bid> = args.stream("bid")?;
-        state winner: Opaque<u64, Winner>;
+        spout bids: JsonLines<BareBid> = args.stream("bid")?;
+        state winner: Opaque<u64, Winner<Unread>>;
         #[window(tuples = 10, every = 1)]
-        state prices: Opaque<u64, Mean<Sale>>;
+        state prices: Opaque<u64, Mean<Sale<Unread>>>;
         bolt select(window: Window<u64, Average>) -> (u64, f64) {
             emit!((window.key, window.value.mean()));
         }
@@ -116,8 +125,8 @@ topology! {
         spout auctions: JsonLines<Auction> = args.stream("auction")?;
         #[event_time(date_time, lag = "4s")]
         spout bids: JsonLines<Bid> = args.stream("bid")?;
-        state winner: Opaque<u64, Winner>;
-        sink output: JsonLinesSink<Sale> = args.output()?;
+        state winner: Opaque<u64, Winner<Text>>;
+        sink output: JsonLinesSink<Sale<Text>> = args.output()?;
 
         auctions.Good -> winner.Left by fields(id);
         bids.Good -> winner.Right by fields(auction);

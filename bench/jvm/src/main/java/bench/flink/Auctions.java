@@ -24,8 +24,11 @@ import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.VarCharType;
 import org.apache.flink.util.Collector;
 
-/** Nexmark's streams as Flink's internal rows. The last column, {@code place}, grows along the file. */
-record Auctions(StreamExecutionEnvironment env, Path folder) {
+/**
+ * Nexmark's streams as Flink's internal rows. The last column, {@code place}, grows along the file. Text
+ * that the query does not name is skipped.
+ */
+record Auctions(StreamExecutionEnvironment env, Path folder, String query) {
     static final Map<String, List<String>> COLUMNS = Map.of(
             "person", List.of("id name email_address credit_card city state date_time extra place".split(" ")),
             "auction", List.of("id item_name description initial_bid reserve date_time expires seller category extra place".split(" ")),
@@ -49,18 +52,22 @@ record Auctions(StreamExecutionEnvironment env, Path folder) {
     DataStream<RowData> stream(String table) throws IOException {
         Blocks blocks = Blocks.ofFile(folder.resolve(table + ".jsonl"));
         long half = (blocks.count() + 1) / 2;
+        List<String> unread = COLUMNS.get(table).stream().filter(name -> !query.contains(name)).toList();
         return env.fromSequence(0, 2 * half - 1).flatMap((Long number, Collector<RowData> out) -> {
             long block = number % half * 2 + number / half;
             if (block < blocks.count()) {
-                parse(blocks.read(block), COLUMNS.get(table), block << 16, out);
+                parse(blocks.read(block), COLUMNS.get(table), unread, block << 16, out);
             }
         }, rowType(table));
     }
 
-    private static void parse(byte[] lines, List<String> names, long place, Collector<RowData> out) throws IOException {
+    private static void parse(byte[] lines, List<String> names, List<String> unread, long place, Collector<RowData> out)
+            throws IOException {
         Map<String, Integer> columns = new HashMap<>();
         names.forEach(name -> columns.put(name, columns.size()));
         int[] times = {names.indexOf("date_time"), names.indexOf("expires")};
+        boolean[] isUnread = new boolean[names.size()];
+        unread.forEach(name -> isUnread[columns.get(name)] = true);
         try (JsonParser parser = JSON.createParser(lines)) {
             while (parser.nextToken() == JsonToken.START_OBJECT) {
                 GenericRowData row = new GenericRowData(names.size());
@@ -70,7 +77,7 @@ record Auctions(StreamExecutionEnvironment env, Path folder) {
                         row.setField(column, parser.getLongValue());
                     } else if (column == times[0] || column == times[1]) {
                         row.setField(column, time(parser.getTextCharacters(), parser.getTextOffset()));
-                    } else {
+                    } else if (!isUnread[column]) {
                         row.setField(column, StringData.fromString(parser.getText()));
                     }
                 }

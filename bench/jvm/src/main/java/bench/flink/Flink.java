@@ -23,7 +23,7 @@ public final class Flink implements Peer.Engine {
 
     @Override
     public void run(Peer.Job job, Peer.Semantics semantics, Path input, Path scratch) throws Exception {
-        StreamExecutionEnvironment env = environment(semantics, scratch);
+        StreamExecutionEnvironment env = environment(semantics, scratch, job == Peer.Job.SQL ? Sql.settings(scratch) : Map.of());
         if (job == Peer.Job.SQL) {
             Sql.add(env, input, scratch);
         } else {
@@ -46,7 +46,7 @@ public final class Flink implements Peer.Engine {
             .sinkTo(new DiscardingSink<>());
     }
 
-    private static StreamExecutionEnvironment environment(Peer.Semantics semantics, Path scratch) {
+    private static StreamExecutionEnvironment environment(Peer.Semantics semantics, Path scratch, Map<String, String> given) {
         Configuration settings = Configuration.fromMap(Map.of(
             "jobmanager.bind-host", "127.0.0.1",
             "taskmanager.bind-host", "127.0.0.1",
@@ -58,6 +58,7 @@ public final class Flink implements Peer.Engine {
             "restart-strategy.type", "none",
             "state.backend.type", "hashmap",
             "execution.checkpointing.dir", scratch.toUri().toString()));
+        given.forEach(settings::setString);
         var env = StreamExecutionEnvironment.createLocalEnvironment(Peer.WORKERS, settings);
         return switch (semantics) {
             case AT_MOST_ONCE -> env;

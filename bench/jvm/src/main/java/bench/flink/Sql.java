@@ -5,6 +5,7 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.Map;
 import java.util.regex.Pattern;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.connector.file.sink.FileSink;
@@ -28,12 +29,19 @@ public final class Sql {
 
     private Sql() {}
 
+    /** What the file's statements {@code SET} say. Of two for one key, the later counts. */
+    static Map<String, String> settings(Path scratch) throws IOException {
+        Map<String, String> settings = new HashMap<>();
+        SETTING.matcher(Files.readString(scratch.resolve("query.sql"))).results().forEach(it -> settings.put(it.group(1), it.group(2)));
+        return settings;
+    }
+
     static void add(StreamExecutionEnvironment env, Path input, Path scratch) throws IOException {
         String text = Files.readString(scratch.resolve("query.sql"));
         String query = SETTING.matcher(text).replaceAll("").replace(";", "");
         StreamTableEnvironment tables = StreamTableEnvironment.create(env);
-        SETTING.matcher(text).results().forEach(it -> tables.getConfig().set(it.group(1), it.group(2)));
-        declare(tables, new Auctions(env, input), query);
+        settings(scratch).forEach(tables.getConfig()::set);
+        declare(tables, new Auctions(env, input, query), query);
         if (query.contains("side(")) {
             tables.createTemporaryFunction("side", new Side(Auctions.side(input)));
         }
