@@ -41,11 +41,14 @@ impl<M: Mode, T: 'static, O: Outlet<T>, D: Outlet<DeadLetter<T>>> Feed for Queue
     fn send(&mut self, count: usize, cx: &mut Context) {
         let mut rest = Borrowed::of(unsent(&mut self.tuples, &mut self.rest));
         for _ in 0..count {
-            let Some(tuple) = rest.0.next() else { break };
             if M::TIMED {
-                cx.stamp.position =
-                    cx.lines.get(rest.0.len()).copied().unwrap_or(cx.stamp.position + 1);
+                cx.stamp.position = cx
+                    .lines
+                    .get(rest.0.len().wrapping_sub(1))
+                    .copied()
+                    .unwrap_or(cx.stamp.position + 1);
             }
+            let Some(tuple) = rest.0.next() else { break };
             self.outlet.send::<M>(tuple, cx);
             if M::TRACKED {
                 cx.anchors.place = cx.anchors.place.wrapping_add(1);
