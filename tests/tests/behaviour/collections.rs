@@ -247,7 +247,7 @@ fn only_a_collection_of_many_entries_or_of_large_ones_has_records_of_its_own() {
             slot: &mut Slot<Self::Value>,
             _: &mut impl Emit<()>,
         ) -> Result<()> {
-            slot.set((0..count).map(|_| "x".repeat(bytes)).collect());
+            slot.set((0..count).map(|nth| "x".repeat(if nth == 1 { bytes } else { 1 })).collect());
             Ok(())
         }
     }
@@ -260,7 +260,7 @@ fn only_a_collection_of_many_entries_or_of_large_ones_has_records_of_its_own() {
             sizes -> lists by global;
         }
     }
-    for (sizes, records) in [((32, 100), 0), ((33, 100), 33), ((3, 10_000), 3)] {
+    for (sizes, records) in [((32, 100), 0), ((33, 100), 33), ((3, 20_000), 3)] {
         let mut store = Memory::new();
         let done = Filling::test()
             .feed::<(usize, usize)>("sizes", [sizes])

@@ -244,3 +244,28 @@ fn rounds_go_on_while_a_commit_is_written() {
     let done = Telling::run(passed, Options::new().workers(2).store(store)).unwrap();
     assert_eq!(done.counters("tell").unwrap().executed, 50 * ROUND);
 }
+
+#[test]
+fn a_window_that_always_fails_late_in_the_drain_ends_the_run() {
+    topology! {
+        #[semantics(exactly_once, retries = 2)]
+        topology Doomed {
+            spout numbers: Singles = Singles(200);
+            #[event_time(1)]
+            bolt timed(number: u64) -> (u64, Time) {
+                emit!((number, Time::from_secs(0)));
+            }
+            #[window("1h")]
+            state windows: Opaque<u64, Count>;
+            bolt check(window: Window<u64, u64>) {
+                assert!(window.key < 199, "too great");
+            }
+            numbers -> timed -> windows by fields(0) -> check;
+            windows.Late -> _;
+        }
+    }
+    for seed in stormglass_tests::seeds(40) {
+        let error = refusal(Doomed::test().seed(seed).run());
+        assert!(error.contains("`check`") && error.contains("too great"), "seed {seed}: {error}");
+    }
+}

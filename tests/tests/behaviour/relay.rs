@@ -99,3 +99,33 @@ fn every_reader_has_a_share_and_the_answer_is_that_of_one() {
 fn so_it_is_behind_a_bolt_without_fields() {
     assert_shared(ThroughBolt::test);
 }
+
+#[test]
+fn what_such_a_bolt_rejects_keeps_its_order() {
+    enum Checked {
+        Good((i64, Time)),
+        Bad(i64),
+    }
+
+    topology! {
+        #[semantics(exactly_once)]
+        topology Rejecting {
+            #[event_time(1)]
+            spout numbers: Numbers;
+            bolt check(tuple: (i64, Time)) -> Checked {
+                emit!(if tuple.0 % 2 == 0 { Checked::Good(tuple) } else { Checked::Bad(tuple.0) });
+            }
+            state count: Opaque<(), Count>;
+            sink rejects: LineSink<i64>;
+            numbers -> check;
+            check.Good -> count by global;
+            check.Bad -> rejects;
+        }
+    }
+    for seed in seeds(10) {
+        let mut test = Rejecting::test();
+        let rejects = test.collect::<i64>("rejects");
+        test.seed(seed).workers(3).run().unwrap();
+        assert_eq!(rejects.take(), Vec::from_iter((1..TUPLES).step_by(2)), "seed {seed}");
+    }
+}

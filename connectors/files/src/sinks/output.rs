@@ -110,6 +110,8 @@ pub(super) struct Output {
     /// Kept open, since the reader of a FIFO stops when its writer closes it.
     device: Option<File>,
     spool: Option<Spool>,
+    /// A spool that lacks a batch of rolled files. The length of a single file says that by itself.
+    lost: Option<PathBuf>,
 }
 
 impl Output {
@@ -123,6 +125,7 @@ impl Output {
         Self {
             target,
             spool,
+            lost: None,
             header,
             watermark: Some(Time::MIN),
             text,
@@ -158,6 +161,7 @@ impl Output {
     }
 
     pub fn prepare(&mut self) -> Result<Option<Batch>> {
+        self.spool.iter_mut().for_each(Spool::sweep);
         let mut batch = self.next_batch().map_err(|error| self.target.blame(error))?;
         if let (Some(batch), Some(spool)) = (&mut batch, &mut self.spool) {
             batch.spooled = spool.put(batch.texts().collect());
@@ -200,7 +204,10 @@ impl Output {
     }
 
     pub fn disagreement(&mut self, mark: Option<&str>) -> Result<Option<String>> {
-        self.spool.iter_mut().for_each(Spool::open);
+        self.spool.iter_mut().for_each(|spool| spool.is_wanted = true);
+        if let Some(spool) = &self.lost {
+            return Ok(Some(format!("{} has lost a committed batch", spool.display())));
+        }
         match &mut self.target {
             Target::File(file) => file.disagreement(mark, &self.header),
             Target::Rolling(files) => files.disagreement(mark, &self.header),
@@ -214,7 +221,13 @@ impl Output {
 
     fn unspool(&mut self, mut batch: Batch) -> Result<()> {
         let Some(mut spooled) = batch.spooled.take() else { return self.show(batch) };
-        let Some(texts) = spooled.take_texts(self.spool.as_ref())? else { return Ok(()) };
+        let Some(texts) = spooled.take_texts(self.spool.as_ref())? else {
+            if matches!(&self.target, Target::Rolling(files) if !files.has_shown(&batch.pieces, spooled.lengths().skip(1)))
+            {
+                self.lost = Some(spooled.path());
+            }
+            return Ok(());
+        };
         batch.texts().zip(texts).for_each(|(place, text)| *place = text);
         self.show(batch)?;
         self.spool.iter_mut().try_for_each(|spool| spool.release(&spooled))

@@ -211,6 +211,16 @@ impl Rolling {
         if pieces.iter().any(|piece| piece.is_last) { sync_folder(&self.path) } else { Ok(()) }
     }
 
+    /// Whether these pieces, whose texts have these lengths, have been published.
+    pub fn has_shown(&self, pieces: &[Piece], lengths: impl Iterator<Item = usize>) -> bool {
+        pieces.iter().zip(lengths).all(|(piece, len)| {
+            match fs::metadata(self.hidden(&piece.name)) {
+                Ok(hidden) => !piece.is_last && hidden.len() >= piece.offset + len as u64,
+                Err(_) => true,
+            }
+        })
+    }
+
     fn state(&self) -> Mark {
         let open =
             self.open.iter().flat_map(BTreeMap::values).map(|it| (it.name.clone(), it.offset));

@@ -12,11 +12,11 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use stormglass_core::Result;
+use stormglass_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::appending::sync_folder;
-use crate::{io_error, position::Bytes};
+use crate::{content::Stamp, io_error, position::Bytes};
 
 /// A smaller batch goes into the store, as does one that finds no file free.
 const SMALLEST_BATCH: usize = 256 << 10;
@@ -38,8 +38,9 @@ pub(super) struct Spooled {
 
 pub(super) struct Spool {
     output: PathBuf,
-    /// Whether what earlier runs have left is gone.
-    is_open: bool,
+    /// Whether the run has a store, and whether what earlier runs have left is gone.
+    pub is_wanted: bool,
+    is_swept: bool,
     /// By number, each with whether it holds an unpublished batch.
     files: Vec<(File, bool)>,
 }
@@ -53,12 +54,12 @@ fn path_of(output: &Path, number: usize) -> PathBuf {
 
 impl Spool {
     pub fn beside(output: &Path) -> Self {
-        Self { output: output.into(), is_open: false, files: Vec::new() }
+        Self { output: output.into(), is_wanted: false, is_swept: false, files: Vec::new() }
     }
 
-    /// Call it in a run with a store, once all that has committed is published.
-    pub fn open(&mut self) {
-        if !mem::replace(&mut self.is_open, true) {
+    /// Call it once all that has committed is published, and the store has proved to be the right one.
+    pub fn sweep(&mut self) {
+        if self.is_wanted && !mem::replace(&mut self.is_swept, true) {
             (0..FILES).for_each(|number| drop(fs::remove_file(path_of(&self.output, number))));
         }
     }
@@ -67,7 +68,7 @@ impl Spool {
     pub fn put(&mut self, texts: Vec<&mut String>) -> Option<Spooled> {
         let number =
             self.files.iter().position(|(_, is_taken)| !is_taken).unwrap_or(self.files.len());
-        if !self.is_open
+        if !self.is_swept
             || number == FILES
             || texts.iter().map(|it| it.len()).sum::<usize>() < SMALLEST_BATCH
         {
@@ -82,15 +83,17 @@ impl Spool {
     }
 
     fn write(&mut self, number: usize, texts: &[&mut String]) -> Result<()> {
-        if number == self.files.len() {
+        let path = path_of(&self.output, number);
+        // A free file may have been cleaned away.
+        let is_there =
+            |file: &File| file.metadata().ok().map(|it| Stamp::of(&it)) == Stamp::at(&path);
+        if !self.files.get(number).is_some_and(|(file, _)| is_there(file)) {
             let mut options = OpenOptions::new();
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            self.files.push((
-                options.write(true).create_new(true).open(path_of(&self.output, number))?,
-                false,
-            ));
-            sync_folder(&self.output)?;
+            let file = options.read(true).write(true).create_new(true).open(&path)?;
+            sync_folder(&path)?;
+            self.files.splice(number..self.files.len().min(number + 1), [(file, false)]);
         }
         let (file, is_taken) = &mut self.files[number];
         file.rewind()?;
@@ -112,10 +115,22 @@ impl Spool {
 }
 
 impl Spooled {
+    pub fn path(&self) -> PathBuf {
+        path_of(Path::new(&self.output), self.number)
+    }
+
+    pub fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|(len, _)| *len)
+    }
+
     /// The texts of a batch, unless it has been published. The output may have moved, with its spool or without.
     pub fn take_texts(&mut self, spool: Option<&Spool>) -> Result<Option<Vec<String>>> {
         if !self.texts.is_empty() {
             return Ok(Some(mem::take(&mut self.texts)));
+        }
+        if let Some((file, true)) = spool.and_then(|spool| spool.files.get(self.number)) {
+            let changed = || Error::permanent("something else has changed its spool");
+            return read(file, &self.parts)?.ok_or_else(changed).map(Some);
         }
         for output in spool.map(|it| &*it.output).into_iter().chain([Path::new(&self.output)]) {
             let file = match File::open(path_of(output, self.number)) {

@@ -46,6 +46,7 @@ fn each_committed_batch_shows_once_through_crashes_and_no_spool_is_left() {
             stored.iter().for_each(|batch| publish(&mut sink, batch));
             assert_eq!(disagreement(&mut sink, mark.clone()), None, "seed {seed}");
             if is_last {
+                assert!(sink.prepare(1).unwrap().is_none());
                 break;
             }
             // The store may still have batches whose files are in use again.
@@ -81,21 +82,48 @@ fn each_committed_batch_shows_once_through_crashes_and_no_spool_is_left() {
 
 #[test]
 fn a_spool_that_is_lost_or_changed_is_noticed() {
-    for is_lost in [true, false] {
+    for (is_lost, rolls) in [(true, false), (false, false), (true, true), (false, true)] {
         let scratch = Scratch::new();
-        let mut sink = Lines::file(scratch.path("out")).unwrap();
+        let build = || match rolls {
+            true => Lines::rolling(scratch.path("out"), Roll::at_bytes(1)).unwrap(),
+            false => Lines::file(scratch.path("out")).unwrap(),
+        };
+        let mut sink = build();
         assert_eq!(disagreement(&mut sink, None), None);
         let (batch, mark) = prepare(&mut sink, 0);
-        drop(sink);
         if is_lost {
             fs::remove_file(scratch.path(".out.0.spool")).unwrap();
         } else {
             scratch.write(".out.0.spool", line(1) + "\n");
         }
-        let mut sink = Lines::file(scratch.path("out")).unwrap();
+        sink = build();
         publish(&mut sink, &batch);
-        assert!(disagreement(&mut sink, mark).unwrap().contains("gone or empty"));
+        let cause = if rolls { ".out.0.spool has lost" } else { "gone or empty" };
+        assert!(disagreement(&mut sink, mark).unwrap().contains(cause));
     }
+}
+
+#[test]
+fn it_outlasts_a_run_on_the_wrong_store_and_a_cleaning_of_its_free_files() {
+    let scratch = Scratch::new();
+    let build = || Lines::file(scratch.path("out")).unwrap();
+    let mut sink = build();
+    assert_eq!(disagreement(&mut sink, None), None);
+    for number in [0, 1] {
+        let (batch, _) = prepare(&mut sink, number);
+        fs::remove_file(scratch.path(".out.0.spool")).unwrap();
+        publish(&mut sink, &batch);
+    }
+    let (batch, mark) = prepare(&mut sink, 2);
+    sink = build();
+    assert!(disagreement(&mut sink, None).is_some());
+    sink = build();
+    publish(&mut sink, &batch);
+    assert_eq!(disagreement(&mut sink, mark), None);
+    assert!(
+        fs::read_to_string(scratch.path("out")).unwrap()
+            == String::from_iter((0..3).map(|it| line(it) + "\n"))
+    );
 }
 
 #[test]
@@ -111,6 +139,7 @@ fn it_moves_with_its_folder() {
     publish(&mut sink, &batch);
     assert_eq!(disagreement(&mut sink, mark), None);
     assert!(fs::read_to_string(scratch.path("new/out")).unwrap() == line(0) + "\n");
+    sink.prepare(2).unwrap();
     assert_eq!(names(&scratch.path("new")), ["out"]);
 }
 

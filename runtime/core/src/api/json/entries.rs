@@ -13,14 +13,14 @@ use std::{
 
 use serde::{Serialize, Serializer, ser::Error as _};
 
-use crate::{Error, Result};
+use crate::{Error, Result, api::store::Entry};
 
 pub(crate) const ENTRIES: &str = "$sg.entries";
 const OPENING: &str = "{\"$sg.entries\":[";
 /// The largest collection that [`snapshot`] copies.
 pub const SNAPSHOT_ENTRIES: usize = 1024;
 
-/// A collection of few entries stays in its key's record, unless it would take more bytes than this.
+/// Collections of few entries stay in their key's record, unless that then has more bytes than this.
 const INLINE_BYTES: usize = 16 << 10;
 
 /// The stored entries of one collection.
@@ -38,8 +38,21 @@ pub type Layout = Box<[Extent]>;
 /// By collection and number: an entry's JSON, or `None` to delete it.
 pub type Changed = BTreeMap<(u64, u64), Option<String>>;
 
+struct Inline {
+    /// The most entries of a collection that stays in its key's record.
+    few: usize,
+    /// Whether one of several entries has.
+    is_used: bool,
+}
+
 enum Mode {
-    Split { before: Vec<Extent>, after: Vec<Extent>, next_id: u64, changed: Changed, few: usize },
+    Split {
+        before: Vec<Extent>,
+        after: Vec<Extent>,
+        next_id: u64,
+        changed: Changed,
+        inline: Inline,
+    },
     Snapshot,
 }
 
@@ -67,18 +80,30 @@ fn with_mode<T>(mode: Option<Mode>, call: impl FnOnce() -> T) -> (T, Option<Mode
 
 /// Calls `encode` on the value of a key with this `layout`, and gives the entries that have changed.
 /// Up to `few` need no records of their own.
-pub fn split<T>(layout: &mut Layout, few: usize, encode: impl FnOnce() -> T) -> (T, Changed) {
+pub fn split(
+    layout: &mut Layout,
+    few: usize,
+    encode: &dyn Fn() -> Result<Option<Entry>>,
+) -> (Result<Option<Entry>>, Changed) {
     let next_id = layout.iter().map(|extent| extent.id + 1).max().unwrap_or(0);
     let (before, after, changed) = (layout.to_vec(), Vec::new(), Changed::new());
-    let (json, mode) =
-        with_mode(Some(Mode::Split { before, after, next_id, changed, few }), encode);
-    let Some(Mode::Split { after, mut changed, .. }) = mode else { unreachable!("it was set") };
+    let inline = Inline { few, is_used: false };
+    let (mut entry, mode) =
+        with_mode(Some(Mode::Split { before, after, next_id, changed, inline }), encode);
+    let Some(Mode::Split { after, mut changed, inline, .. }) = mode else {
+        unreachable!("it was set")
+    };
     for Extent { id, first, next, .. } in mem::replace(layout, after.into()) {
         let kept = layout.iter().find(|it| it.id == id).map_or(next..next, |it| it.first..it.next);
         let gone = (first..kept.start.min(next)).chain(kept.end.max(first)..next);
         changed.extend(gone.map(|number| ((id, number), None)));
     }
-    (json, changed)
+    if inline.is_used && matches!(&entry, Ok(Some(it)) if it.json.len() > INLINE_BYTES) {
+        let more;
+        (entry, more) = split(layout, 1, encode);
+        changed.extend(more);
+    }
+    (entry, changed)
 }
 
 /// Calls `encode`, which then fails on a collection that is too large to copy.
@@ -224,26 +249,26 @@ impl Tracker {
         // With the mode taken, collections within the entries are written whole.
         let mut mode = MODE.take();
         let extent = (|| {
-            let (before, after, next_id, changed, few) = match &mut mode {
-                Some(Mode::Split { before, after, next_id, changed, few }) => {
-                    (before, after, next_id, changed, *few)
+            let (before, after, next_id, changed, inline) = match &mut mode {
+                Some(Mode::Split { before, after, next_id, changed, inline }) => {
+                    (before, after, next_id, changed, inline)
                 }
                 Some(Mode::Snapshot) if len > SNAPSHOT_ENTRIES => {
                     return Err(Error::new("too large"));
                 }
                 _ => return Ok(None),
             };
-            let (id, first, fresh, dirty) = match self
-                .0
-                .take()
-                .filter(|it| before.contains(&it.extent))
-            {
-                Some(stored) => (stored.extent.id, stored.first, stored.extent.next, stored.dirty),
-                None if len < 2 || len <= few && len * entry(len - 1)?.len() <= INLINE_BYTES => {
-                    return Ok(None);
-                }
-                None => (mem::replace(next_id, *next_id + 1), 0, 0, BTreeSet::new()),
-            };
+            let (id, first, fresh, dirty) =
+                match self.0.take().filter(|it| before.contains(&it.extent)) {
+                    Some(stored) => {
+                        (stored.extent.id, stored.first, stored.extent.next, stored.dirty)
+                    }
+                    None if len <= inline.few => {
+                        inline.is_used |= len > 1;
+                        return Ok(None);
+                    }
+                    None => (mem::replace(next_id, *next_id + 1), 0, 0, BTreeSet::new()),
+                };
             let next = first + len as u64;
             for number in dirty.range(first..next).copied().chain(fresh.max(first)..next) {
                 changed.insert((id, number), Some(entry((number - first) as usize)?));

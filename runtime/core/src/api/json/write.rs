@@ -118,11 +118,15 @@ impl Open<'_> {
         self.writer.text.len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, name: &str) -> Result<()> {
         if !self.end.is_empty() {
             self.comma();
-            self.writer.quoted(unreserved(name)?);
+            // For the name of a field, the compiler knows this.
+            match name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                true => ["\"", name, "\""].into_iter().for_each(|text| self.writer.push(text)),
+                false => self.writer.quoted(unreserved(name)?),
+            }
             self.writer.push(":");
         }
         Ok(())
@@ -302,6 +306,7 @@ macro_rules! items {
             type Ok = ();
             type Error = Error;
 
+            #[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<()> {
                 items!(@before self $($name)?);
                 value.serialize(&mut *self.writer)
@@ -342,5 +347,17 @@ impl ser::SerializeMap for Open<'_> {
 
     fn end(self) -> Result<()> {
         self.close()
+    }
+}
+
+#[test]
+fn text_is_escaped_as_by_serde_json() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for length in 0..2000 {
+        let letter = |_| if rng.u8(..8) == 0 { rng.char(..) } else { rng.char('\0'..='\u{80}') };
+        let (text, mut writer) =
+            (String::from_iter((0..length % 150).map(letter)), Writer::new(false));
+        writer.quoted(&text);
+        assert_eq!(writer.json().unwrap(), serde_json::to_string(&text).unwrap());
     }
 }

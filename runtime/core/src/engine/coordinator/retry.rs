@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem};
 use super::summary::Summary;
 use crate::acker::{History, backoff};
 use crate::api::{Error, Failure, Result, Time};
-use crate::engine::protocol::{NodeStart, Span};
+use crate::engine::protocol::{NodeStart, Phase, Span};
 use crate::engine::status::Warnings;
 use crate::time::Step;
 
@@ -58,7 +58,9 @@ impl Retry {
             if self.failed.as_ref().is_some_and(|(txid, _)| *txid == summary.round.txid) {
                 self.failed_at.clone_from(&summary.round.steps);
             }
-            for (node, spans) in summary.delta.spans {
+            // A replay would keep a round of the drain from being one.
+            let is_reading = summary.round.phase == Phase::Reading;
+            for (node, spans) in summary.delta.spans.into_iter().filter(|_| is_reading) {
                 self.replays.entry(node).or_default().insert(summary.round.txid, spans);
             }
         }

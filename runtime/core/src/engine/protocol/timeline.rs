@@ -39,7 +39,7 @@ impl Plan {
         let (to, mut onward) = (&self.nodes[edge.to], self.outputs(edge.to).peekable());
         match to.state() {
             Some(state) => !self.shares(edge) && (state.is_ordered || !state.needs_order),
-            None if edge.stream == Some("Bad") => true,
+            None if edge.stream == Some("Bad") && self.nodes[edge.from].spout().is_some() => true,
             None => {
                 to.spec.is_inline
                     && onward.peek().is_some()

@@ -35,7 +35,7 @@ impl Table {
             return Ok((self.entry(at)?, Vec::new()));
         }
         let mut layout = self.cells[at].replace_layout(Layout::default());
-        let (entry, changed) = entries::split(&mut layout, self.inline, || self.entry(at));
+        let (entry, changed) = entries::split(&mut layout, self.inline, &|| self.entry(at));
         self.cells[at].replace_layout(layout);
         let key =
             if changed.is_empty() { String::new() } else { self.keys.text(&self.cells[at].key)? };
