@@ -27,6 +27,11 @@ SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
 SELECT category, avg(CAST(bid_price AS DOUBLE)) FROM sale GROUP BY category;
 
 -- q5
+SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
+SET 'execution.buffer-timeout.enabled' = 'false';
+SET 'taskmanager.memory.segment-size' = '256kb';
+SET 'taskmanager.memory.network.min' = '256mb';
+SET 'taskmanager.memory.network.max' = '256mb';
 WITH counts AS (
   SELECT auction, count(*) AS bids, window_start, window_end
   FROM HOP(TABLE timed_bid, DESCRIPTOR(date_time), INTERVAL '2' SECOND, INTERVAL '10' SECOND)
@@ -37,6 +42,10 @@ JOIN (SELECT max(bids) AS most, window_start, window_end FROM counts GROUP BY wi
 ON c.window_start = m.window_start AND c.window_end = m.window_end AND c.bids = m.most;
 
 -- q6
+SET 'execution.buffer-timeout.enabled' = 'false';
+SET 'taskmanager.memory.segment-size' = '256kb';
+SET 'taskmanager.memory.network.min' = '256mb';
+SET 'taskmanager.memory.network.max' = '256mb';
 SELECT * FROM last_ten;
 
 -- q7
