@@ -68,7 +68,7 @@ pub mod internal {
         pub use crate::api::{
             EmitPath, GUARDED, KeyShape, Lend, MAX_EXPANSION, PANICKED_AT, Router, SUSPEND,
             StateKind, decode, encode, from_sort_key, from_text, guard, halt, limit_expansion,
-            loss, micros, to_text,
+            loss, micros, prefetch, to_text,
         };
     }
     pub use crate::{

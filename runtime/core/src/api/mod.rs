@@ -24,6 +24,7 @@ mod time;
 mod timers;
 mod unwind;
 
+pub use self::key::packed::prefetch;
 pub use self::{
     aggregate::*, bolt::*, collections::*, console::*, error::*, held::*, json::*, key::*,
     keyed::*, kind::*, measure::*, metrics::*, names::*, partitioned::*, semantics::*, sink::*,
@@ -31,6 +32,6 @@ pub use self::{
 };
 pub(crate) use self::{
     bolt::sealed::Sealed,
-    key::packed::{Packed, PackedTable, prefetch},
+    key::packed::{Packed, PackedTable},
     timers::{Timers, without_timers},
 };

@@ -49,6 +49,10 @@ pub trait Machine<S: Shape>: Sized + 'static {
         None
     }
 
+    /// Starts to load the memory that these values own, so that their cache misses overlap.
+    #[inline]
+    fn warm<'a>(_values: impl Iterator<Item = &'a Self::Value> + Clone) {}
+
     /// What of a tuple waits for its turn, if anything. No window that ends by `watermark` takes it.
     #[inline]
     fn admit(

@@ -4,6 +4,8 @@ use std::mem;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
+use stormglass_core::internal::api::prefetch;
+
 use super::panes::{Pane, Panes, Slicer};
 use crate::{Fold, Time};
 
@@ -28,6 +30,21 @@ impl<V> Kept<V> {
         }
         let Self::List(list) = self else { unreachable!("it has just become a list") };
         list
+    }
+
+    /// Starts to load the lists, and then their first and last panes.
+    pub(super) fn warm<'a>(values: impl Iterator<Item = &'a Self> + Clone)
+    where
+        V: 'a,
+    {
+        let lists = values.filter_map(|kept| match kept {
+            Self::List(list) => Some(&list.panes),
+            _ => None,
+        });
+        lists.clone().for_each(|panes| prefetch(panes));
+        lists
+            .flat_map(|panes| panes.front().into_iter().chain(panes.back()))
+            .for_each(|pane| prefetch(pane));
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -74,20 +74,34 @@ pub enum Windowed<K, V, T> {
 pub enum Arrival<T, V> {
     Tuple(T),
     Pane(Pane<V>),
-    Panes(SlotList<Pane<V>>),
+    /// The pane that the next tuple is likely to join, which thus is no pointer away, and the others.
+    Panes(Pane<V>, Box<SlotList<Pane<V>>>),
 }
 
 impl<T, V> Arrival<T, V> {
-    /// Makes a list of a single pane.
-    #[inline]
-    fn panes(&mut self) -> &mut SlotList<Pane<V>> {
-        if !matches!(self, Self::Panes(_))
-            && let Self::Pane(first) = mem::replace(self, Self::Panes(SlotList::default()))
-        {
-            *self = Self::Panes(SlotList::from_iter([first]));
+    #[inline(always)]
+    fn likeliest(&mut self) -> &mut Pane<V> {
+        let (Self::Pane(pane) | Self::Panes(pane, _)) = self else {
+            unreachable!("only panes are merged")
+        };
+        pane
+    }
+
+    /// Adds a pane that is not the likeliest.
+    fn add<A: Fold<Partial = V>>(&mut self, new: Pane<V>, slicer: &Slicer<A>)
+    where
+        V: Clone,
+    {
+        if let Self::Pane(first) = self {
+            *self = Self::Panes(first.clone(), Box::default());
         }
-        let Self::Panes(panes) = self else { unreachable!("it has just become a list") };
-        panes
+        match self {
+            Self::Panes(pane, others) if slicer.follows(&new, pane) => {
+                others.push_back(mem::replace(pane, new))
+            }
+            Self::Panes(_, others) => slicer.add(others, new),
+            _ => unreachable!("only panes are merged"),
+        }
     }
 }
 
@@ -193,10 +207,14 @@ where
     #[inline(always)]
     fn merge(Self { slicer, .. }: &Self, item: &mut Self::Item, other: Self::Item) {
         let Arrival::Pane(new) = other else { unreachable!("a partial result is one pane") };
-        match item {
-            Arrival::Pane(pane) if pane.is_same(&new) => slicer.absorb(pane, new),
-            _ => slicer.add(item.panes(), new),
+        match item.likeliest() {
+            pane if pane.is_same(&new) => slicer.absorb(pane, new),
+            _ => item.add(new, slicer),
         }
+    }
+
+    fn warm<'a>(values: impl Iterator<Item = &'a Self::Value> + Clone) {
+        Kept::warm(values);
     }
 
     #[inline]
@@ -204,7 +222,7 @@ where
         match arrival {
             Arrival::Tuple(_) => None,
             Arrival::Pane(pane) => Some(pane.last()),
-            Arrival::Panes(panes) => panes.back().map(Pane::last),
+            Arrival::Panes(pane, others) => others.back().map(Pane::last).max(Some(pane.last())),
         }
     }
 
@@ -243,8 +261,11 @@ where
                 slot.or_default().add(pane, slicer);
             }
             Arrival::Pane(pane) => slot.or_default().add(pane, slicer),
-            Arrival::Panes(panes) => {
-                panes.into_iter().for_each(|pane| slot.or_default().add(pane, slicer));
+            Arrival::Panes(last, others) => {
+                others
+                    .into_iter()
+                    .chain([last])
+                    .for_each(|pane| slot.or_default().add(pane, slicer));
             }
         }
         if let Some(due) = slot.get().and_then(|open| open.due(slicer)) {
@@ -299,13 +320,8 @@ impl<K: OwnedKey, A: Fold, T: Lend<A::In> + 'static> Takes<K::Shape, T> for Wind
 
     #[inline(always)]
     fn include(Self { slicer, .. }: &Self, item: &mut Self::Item, tuple: T, time: Time) {
-        let newest = match item {
-            Arrival::Pane(pane) => Some(pane),
-            Arrival::Panes(panes) => panes.get_mut(panes.len().wrapping_sub(1)),
-            Arrival::Tuple(_) => None,
-        };
-        if !newest.is_some_and(|pane| slicer.include(pane, tuple.lend(), time)) {
-            slicer.add(item.panes(), slicer.pane(tuple.lend(), time));
+        if !slicer.include(item.likeliest(), tuple.lend(), time) {
+            item.add(slicer.pane(tuple.lend(), time), slicer);
         }
     }
 }

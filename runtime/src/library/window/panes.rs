@@ -231,6 +231,12 @@ impl<A: Fold> Slicer<A> {
         }
     }
 
+    /// Whether a pane comes after another, and can never join it.
+    #[inline]
+    pub fn follows(&self, pane: &Pane<A::Partial>, other: &Pane<A::Partial>) -> bool {
+        pane.at > other.at && !matches!(self.axis, Axis::Session { .. })
+    }
+
     #[inline(always)]
     pub fn add(&self, panes: &mut SlotList<Pane<A::Partial>>, new: Pane<A::Partial>) {
         match (&self.axis, panes.back()) {

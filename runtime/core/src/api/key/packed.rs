@@ -42,7 +42,7 @@ impl Packed {
 
 /// Starts to load both ends of a value, which may lie across two cache lines.
 #[inline]
-pub(crate) fn prefetch<T>(value: *const T) {
+pub fn prefetch<T>(value: *const T) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code, reason = "it takes a quarter off the inner loop of word count")]
     // SAFETY: a prefetch is a hint that cannot fault, and every x86-64 processor has SSE.

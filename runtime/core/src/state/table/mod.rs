@@ -29,6 +29,7 @@ use crate::api::{
 
 const LARGE: usize = 1 << 12;
 
+pub type Hashes = SmallVec<[u32; WARMED]>;
 type Entries<'a> = &'a mut dyn Iterator<Item = Option<String>>;
 
 /// The values of a table's cells.
@@ -175,11 +176,18 @@ impl Table {
         self.hasher.hash_one(key) as u32
     }
 
-    /// Starts to load the keys with these hashes, so that their cache misses overlap.
-    pub fn warm(&self, hashes: SmallVec<[u32; WARMED]>) {
+    /// Starts to load the keys with these hashes, so that their cache misses overlap. It gives
+    /// their values, most likely.
+    pub fn warm<V: 'static>(&self, hashes: Hashes) -> SmallVec<[&Option<V>; WARMED]> {
         let entries = hashes.iter().filter_map(|&hash| self.index.iter_hash(widen(hash)).next());
         let entries = SmallVec::<[_; WARMED]>::from_iter(entries.inspect(|entry| prefetch(*entry)));
-        entries.into_iter().for_each(|&(at, _)| self.prefetch(at as usize));
+        let values: &dyn Any = self.values.as_ref();
+        let values: &Vec<_> = values.downcast_ref().expect("a table holds its logic's values");
+        let cells = entries
+            .into_iter()
+            .map(|&(at, _)| at as usize)
+            .inspect(|&at| prefetch(&self.cells[at]));
+        cells.map(|at| &values[at]).inspect(|value| prefetch(*value)).collect()
     }
 
     fn prefetch(&self, at: usize) {

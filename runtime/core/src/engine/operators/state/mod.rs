@@ -30,6 +30,7 @@ use crate::state::{
     logic::Machine,
     room::Room,
     table::{Backing, Table, Values},
+    totals::WARMED,
 };
 use crate::time::{INSTANT, Step};
 
@@ -221,11 +222,14 @@ impl StateTask {
         if !self.has_keys(|_, each| keys.iter().for_each(each), cx)? {
             return Ok(Flow::Waiting);
         }
-        for key in &keys {
+        for (nth, key) in keys.iter().enumerate() {
             if cx.ports.blocked {
                 break;
             }
-            self.parts.upkeep.news.iter_mut().for_each(|news| _ = news.untold.remove(key));
+            if nth % WARMED == 0 {
+                self.parts.warm(keys[nth..].iter());
+            }
+            self.parts.upkeep.news.iter_mut().for_each(|news| _ = news.untold.pop_first());
             if self.parts.table.enter(key, cx.txid)? {
                 self.parts.tell(key, self.turns.rank, cx)?;
                 self.parts.table.leave()?;

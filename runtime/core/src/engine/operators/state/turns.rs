@@ -97,6 +97,11 @@ impl Parts {
         Ok(())
     }
 
+    /// Starts to load the first of these keys.
+    pub fn warm<'a>(&self, keys: impl Iterator<Item = &'a SortKey>) {
+        self.logic.warm(&self.table, keys.take(WARMED).map(|key| self.table.hash(key)).collect());
+    }
+
     pub fn due_timers(&self, step: &Step) -> impl Iterator<Item = &(Time, SortKey)> {
         self.table.queue.certain().take_while(move |timer| self.times.is_due(timer, step))
     }
@@ -161,10 +166,8 @@ impl Turns {
         let has_all = parts.room.first().is_none_or(|it| !step.until.is_after(it.turn, &it.key));
         for nth in 0..2 * cx.job.sizes.batch {
             if nth % WARMED == 0 && parts.table.is_large() {
-                let timers = parts.due_timers(step).map(|(_, key)| key).take(WARMED);
-                let tuples = self.ready.iter().map(|tuple| &tuple.key).take(WARMED);
-                parts.table.warm(timers.map(|key| parts.table.hash(key)).collect());
-                parts.table.warm(tuples.map(|key| parts.table.hash(key)).collect());
+                parts.warm(parts.due_timers(step).map(|(_, key)| key));
+                parts.warm(self.ready.iter().map(|tuple| &tuple.key));
             }
             if cx.ports.blocked || self.stalled.is_some() || parts.lacks_timers(step) {
                 break;

@@ -13,7 +13,7 @@ use crate::state::{
     life::Life,
     logic::Machine,
     room::{Room, Waiting},
-    table::Table,
+    table::{Hashes, Table},
     totals::WARMED,
 };
 use crate::time::Delays;
@@ -81,6 +81,8 @@ impl Upkeep {
 pub trait AnyMachine {
     /// Gives `each` the key of every tuple that is left.
     fn keys(&self, parcel: &mut dyn Parcel, each: &mut dyn FnMut(&SortKey));
+    /// Starts to load the keys with these hashes, and what their values own.
+    fn warm(&self, table: &Table, hashes: Hashes);
     fn apply(
         &mut self,
         parcel: &mut dyn Parcel,
@@ -166,6 +168,10 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         }
     }
 
+    fn warm(&self, table: &Table, hashes: Hashes) {
+        X::warm(table.warm(hashes).iter().copied().flatten());
+    }
+
     fn apply(
         &mut self,
         parcel: &mut dyn Parcel,
@@ -176,7 +182,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         let limit = if table.is_large() { WARMED } else { usize::MAX };
         if table.is_large() {
             let keys = batch.rest().iter().take(limit);
-            table.warm(keys.map(|(key, _)| table.hash(sorted::<S>(key, bytes))).collect());
+            self.warm(table, keys.map(|(key, _)| table.hash(sorted::<S>(key, bytes))).collect());
         }
         batch.each::<M>(limit, cx, |(key, item), cx| {
             let (time, watermark) = times.of_tuple(cx);
