@@ -183,11 +183,8 @@ impl Table {
         let entries = SmallVec::<[_; WARMED]>::from_iter(entries.inspect(|entry| prefetch(*entry)));
         let values: &dyn Any = self.values.as_ref();
         let values: &Vec<_> = values.downcast_ref().expect("a table holds its logic's values");
-        let cells = entries
-            .into_iter()
-            .map(|&(at, _)| at as usize)
-            .inspect(|&at| prefetch(&self.cells[at]));
-        cells.map(|at| &values[at]).inspect(|value| prefetch(*value)).collect()
+        let cells = entries.into_iter().map(|&(at, _)| at as usize);
+        cells.inspect(|&at| self.prefetch(at)).map(|at| &values[at]).collect()
     }
 
     fn prefetch(&self, at: usize) {
