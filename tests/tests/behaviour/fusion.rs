@@ -168,7 +168,7 @@ fn results_and_figures_are_the_same_whichever_way_the_tuples_go() {
         }
     }
     let all = seeds(30).count() as u64 / 2 * TUPLES;
-    assert!((all / 50..all * 9 / 10).contains(&called), "{called} of {all} were called");
+    assert!((all / 10..all * 9 / 10).contains(&called), "{called} of {all} were called");
 }
 
 #[test]
