@@ -14,6 +14,8 @@ use super::position::Position;
 
 mod folders;
 mod lines;
+#[cfg(unix)]
+mod old_files;
 mod packed;
 #[cfg(unix)]
 mod pipes;
