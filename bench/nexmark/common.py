@@ -16,6 +16,17 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 DECIMAL = re.compile(r"\d+\.\d+")
 Cell = int | float | str
 Rows = Counter[tuple[Cell, ...]]
+BUFFERS = {
+    "execution.buffer-timeout.enabled": "false",
+    "taskmanager.memory.segment-size": "256kb",
+    "taskmanager.memory.network.min": "256mb",
+    "taskmanager.memory.network.max": "256mb",
+}
+MINI_BATCHES = {
+    "table.exec.mini-batch.enabled": "true",
+    "table.exec.mini-batch.allow-latency": "1s",
+    "table.exec.mini-batch.size": "50000",
+}
 
 
 def cells(value: Any) -> Iterator[Cell]:
@@ -53,6 +64,19 @@ def queries(name: str) -> tuple[str, dict[int, tuple[list[str], str]]]:
     """What a file of SQL starts with, and the marks and the text of each query."""
     setup, *parts = re.split(r"^-- q(\d+)(.*)$", (BENCH / "nexmark" / name).read_text(), flags=re.M)
     return setup, {int(number): (marks.split(), sql) for number, marks, sql in zip(*[iter(parts)] * 3)}
+
+
+def setting(settings: dict[str, str]) -> str:
+    return "".join(f"SET '{key}' = '{value}';\n" for key, value in settings.items())
+
+
+def flink_queries() -> dict[int, tuple[list[str], str]]:
+    """The marks of each query, and its text with the settings that they bring."""
+    brought = {"key": MINI_BATCHES | BUFFERS, "buffers": BUFFERS}
+    return {
+        number: (marks, "".join(setting(brought.get(mark, {})) for mark in marks) + sql)
+        for number, (marks, sql) in queries("flink.sql")[1].items()
+    }
 
 
 def prepare(events: int, folder: Path) -> str:

@@ -1,13 +1,6 @@
 -- Nexmark's queries for Flink. The tables are those of Sql.java. In a query that is marked `key N`,
--- the last row of each value of the first N columns counts. These settings hold for such queries,
--- and each query has those that `tune` has found to help it.
-SET 'table.exec.mini-batch.enabled' = 'true';
-SET 'table.exec.mini-batch.allow-latency' = '1s';
-SET 'table.exec.mini-batch.size' = '50000';
-SET 'execution.buffer-timeout.enabled' = 'false';
-SET 'taskmanager.memory.segment-size' = '256kb';
-SET 'taskmanager.memory.network.min' = '256mb';
-SET 'taskmanager.memory.network.max' = '256mb';
+-- the last row of each value of the first N columns counts. Marks also bring the settings that common.py
+-- names. Each query has those that `tune` has found to help it.
 
 -- q0
 SELECT auction, bidder, price, date_time, extra FROM bid;
@@ -26,12 +19,8 @@ WHERE a.category = 10 AND p.state IN ('OR', 'ID', 'CA');
 SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
 SELECT category, avg(CAST(bid_price AS DOUBLE)) FROM sale GROUP BY category;
 
--- q5
+-- q5 buffers
 SET 'table.optimizer.agg-phase-strategy' = 'ONE_PHASE';
-SET 'execution.buffer-timeout.enabled' = 'false';
-SET 'taskmanager.memory.segment-size' = '256kb';
-SET 'taskmanager.memory.network.min' = '256mb';
-SET 'taskmanager.memory.network.max' = '256mb';
 WITH counts AS (
   SELECT auction, count(*) AS bids, window_start, window_end
   FROM HOP(TABLE timed_bid, DESCRIPTOR(date_time), INTERVAL '2' SECOND, INTERVAL '10' SECOND)
@@ -41,11 +30,7 @@ SELECT c.auction, c.bids FROM counts c
 JOIN (SELECT max(bids) AS most, window_start, window_end FROM counts GROUP BY window_start, window_end) m
 ON c.window_start = m.window_start AND c.window_end = m.window_end AND c.bids = m.most;
 
--- q6
-SET 'execution.buffer-timeout.enabled' = 'false';
-SET 'taskmanager.memory.segment-size' = '256kb';
-SET 'taskmanager.memory.network.min' = '256mb';
-SET 'taskmanager.memory.network.max' = '256mb';
+-- q6 buffers
 SELECT * FROM last_ten;
 
 -- q7
