@@ -148,14 +148,8 @@ impl Hosted {
         mail: &mut Mail,
     ) -> Option<bool> {
         let leader = reader.runner.as_ref()?;
-        let runner = self.runner.as_mut().filter(|runner| !runner.cx.ports.blocked)?;
-
-        // A simulation takes both ways, and injects its faults into batches.
-        let gains =
-            if runner.cx.job.chaos.is_some() { runner.cx.rng.bool() } else { self.is_quick };
-        if !gains {
-            return None;
-        } else if !runner.is_abreast(leader, port) {
+        let runner = self.runner.as_mut().filter(|it| self.is_quick && !it.cx.ports.blocked)?;
+        if !runner.is_abreast(leader, port) {
             // The reader waits, or it would always be a range ahead.
             return Some(false);
         }
@@ -195,7 +189,11 @@ impl Hosted {
         let spent = |on| if activity == on { began.saturating_sub(since) } else { Duration::ZERO };
         let times = [ended.saturating_sub(began), spent(Activity::Busy), spent(Activity::Blocked)];
         if cx.counters.executed > 0 {
-            self.is_quick = times[0] < QUICK.saturating_mul(cx.counters.executed as u32);
+            self.is_quick = match cx.job.chaos {
+                // A simulation takes both ways, and injects its faults into batches.
+                Some(_) => cx.rng.u8(..4) > 0,
+                None => times[0] < QUICK.saturating_mul(cx.counters.executed as u32),
+            };
         }
         cx.counters.stray += cx.stamper.take_strays();
         cx.tally.disorder = cx.stamper.disorder;
