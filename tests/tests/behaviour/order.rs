@@ -465,3 +465,30 @@ fn the_end_of_the_input_closes_windows_in_steps() {
         assert!(batches.last() <= Some(&1024), "{:?}", batches.last());
     }
 }
+
+#[test]
+fn more_windows_than_the_cache_holds_close_at_one_time_in_the_order_of_their_keys() {
+    topology! {
+        #[semantics(exactly_once)]
+        topology Closing(keys: u64) {
+            #[event_time(time, lag = "24h")]
+            spout events: Events = Shards::new([(0..*keys).rev().map(event).collect()]);
+            #[window("48h", every = "24h")]
+            state counts: Opaque<u64, Count>;
+            bolt rows(window: Window<u64, u64>) -> (Time, u64, u64) {
+                emit!((window.end, window.key, window.value));
+            }
+            sink out: JsonLinesSink<(Time, u64, u64)>;
+            events -> counts by fields(id) -> rows -> out;
+            counts.Late -> _;
+        }
+    }
+    // As text, which is a store's order, 100 comes before 99.
+    let rows = |day: i64| (0..300).map(move |key| (Time::from_secs(day * 86_400), key, 1));
+    for seed in seeds(12) {
+        let mut test = Closing::test(300);
+        let out = test.collect::<(Time, u64, u64)>("out");
+        test.seed(seed).store(Memory::new()).finish(true).crashes(seed as u32 % 3).run().unwrap();
+        assert_eq!(out.take(), Vec::from_iter(rows(1).chain(rows(2))), "seed {seed}");
+    }
+}

@@ -8,6 +8,7 @@
 mod agenda;
 mod cache;
 mod cell;
+mod crowd;
 mod evicted;
 mod queue;
 mod records;
@@ -142,7 +143,7 @@ impl Table {
             free: Vec::new(),
             hasher: FixedState::with_seed(seed),
             keys,
-            queue: Queue { unread: has_records.then_some((Time::MIN, None)), ..Queue::default() },
+            queue: Queue::new(has_records),
             asked: Time::MIN,
             kind,
             backing,

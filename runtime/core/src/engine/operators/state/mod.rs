@@ -130,6 +130,7 @@ impl StateTask {
             parts,
             turns: Turns::new(building.cx),
             goal: Time::MIN,
+
             has_had_turns: false,
             converted,
             awaits_timers,
@@ -185,9 +186,10 @@ impl StateTask {
         if turns.is_stalled(cx) {
             return Ok(Flow::Done);
         }
-        if let Some((from, after)) =
-            parts.table.queue.unread.clone().filter(|_| parts.lacks_timers(step))
-        {
+        if parts.lacks_timers(step) {
+            let Some((from, after)) = parts.table.queue.cursor() else {
+                return parts.table.queue.draw(sizes.batch).map(|()| Flow::Yielded);
+            };
             if !mem::replace(&mut self.awaits_timers, true) {
                 let (from, limit) = (from.as_micros(), sizes.cache);
                 cx.tell(ToCoordinator::Read(Read::Timers { from, after, limit }));
@@ -320,7 +322,7 @@ impl Operator for StateTask {
             if self.has_had_turns {
                 return Ok(flow);
             }
-            self.turns.report(step, &mut self.parts, report);
+            self.turns.report(step, &mut self.parts, report)?;
         }
         let Parts { logic, table, room, upkeep, .. } = &mut self.parts;
         if round.phase == Phase::Last {
@@ -376,16 +378,11 @@ impl Operator for StateTask {
                 self.just_loaded = true;
             }
             Notice::Timers(timers) => {
-                let last = timers.last().filter(|_| timers.len() >= cx.job.sizes.cache);
-                table.queue.unread =
-                    last.map(|(due, key)| (Time::from_micros(*due), Some(key.clone())));
-                for (due, key) in timers {
-                    let (key, owner) = table.keys.parse(&key, cx.task().count)?;
-                    table
-                        .queue
-                        .known
-                        .extend((owner == cx.task().index).then(|| (Time::from_micros(due), key)));
-                }
+                let (keys, task) = (table.keys, cx.task());
+                table.queue.take_page(&timers, timers.len() < cx.job.sizes.cache, |key| {
+                    let (key, owner) = keys.parse(key, task.count)?;
+                    Ok((owner == task.index).then_some(key))
+                })?;
                 self.awaits_timers = false;
             }
             Notice::Committed(committed) => {

@@ -106,10 +106,10 @@ impl Parts {
         self.table.queue.certain().take_while(move |timer| self.times.is_due(timer, step))
     }
 
-    /// Whether the next timer may be in the store alone, and be due before the goal.
+    /// Whether the next timer may be missing, and be due before the goal.
     pub fn lacks_timers(&self, step: &Step) -> bool {
         let Self { table: Table { queue, .. }, times, .. } = self;
-        queue.unread.as_ref().is_some_and(|&(from, _)| {
+        queue.frontier().is_some_and(|(from, _)| {
             times.turn_of(from, step) <= step.goal
                 && !times.is_left(from, step)
                 && queue.certain().next().is_none()
@@ -369,19 +369,21 @@ impl Turns {
         let first = first.into_iter().chain(room.first().map(|it| it.turn)).min();
         let last =
             (table.queue.known.len() > self.budget).then(|| timers.nth(self.budget - 1)).flatten();
-        let last = last.and_then(|(due, key)| Some(Turn { time: turn(*due)?, key: key.clone() }));
-        let unread = table.queue.unread.as_ref().and_then(|(from, _)| turn(*from));
-        first
-            .map(|first| first + self.span)
-            .into_iter()
-            .chain(unread)
-            .map(Turn::at)
-            .chain(last)
-            .min()
+        let stops = last.map(|(due, key)| (*due, &**key)).into_iter().chain(table.queue.frontier());
+        let stops = stops.filter_map(|(due, key)| {
+            Some(Turn { time: turn(due)?, key: SortKey::from_slice(key) })
+        });
+        stops.chain(first.map(|first| Turn::at(first + self.span))).min()
     }
 
     /// Ends a barrier.
-    pub fn report(&mut self, step: Option<&Step>, parts: &mut Parts, report: &mut Report) {
+    pub fn report(
+        &mut self,
+        step: Option<&Step>,
+        parts: &mut Parts,
+        report: &mut Report,
+    ) -> Result<()> {
+        parts.table.queue.draw(self.budget)?;
         self.ready.drain(..).for_each(|tuple| parts.room.add(tuple));
         let stalled = self.stalled.take();
         // After a barrier without a step may come the one that closes all.
@@ -405,5 +407,6 @@ impl Turns {
         let must_last =
             times.windowed || times.is_ordered || news.is_some() && times.has_event_time;
         report.closed = Some(times.closed).filter(|it| must_last && *it > Time::MIN);
+        Ok(())
     }
 }
