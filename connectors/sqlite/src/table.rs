@@ -7,9 +7,9 @@ use rusqlite::{
     types::{FromSql, FromSqlResult, ValueRef},
 };
 use stormglass_core::store::{Entry, Page, Record};
-use stormglass_kit::sql::{escape, quote, unescape};
+use stormglass_kit::sql::{escape, excluded, quote, unescape};
 
-const COLUMNS: &str = "txid, value, due, previous, previous_due";
+const COLUMNS: [&str; 5] = ["txid", "value", "due", "previous", "previous_due"];
 /// This many take a quarter less time than one at a time.
 const ROWS_PER_STATEMENT: usize = 50;
 const SMALL_ROW_BYTES: usize = 400;
@@ -53,9 +53,10 @@ impl<'a> Table<'a> {
         let bytes: usize = records.iter().flat_map(|(_, it)| it).map(Record::json_bytes).sum();
         let has_large_rows = self.name.starts_with('$') || bytes > records.len() * SMALL_ROW_BYTES;
         let layout = if has_large_rows { "" } else { " WITHOUT ROWID" };
-        // `value` and `previous` have no type, so that SQLite converts nothing.
+        // `value` and `previous` have no type, so that SQLite converts nothing. For a constraint
+        // that an update could break, it would copy each page that a statement touches to a temporary file.
         self.connection.execute_batch(&format!(
-            "CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value, txid INTEGER NOT NULL, \
+            "CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value, txid INTEGER, \
              due INTEGER, previous, previous_due INTEGER){layout};
              CREATE INDEX {by_time} ON {name} (due, key) WHERE due IS NOT NULL;
              DROP INDEX IF EXISTS {by_key};"
@@ -85,7 +86,8 @@ impl<'a> Table<'a> {
     pub(super) fn get(&self, keys: &[String]) -> Result<Vec<Option<Record>>> {
         let mut records = vec![None; keys.len()];
         if self.exists()? {
-            let query = format!("SELECT {COLUMNS} FROM {} WHERE key = ?1", quote(&self.name));
+            let query =
+                format!("SELECT {} FROM {} WHERE key = ?1", COLUMNS.join(", "), quote(&self.name));
             let mut select = self.connection.prepare_cached(&query)?;
             for (_, key, index) in sorted(keys.iter()) {
                 records[index] = select.query_row([key], record).optional()?;
@@ -100,8 +102,8 @@ impl<'a> Table<'a> {
             return Ok(page);
         }
         let filter = if timers_only { "WHERE due IS NOT NULL AND" } else { "WHERE" };
-        let name = quote(&self.name);
-        let query = format!("SELECT {COLUMNS}, key FROM {name} {filter} key >= ?1 ORDER BY key");
+        let (name, columns) = (quote(&self.name), COLUMNS.join(", "));
+        let query = format!("SELECT {columns}, key FROM {name} {filter} key >= ?1 ORDER BY key");
         let mut select = self.connection.prepare_cached(&query)?;
         let mut rows = select.query([cursor.unwrap_or_default()])?;
         let mut bytes = 0;
@@ -135,10 +137,22 @@ impl<'a> Table<'a> {
         self.replace(rest, 1)
     }
 
+    /// Writes `rows` rows, each with its key and the first `given` columns. The others become null.
+    pub(super) fn upsert(&self, given: usize, rows: usize) -> String {
+        let values = vec![format!("(?{})", ", ?".repeat(given)); rows].join(", ");
+        format!(
+            "INSERT OR FAIL INTO {} (key, {}) VALUES {values} ON CONFLICT (key) DO UPDATE SET ({}) = ({})",
+            quote(&self.name),
+            COLUMNS[..given].join(", "),
+            COLUMNS.join(", "),
+            excluded(COLUMNS)
+        )
+    }
+
     fn replace(&self, rows: &[(Cow<str>, &Record)], at_once: usize) -> Result<()> {
-        let (name, values) = (quote(&self.name), vec!["(?, ?, ?, ?, ?, ?)"; at_once].join(", "));
-        let query = format!("REPLACE INTO {name} (key, {COLUMNS}) VALUES {values}");
-        let mut statement = self.connection.prepare_cached(&query)?;
+        // Only a copy from another store has previous values.
+        let given = if rows.iter().any(|(_, it)| it.previous.is_some()) { 5 } else { 3 };
+        let mut statement = self.connection.prepare_cached(&self.upsert(given, at_once))?;
         let due = |entry: &Option<Entry>| {
             entry.as_ref().and_then(|entry| entry.due).map_or(ValueRef::Null, ValueRef::Integer)
         };
@@ -158,6 +172,8 @@ impl<'a> Table<'a> {
                     cell(previous.as_ref()),
                     due(previous),
                 ]
+                .into_iter()
+                .take(1 + given)
             });
             statement.execute(rusqlite::params_from_iter(cells))?;
         }

@@ -58,6 +58,24 @@ fn a_person_can_query_it_while_the_job_runs() {
 }
 
 #[test]
+fn a_write_needs_no_statement_journal() {
+    let (_folder, path) = place();
+    let mut store = claimed(&path).unwrap();
+    store.write(&[counts("counts", 0..3, 1)], None).unwrap();
+    // SQLite keeps one if a step can end in ABORT, which is 2 in its bytecode.
+    let aborts = |statement: &str| {
+        let mut steps = store.connection.prepare(&format!("EXPLAIN {statement}")).unwrap();
+        let steps =
+            steps.raw_query().mapped(|row| Ok((row.get::<_, String>(1)?, row.get::<_, i64>(3)?)));
+        steps
+            .map(|step| step.unwrap())
+            .any(|(code, action)| code.starts_with("Halt") && action == 2)
+    };
+    assert!(aborts("REPLACE INTO counts (key) VALUES (?), (?)"));
+    assert!(!aborts(&Table::new(&store.connection, "counts").upsert(5, 2)));
+}
+
+#[test]
 fn a_claim_leaves_the_file_as_it_was() {
     let (_folder, path) = place();
     claimed(&path).unwrap().write(&[counts("counts", 0..3, 1)], Some("{}")).unwrap();
