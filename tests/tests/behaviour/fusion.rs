@@ -1,6 +1,11 @@
 //! A bolt that its reader calls does what it would do with batches.
 
-use std::{cell::Cell, collections::BTreeMap, ops::Range};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    io,
+    ops::Range,
+};
 
 use stormglass::{metrics::Metrics, prelude::*};
 use stormglass_tests::{Log, seeds, sorted};
@@ -11,7 +16,10 @@ const TUPLES: u64 = 400;
 const RANGE: u64 = 10;
 
 thread_local! {
- static LAST_STAMPED: Cell<u64> = const { Cell::new(0) };
+    static LAST_STAMPED: Cell<u64> = const { Cell::new(0) };
+    /// The number that has no time.
+    static TIMELESS: Cell<Option<u64>> = const { Cell::new(None) };
+    static LOGGED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
 /// A number, which notes when the spout emits it.
@@ -20,6 +28,7 @@ struct Number(u64);
 
 impl From<Number> for Time {
     fn from(Number(number): Number) -> Self {
+        assert!(TIMELESS.get() != Some(number), "no time");
         LAST_STAMPED.set(number);
         Self::from_secs(number as i64)
     }
@@ -222,4 +231,43 @@ fn the_error_that_ends_a_run_is_the_same() {
         let taken = setup.taken.take();
         assert!(taken.contains(&(123, true)) && taken.contains(&(123, false)));
     }
+}
+
+/// Keeps the log of each thread apart, and so that of each simulation.
+struct ThreadLog;
+
+impl io::Write for ThreadLog {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        LOGGED.with_borrow_mut(|log| log.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_warning_is_logged_under_its_own_node() {
+    topology! {
+        #[semantics(at_most_once)]
+        topology Lossy(setup: Setup) {
+            #[event_time(self)]
+            spout numbers: Ranges;
+            bolt copies: Copies = Copies::new(&setup);
+            state gathered: Opaque<u64, Gather>;
+            numbers -> copies -> gathered by fields(0);
+        }
+    }
+    tracing_subscriber::fmt().with_writer(|| ThreadLog).init();
+    TIMELESS.set(Some(123));
+    let setup = Setup { errs: vec![124], ..Setup::default() };
+    for seed in seeds(20) {
+        Lossy::test(setup.clone()).seed(seed).run().unwrap();
+        let log = String::from_utf8(LOGGED.take()).unwrap();
+        for (cause, node) in [("no time", "numbers"), ("never 124", "copies")] {
+            let line = log.lines().find(|line| line.contains(cause)).expect(&log);
+            assert!(line.contains(&format!("node={node}")), "seed {seed}: {line}");
+        }
+    }
+    assert!(setup.taken.take().contains(&(124, true)));
 }

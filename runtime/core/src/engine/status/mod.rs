@@ -10,6 +10,8 @@ use std::{
     time::Duration,
 };
 
+use tracing::Span;
+
 pub use self::meter::{Activity, Entry, Meter, Stopwatch, Tally};
 use crate::api::{
     Commits, Counters, EdgeMetrics, Failure, Metrics, NodeMetrics, PartitionTime, RecentFailure,
@@ -128,16 +130,25 @@ impl Status {
 }
 
 /// Logs the first, tenth, hundredth, .. failure.
-#[derive(Default)]
-pub struct Warnings(u64);
+pub struct Warnings {
+    count: u64,
+    /// Its owner's, which is not the current one while a bolt follows a reader.
+    span: Span,
+}
+
+impl Default for Warnings {
+    fn default() -> Self {
+        Self { count: 0, span: Span::current() }
+    }
+}
 
 impl Warnings {
     pub fn warn(&mut self, failure: &impl Display, outcome: &str) {
-        self.0 += 1;
-        match self.0 {
-            1 => tracing::warn!("{failure}; {outcome}"),
+        self.count += 1;
+        match self.count {
+            1 => tracing::warn!(parent: &self.span, "{failure}; {outcome}"),
             nth if nth == 10u64.pow(nth.ilog10()) => {
-                tracing::warn!("{failure}; {outcome} ({nth} failures so far)");
+                tracing::warn!(parent: &self.span, "{failure}; {outcome} ({nth} failures so far)");
             }
             _ => {}
         }
