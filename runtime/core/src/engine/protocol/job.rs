@@ -189,12 +189,9 @@ impl Job {
         })
     }
 
-    /// Whether the windows that the end of the input closes need not be stored first. News is told only
-    /// with a commit.
+    /// Whether the windows that the end of the input closes need not be stored first.
     pub fn defers_drain(&self) -> bool {
-        self.finishes
-            && self.rounds_per_commit > 1
-            && !self.plan.nodes.iter().any(|node| node.spec.tells)
+        self.finishes && self.rounds_per_commit > 1
     }
 
     /// What a source asks for when its input has ended.

@@ -52,12 +52,12 @@ impl News {
 
     /// Whether keys are to be told at this barrier. Once it has begun, it goes on to the last.
     pub fn is_due(&mut self, round: &Round) -> bool {
-        let is_time = round.clock >= self.next || round.phase != Phase::Reading;
+        let is_time = round.clock >= self.next && round.ending != Ending::Defer;
         if self.untold.is_empty() {
             self.is_telling = false;
             self.unstored.clear();
             self.stale.append(&mut self.stored);
-        } else if is_time && round.ending != Ending::Defer {
+        } else if is_time || round.phase != Phase::Reading {
             (self.is_telling, self.next) = (true, round.clock + self.every);
         }
         self.is_telling
