@@ -45,7 +45,7 @@ struct Group {
 
 #[derive(Default)]
 pub struct Room {
-    fresh: Vec<Waiting>,
+    fresh: Vec<Option<Waiting>>,
     groups: BinaryHeap<Reverse<Group>>,
     /// The keys of records that are out of date.
     stale: Vec<String>,
@@ -54,7 +54,7 @@ pub struct Room {
 impl Room {
     #[inline]
     pub fn add(&mut self, tuple: Waiting) {
-        self.fresh.push(tuple);
+        self.fresh.push(Some(tuple));
     }
 
     pub fn count(&self) -> usize {
@@ -62,13 +62,21 @@ impl Room {
     }
 
     fn settle(&mut self) {
-        // It is mostly a few sorted runs, which a stable sort merges.
-        self.fresh.sort();
-        while let Some(last) = self.fresh.len().checked_sub(1) {
-            let mut rest = Vec::from_iter(self.fresh.drain(last - last % GROUP..).rev());
+        if self.fresh.is_empty() {
+            return;
+        }
+        // Places are quicker to move than tuples. They are mostly a few sorted runs, which a stable sort merges.
+        let mut places = Vec::from_iter(self.fresh.iter().flatten().map(|it| it.turn).zip(0..));
+        places.sort_by(|(a, first): &(Time, usize), (b, second)| {
+            a.cmp(b).then_with(|| self.fresh[*first].cmp(&self.fresh[*second]))
+        });
+        for group in places.chunks(GROUP) {
+            let mut rest = Vec::with_capacity(group.len());
+            rest.extend(group.iter().rev().filter_map(|&(_, place)| self.fresh[place].take()));
             self.groups
                 .extend(rest.pop().map(|first| Reverse(Group { first, rest, stored: None })));
         }
+        self.fresh.clear();
     }
 
     pub fn first(&mut self) -> Option<&Waiting> {

@@ -125,24 +125,31 @@ pub struct Typed<M, S: Shape, X: Machine<S>, O> {
     pub types: PhantomData<fn(M, S)>,
 }
 
-/// The tuples that wait.
+/// The tuples that wait. They leave in about the order in which they came, so seats are given out in a
+/// circle, and the processor sees the next one coming.
 pub struct Seats<T> {
     tuples: Vec<Option<T>>,
-    free: Vec<usize>,
+    taken: usize,
+    next: usize,
     codec: Option<EmitCodec<T>>,
 }
 
 impl<T> Seats<T> {
     pub fn new(codec: Option<EmitCodec<T>>) -> Self {
-        Self { tuples: Vec::new(), free: Vec::new(), codec }
+        Self { tuples: Vec::new(), taken: 0, next: 0, codec }
     }
 
     fn add(&mut self, tuple: T) -> usize {
-        let seat = self.free.pop().unwrap_or(self.tuples.len());
-        match self.tuples.get_mut(seat) {
-            Some(place) => *place = Some(tuple),
-            None => self.tuples.push(Some(tuple)),
-        }
+        let seat = loop {
+            match self.tuples.get(self.next) {
+                Some(Some(_)) => self.next += 1,
+                Some(None) => break self.next,
+                // Another lap must find a quarter of them free.
+                None if self.taken * 4 < self.tuples.len() * 3 => self.next = 0,
+                None => self.tuples.push(None),
+            }
+        };
+        (self.tuples[seat], self.taken, self.next) = (Some(tuple), self.taken + 1, seat + 1);
         seat
     }
 
@@ -252,7 +259,7 @@ impl<M: Mode, S: Shape, X: Machine<S>, O: Outlet<X::Out>> AnyMachine for Typed<M
         let Some(item) = self.seats.tuples[seat].take().filter(|_| M::TIMED && X::TIMERS) else {
             return Ok(());
         };
-        self.seats.free.push(seat);
+        self.seats.taken -= 1;
         self.machine.apply(
             item,
             &mut table.slot(time, turn).1,
