@@ -24,7 +24,7 @@ mod time;
 mod timers;
 mod unwind;
 
-pub use self::key::packed::prefetch;
+pub use self::key::packed::{prefetch, reserve_huge};
 pub use self::{
     aggregate::*, bolt::*, collections::*, console::*, error::*, held::*, json::*, key::*,
     keyed::*, kind::*, measure::*, metrics::*, names::*, partitioned::*, semantics::*, sink::*,

@@ -147,23 +147,32 @@ impl<V> PackedTable<V> {
 }
 
 fn empty_slots<T>(count: usize) -> Vec<Option<T>> {
-    let mut slots = Vec::with_capacity(count);
-    #[cfg(target_os = "linux")]
-    ask_for_huge_pages(slots.spare_capacity_mut());
+    let mut slots = Vec::new();
+    reserve_huge(&mut slots, count);
     slots.resize_with(count, || None);
     slots
 }
 
+/// As `Vec::reserve`, and asks for huge pages if the list is large.
+#[inline]
+pub fn reserve_huge<T>(list: &mut Vec<T>, more: usize) {
+    if list.capacity() - list.len() < more {
+        list.reserve(more);
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(list.as_mut_ptr().cast(), list.capacity() * size_of::<T>());
+    }
+}
+
+/// It covers the pages at both ends whole, since a mapping that the advice has split must be copied to grow.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "it takes 12% to 46% off inserting ten million keys")]
-fn ask_for_huge_pages<T>(memory: &mut [T]) {
-    const PAGE: usize = 2 << 20;
-    let start = memory.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(PAGE);
-    let len = size_of_val(memory).saturating_sub(skipped) / PAGE * PAGE;
-    if len > 0 {
-        // SAFETY: the range lies within `memory`, and the advice changes none of its bytes.
-        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+fn ask_for_huge_pages(start: *mut u8, len: usize) {
+    if len >= 4 << 20 {
+        // SAFETY: the pages hold the list, and the advice changes none of their bytes.
+        unsafe {
+            let before = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(start.wrapping_sub(before).cast(), before + len, libc::MADV_HUGEPAGE);
+        }
     }
 }
 

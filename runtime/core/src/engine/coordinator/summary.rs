@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::loading::Loaded;
+use crate::api::reserve_huge;
 use crate::engine::ledger::Delta;
 use crate::engine::protocol::{Job, OutboxKey, Prepared, Report, Round, TaskId};
 use crate::time::{Delays, RoundTimes};
@@ -72,7 +73,10 @@ impl Summary {
         delta.finals.extend(report.finals.map(|finals| (node, finals)));
         for mut changes in report.changes {
             match delta.changes.iter_mut().find(|other| other.table == changes.table) {
-                Some(other) => other.records.append(&mut changes.records),
+                Some(other) => {
+                    reserve_huge(&mut other.records, changes.records.len());
+                    other.records.append(&mut changes.records);
+                }
                 None => delta.changes.push(changes),
             }
         }

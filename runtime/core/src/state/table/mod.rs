@@ -25,7 +25,7 @@ use self::{cell::Cell, evicted::Evicted, queue::Queue, undo::Undo};
 use super::{life::Life, totals::WARMED};
 use crate::api::{
     Entry, Error, KeyCodec, Kind, Result, Slot, SortKey, Time, Timers, decode, encode, entries,
-    prefetch,
+    prefetch, reserve_huge,
 };
 
 const LARGE: usize = 1 << 12;
@@ -63,6 +63,7 @@ impl<V: Serialize + DeserializeOwned + 'static> Values for Vec<Option<V>> {
 
     fn set(&mut self, at: usize, json: Option<&str>) -> Result<()> {
         if at == self.len() {
+            reserve_huge(self, 1);
             self.push(None);
         }
         self[at] = json.map(decode).transpose()?;
@@ -203,6 +204,7 @@ impl Table {
         self.find(key).or_else(|hash| {
             let at = self.free.pop().map_or(self.cells.len(), |at| at as usize);
             if at == self.cells.len() {
+                reserve_huge(&mut self.cells, 1);
                 self.cells.push(Cell::default());
                 self.values.set(at, None)?;
             }

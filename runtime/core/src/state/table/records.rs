@@ -10,6 +10,7 @@ use super::{
 use crate::api::{
     Entry, Record, Result, Time, Timers,
     entries::{self, Layout},
+    reserve_huge,
 };
 use crate::state::life::Life;
 
@@ -85,8 +86,8 @@ impl Table {
     /// a removal. Without a store, only the `last` round has any.
     pub fn take_changes(&mut self, txid: u64, last: bool) -> Result<[Records; 2]> {
         self.open = txid + 1;
-        let (mut keys, mut entries) =
-            (Vec::with_capacity(self.dirty.len().min(self.index.len())), Vec::new());
+        let (mut keys, mut entries) = (Vec::new(), Vec::new());
+        reserve_huge(&mut keys, self.dirty.len().min(self.index.len()));
         if last && matches!(self.backing, Backing::None { .. }) {
             for &(at, _) in &self.index {
                 let record = self.kind.record(txid, self.entry(at as usize)?, None);
