@@ -45,7 +45,8 @@ pub fn quoted(names: impl IntoIterator<Item: AsRef<str>>) -> String {
     Vec::from_iter(names.into_iter().map(|name| quote(name.as_ref()))).join(", ")
 }
 
-/// The list of these columns in the row that an upsert could not insert.
+/// The list of these columns in the row that an upsert could not insert. Give the table an alias, since
+/// it too may be named `excluded`.
 pub fn excluded(names: impl IntoIterator<Item: AsRef<str>>) -> String {
     Vec::from_iter(names.into_iter().map(|name| format!("excluded.{}", quote(name.as_ref()))))
         .join(", ")

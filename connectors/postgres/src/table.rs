@@ -162,7 +162,7 @@ impl<'a> Table<'a> {
 
     fn upsert(&self, rows: &[(Cow<str>, &str, &Record)]) -> Result<()> {
         let statement = format!(
-            "INSERT INTO {} (key, value, txid, due, previous, previous_due, long_key)
+            "INSERT INTO {} AS target (key, value, txid, due, previous, previous_due, long_key)
              SELECT unnest($1), unnest($2)::json, unnest($3), unnest($4), unnest($5)::json,
                     unnest($6), unnest($7)
              ON CONFLICT (key) DO UPDATE SET value = excluded.value, txid = excluded.txid,

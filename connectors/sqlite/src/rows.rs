@@ -131,7 +131,7 @@ pub(super) fn insert(
         cells.push(format!("coalesce({}, NULL)", values.join(", ")));
     }
     let insert = format!(
-        "INSERT INTO {name} ({names}) SELECT {} FROM json_each(?1) {conflict}",
+        "INSERT INTO {name} AS target ({names}) SELECT {} FROM json_each(?1) {conflict}",
         cells.join(", ")
     );
     connection.execute(&insert, rusqlite::params_from_iter(parameters)).map(drop).map_err(explain)

@@ -141,7 +141,7 @@ impl<'a> Table<'a> {
     pub(super) fn upsert(&self, given: usize, rows: usize) -> String {
         let values = vec![format!("(?{})", ", ?".repeat(given)); rows].join(", ");
         format!(
-            "INSERT OR FAIL INTO {} (key, {}) VALUES {values} ON CONFLICT (key) DO UPDATE SET ({}) = ({})",
+            "INSERT OR FAIL INTO {} AS target (key, {}) VALUES {values} ON CONFLICT (key) DO UPDATE SET ({}) = ({})",
             quote(&self.name),
             COLUMNS[..given].join(", "),
             COLUMNS.join(", "),

@@ -178,7 +178,8 @@ fn an_upsert_keeps_the_last_row_of_each_key_or_says_why_it_cannot() {
     let folder = tempfile::TempDir::new().unwrap();
     let path = folder.path().join("out.db");
     let sink = |table| crate::SqliteSink::new(&path, table).unwrap();
-    let mut totals = sink("totals").upsert(["shop"]).unwrap();
+    // SQL has that name for the row that is to replace another.
+    let mut totals = sink("excluded").upsert(["shop"]).unwrap();
     for (txid, rows) in [(1, vec![("a", 1), ("b", 2), ("a", 3)]), (2, vec![("b", 4)])] {
         rows.into_iter().for_each(|(shop, sales)| {
             totals.write(json!({ "shop": shop, "sales": sales })).unwrap()
@@ -188,7 +189,7 @@ fn an_upsert_keeps_the_last_row_of_each_key_or_says_why_it_cannot() {
     }
     let reader = rusqlite::Connection::open(&path).unwrap();
     let all: String = reader
-        .query_row("SELECT group_concat(shop || sales ORDER BY shop) FROM totals", [], |row| {
+        .query_row("SELECT group_concat(shop || sales ORDER BY shop) FROM excluded", [], |row| {
             row.get(0)
         })
         .unwrap();
@@ -199,7 +200,7 @@ fn an_upsert_keeps_the_last_row_of_each_key_or_says_why_it_cannot() {
             "no value for its key `shop`",
         ),
         (totals.write(json!({ "shop": "c" })).unwrap_err(), "the same fields"),
-        (sink("totals").upsert(["sales"]).unwrap_err(), "a unique index on (\"sales\")"),
+        (sink("excluded").upsert(["sales"]).unwrap_err(), "a unique index on (\"sales\")"),
     ] {
         assert!(refusal.to_string().contains(words), "{refusal}");
     }

@@ -120,8 +120,8 @@ fn the_last_row_of_a_key_wins_in_a_batch_of_many_statements() {
         note: Some("x".repeat(nth as usize * 7919 % 4000)),
         ..Order::default()
     });
-    publish(&mut sink(&server, "orders").upsert(["orderId"]).unwrap(), 1, orders);
-    assert_eq!(server.sql("select count(*), min(price), max(price) from orders"), "7|2993|2999");
+    publish(&mut sink(&server, "excluded").upsert(["orderId"]).unwrap(), 1, orders);
+    assert_eq!(server.sql("select count(*), min(price), max(price) from excluded"), "7|2993|2999");
 }
 
 #[test]

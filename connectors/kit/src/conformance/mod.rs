@@ -142,9 +142,11 @@ impl<S: Store> Model<S> {
 
     fn tables(&mut self) -> Result<()> {
         let tables = samples::tables();
-        let changes: Vec<_> =
-            tables.iter().zip(1..).map(|(name, n)| counts(name, 0..2, n)).collect();
-        self.write(&changes, Some("2"))?;
+        for first in [100, 1] {
+            let changes: Vec<_> =
+                tables.iter().zip(first..).map(|(name, n)| counts(name, 0..2, n)).collect();
+            self.write(&changes, Some("2"))?;
+        }
         tables.iter().try_for_each(|table| self.verify_table(table))
     }
 

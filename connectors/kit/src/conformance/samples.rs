@@ -29,7 +29,7 @@ pub(super) fn keys() -> Vec<String> {
 
 pub(super) fn tables() -> Vec<String> {
     let short = ["t", "T", "t@2", "t.x", "t-x", "t_x", "t_pkey", "$t", "1", "select", "head"];
-    let reserved = ["sqlite_master", "Sqlite_master", "pg_class"];
+    let reserved = ["sqlite_master", "Sqlite_master", "pg_class", "excluded"];
     let long = ["a", "b"].map(|last| "x".repeat(79) + last);
     short.into_iter().chain(reserved).map(String::from).chain(long).collect()
 }

@@ -138,7 +138,7 @@ impl Target {
         let names = Vec::from_iter(self.places.iter().map(|place| &*place.name));
         let (Self { path, key, .. }, defaults) = (self, vec!["DEFAULT"; names.len()].join(", "));
         let statement = format!(
-            "EXPLAIN INSERT INTO {path} ({}) VALUES ({defaults}) {}",
+            "EXPLAIN INSERT INTO {path} AS target ({}) VALUES ({defaults}) {}",
             quoted(&names),
             self.on_conflict(&names)
         );

@@ -83,7 +83,7 @@ fn insert(client: &Client, target: &Target, rows: &str) -> Result<()> {
     ))?;
     // One statement must not change a row twice.
     let upsert = format!(
-        "INSERT INTO {path} ({columns}) SELECT DISTINCT ON ({key}) {columns} FROM {STAGE} ORDER BY {key}, {NTH} DESC {};
+        "INSERT INTO {path} AS target ({columns}) SELECT DISTINCT ON ({key}) {columns} FROM {STAGE} ORDER BY {key}, {NTH} DESC {};
          TRUNCATE {STAGE}",
         target.on_conflict(&names)
     );
