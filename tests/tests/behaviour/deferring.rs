@@ -41,6 +41,8 @@ struct Watched {
     store: Memory,
     writes: Log<(Vec<String>, usize)>,
     reads: Log<usize>,
+    /// The table of each search for timers.
+    searches: Log<String>,
     /// After writing the records of this key's commit, it fails before the head.
     tears_at: Option<&'static str>,
 }
@@ -60,6 +62,9 @@ impl Store for Watched {
     }
 
     fn scan(&mut self, table: &str, cursor: Option<&str>, timers_only: bool) -> Result<Page> {
+        if timers_only {
+            self.searches.push(table.into());
+        }
         self.store.scan(table, cursor, timers_only)
     }
 
@@ -241,6 +246,33 @@ fn a_key_that_is_known_to_be_new_is_not_looked_up() {
     };
     assert!(reads(3000) < 30);
     assert!(reads(4000) >= 1000, "a later run cannot know");
+}
+
+#[test]
+fn timers_leave_memory_while_the_windows_before_them_close() {
+    topology! {
+        #[semantics(exactly_once, batch = "1h")]
+        topology Chained(count: u64) {
+            spout numbers: Singles = Singles(*count);
+            #[event_time(1)]
+            bolt timed(number: u64) -> (u64, Time) {
+                emit!((number, Time::from_secs(0)));
+            }
+            #[window("1h")]
+            state first: Opaque<u64, Count>;
+            #[window("1h")]
+            state second: Opaque<u64, Count>;
+            state closed: Opaque<(), Count>;
+            numbers -> timed -> first by fields(0) -> second by fields(key) -> closed by global;
+            first.Late -> _;
+            second.Late -> _;
+        }
+    }
+    let store = Watched::default();
+    let done = Chained::run(8000, on(&store).workers(1).cache(1000)).unwrap();
+    assert_eq!(done.closed.get(()), Ok(Some(8000)));
+    let pages = store.searches.take().iter().filter(|table| *table == "second").count();
+    assert!(pages >= 5, "{pages}");
 }
 
 #[test]

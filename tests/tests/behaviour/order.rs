@@ -1,5 +1,7 @@
 //! Keyed logic in the order of event time. `tests/reference` tries the same rules at random.
 
+use std::marker::PhantomData;
+
 use serde::{Deserialize, Serialize};
 use stormglass::{prelude::*, store::Memory};
 use stormglass_tests::{Log, Shards, seeds};
@@ -415,10 +417,16 @@ fn a_partition_far_ahead_waits_so_that_few_tuples_do() {
 }
 
 /// Logs how many tuples each batch has.
-struct Batches(Log<usize>, usize);
+struct Batches<T>(Log<usize>, usize, PhantomData<T>);
 
-impl Sink for Batches {
-    type In = Window<u64, u64>;
+impl<T> Batches<T> {
+    fn to(log: &Log<usize>) -> Self {
+        Self(log.clone(), 0, PhantomData)
+    }
+}
+
+impl<T: 'static> Sink for Batches<T> {
+    type In = T;
     type Prepared = ();
 
     fn write(&mut self, _: Self::In) -> Result<()> {
@@ -446,7 +454,7 @@ fn the_end_of_the_input_closes_windows_in_steps() {
             #[window(seconds(args.1))]
             state counts: Opaque<u64, Count>;
             #[parallelism(1)]
-            sink out: Batches = Batches(args.0.clone(), 0);
+            sink out: Batches<Window<u64, u64>> = Batches::to(&args.0);
             events -> counts by fields(id);
             counts -> out;
             counts.Late -> _;
@@ -464,6 +472,52 @@ fn the_end_of_the_input_closes_windows_in_steps() {
         assert_eq!(batches.iter().sum::<usize>(), 10_000);
         assert!(batches.last() <= Some(&1024), "{:?}", batches.last());
     }
+}
+
+/// Its timer emits, except for the first one of all, which fails.
+struct Flaky(Log<()>);
+
+impl Keyed for Flaky {
+    type In = Event;
+    type Value = ();
+    type Out = ();
+
+    fn update(&mut self, _: Event, slot: &mut Slot<()>, _: &mut impl Emit<()>) -> Result<()> {
+        slot.set(());
+        slot.set_timer(Time::from_secs(86_400));
+        Ok(())
+    }
+
+    fn on_timer(&mut self, slot: &mut Slot<()>, out: &mut impl Emit<()>) -> Result<()> {
+        if self.0.sorted().is_empty() {
+            self.0.push(());
+            return Err(Error::new("not yet"));
+        }
+        slot.remove();
+        out.emit(());
+        Ok(())
+    }
+}
+
+#[test]
+fn a_timer_that_fails_leaves_the_steps_as_short() {
+    topology! {
+        #[semantics(at_least_once)]
+        topology Failing(args: (Log<usize>, Log<()>)) {
+            #[event_time(time, lag = "24h")]
+            spout events: Events = Shards::new([(0..10_000).map(event).collect()]);
+            state timers: Opaque<u64, Flaky> = Flaky(args.1.clone());
+            #[parallelism(1)]
+            sink out: Batches<()> = Batches::to(&args.0);
+            events -> timers by fields(id) -> out;
+        }
+    }
+    let (log, failures) = (Log::default(), Log::default());
+    let options = Options::new().workers(1).store(Memory::new()).finish(true).cache(2048);
+    Failing::run((log.clone(), failures.clone()), options).unwrap();
+    let batches = log.sorted();
+    assert_eq!((batches.iter().sum::<usize>(), failures.take().len()), (10_000, 1));
+    assert!(batches.last() <= Some(&1024), "{:?}", batches.last());
 }
 
 #[test]

@@ -100,6 +100,8 @@ pub struct Follower {
     pub delays: Delays,
     /// As far as its tasks can go in one round, if there is a limit.
     pub reach: Option<Turn>,
+    /// Whether a task waits to take a turn again that has failed.
+    pub is_stalled: bool,
 }
 
 /// Where the input of a state stands.
@@ -159,10 +161,11 @@ impl Steps {
         self.followers[rank].reach.as_ref().filter(|reach| reach.time < allowed)
     }
 
-    /// Whether a state has more to do than fits into the next round.
+    /// Whether a state has more to do than fits into the next round, and more rounds would help.
     pub fn is_behind(&self, phase: Phase, clock: Time, inputs: &[Input]) -> bool {
         let goals = self.goals(phase, clock, inputs);
-        (0..goals.len()).any(|rank| self.shortfall(rank, &goals).is_some())
+        !self.followers.iter().any(|it| it.is_stalled)
+            && (0..goals.len()).any(|rank| self.shortfall(rank, &goals).is_some())
     }
 
     /// Whether all states have been told to go as far as they will in this phase.

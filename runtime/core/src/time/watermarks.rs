@@ -75,6 +75,7 @@ pub struct TaskTimes {
     pub delays: Delays,
     /// See [`Follower`].
     pub reach: Option<Turn>,
+    pub is_stalled: bool,
 }
 
 /// What all tasks said of a round, by node.
@@ -99,6 +100,7 @@ impl RoundTimes {
         all.gone.extend(task.gone);
         all.delays.raise(task.delays);
         all.reach = all.reach.take().into_iter().chain(task.reach).min();
+        all.is_stalled |= task.is_stalled;
         raise(&mut all.newest, &task.newest);
         all.held_up |= task.held_up;
         all.oldest_root = all.oldest_root.into_iter().chain(task.oldest_root).min();
@@ -217,6 +219,7 @@ impl Watermarks {
             if let Some(times) = round.0.get(&follower.node) {
                 follower.delays.raise(times.delays);
                 follower.reach.clone_from(&times.reach);
+                follower.is_stalled = times.is_stalled;
                 *acked = times.acked.unwrap_or(*acked);
             }
             let origins = self.origins.iter().filter(|it| follower.origins.contains(&it.node));

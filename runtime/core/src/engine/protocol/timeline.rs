@@ -126,6 +126,7 @@ impl Plan {
                 delays: window.map_or(start[node].delays, |it| Delays([it.delay(); 2])),
                 // How much is due in the store is not known yet.
                 reach: start[node].has_records.then(|| Turn::at(Time::MIN)),
+                is_stalled: false,
             });
         }
         followers

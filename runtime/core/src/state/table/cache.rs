@@ -3,7 +3,7 @@
 use std::{hash::BuildHasher, mem};
 
 use super::{Backing, Entries, Table};
-use crate::api::{Record, Result, Time};
+use crate::api::{Record, Result};
 
 impl Table {
     fn cache(&self) -> usize {
@@ -20,8 +20,8 @@ impl Table {
         self.index.len() / 2 > self.cache() && self.committed + 1 < self.open
     }
 
-    /// Drops every other key that the store has, if the cache is full. Timers are soon due up to `goal`.
-    pub fn make_room(&mut self, goal: Time) -> Result<()> {
+    /// Drops every other key that the store has, if the cache is full.  `is_firing` is as for `Queue::trim`.
+    pub fn make_room(&mut self, is_firing: bool) -> Result<()> {
         if self.index.len() > self.evicts_at.max(self.cache()) {
             let used = Vec::from_iter(self.index.iter().step_by(2).map(|entry| entry.0 as usize));
             for at in used {
@@ -34,7 +34,7 @@ impl Table {
             }
             (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
             let mut queue = mem::take(&mut self.queue);
-            queue.trim(self.cache(), goal, |key| self.find(key).is_ok());
+            queue.trim(self.cache(), is_firing, |key| self.find(key).is_ok());
             self.queue = queue;
         }
         Ok(())

@@ -101,12 +101,12 @@ impl Queue {
         Ok(())
     }
 
-    /// Beyond the first `kept`, forgets those that the store has. The first time stays whole if it
-    /// is due by `goal`, or none would ever be certain. So does a crowd's, which is sorted only once.
-    pub fn trim(&mut self, kept: usize, goal: Time, is_cached: impl Fn(&SortKey) -> bool) {
+    /// Beyond the first `kept`, forgets those that the store has. The first time stays whole while the
+    /// task `is_firing` it, or none would ever be certain. So does a crowd's, which is sorted only once.
+    pub fn trim(&mut self, kept: usize, is_firing: bool, is_cached: impl Fn(&SortKey) -> bool) {
         let Some(first) = self.known.iter().nth(kept).cloned() else { return };
-        let soon = self.known.iter().next().map(|(due, _)| *due).filter(|due| *due <= goal);
-        let whole = soon.max(self.crowd.as_ref().map(|crowd| crowd.first.0));
+        let firing = self.known.iter().next().map(|(due, _)| *due).filter(|_| is_firing);
+        let whole = firing.max(self.crowd.as_ref().map(|crowd| crowd.first.0));
         let may_go = |(due, key): &Timer| Some(*due) > whole && !is_cached(key);
         let earliest = self.known.as_tree().extract_if(first.., may_go).map(|(due, _)| due).min();
         if let Some(due) =
@@ -156,7 +156,8 @@ fn timers_come_in_order_while_few_are_in_memory() {
                 queue.known.extend(timer(&later));
                 store.insert(later);
             }
-            queue.trim(2 * page, next.0, |_| false);
+            let is_firing = queue.known.iter().next().is_some_and(|(due, _)| *due == next.0);
+            queue.trim(2 * page, is_firing, |_| false);
             assert!(queue.known.len() <= 3 * page, "seed {seed}: {}", queue.known.len());
         }
         assert!(reads < 3 * 3000, "seed {seed}: {reads}");

@@ -32,7 +32,7 @@ use crate::state::{
     table::{Backing, Table, Values},
     totals::WARMED,
 };
-use crate::time::{INSTANT, Step};
+use crate::time::Step;
 
 /// How a state's tuples are stored: those that wait for their turn, and those that it has emitted.
 pub type Codecs<In, Out> = (Option<EmitCodec<In>>, Option<EmitCodec<Out>>);
@@ -59,8 +59,7 @@ pub fn build<M: Mode, S: Shape, X: Machine<S>>(
 struct StateTask {
     parts: Parts,
     turns: Turns,
-    /// Where its last step led.
-    goal: Time,
+
     /// The keys of the records of format 1 that it has replaced.
     converted: Vec<String>,
     /// Whether only news is left to do at this barrier.
@@ -129,7 +128,6 @@ impl StateTask {
         Ok(Box::new(Self {
             parts,
             turns: Turns::new(building.cx),
-            goal: Time::MIN,
 
             has_had_turns: false,
             converted,
@@ -147,13 +145,15 @@ impl StateTask {
     fn has_keys(
         &mut self,
         list: impl FnOnce(&Self, &mut dyn FnMut(&SortKey)),
+        step: Option<&Step>,
         cx: &mut Context,
     ) -> Result<bool> {
         if self.loading.is_some() {
             return Ok(false);
         }
         if !mem::take(&mut self.just_loaded) {
-            self.parts.table.make_room(self.goal + INSTANT)?;
+            let is_firing = step.is_some_and(|step| self.parts.is_firing(step));
+            self.parts.table.make_room(is_firing)?;
             if self.parts.table.is_overfull() {
                 return Ok(false);
             }
@@ -208,7 +208,7 @@ impl StateTask {
             this.parts.due_timers(step).take(sizes.batch).for_each(|(_, key)| each(key));
             this.turns.ready.iter().for_each(|tuple| each(&tuple.key));
         };
-        if !self.has_keys(list, cx)? {
+        if !self.has_keys(list, Some(step), cx)? {
             return Ok(Flow::Waiting);
         }
         self.turns.take_some(step, &mut self.parts, cx).map(|()| Flow::Yielded)
@@ -221,7 +221,7 @@ impl StateTask {
             return Ok(Flow::Done);
         }
         let keys = Vec::from_iter(news.untold.iter().take(cx.job.sizes.batch).cloned());
-        if !self.has_keys(|_, each| keys.iter().for_each(each), cx)? {
+        if !self.has_keys(|_, each| keys.iter().for_each(each), None, cx)? {
             return Ok(Flow::Waiting);
         }
         for (nth, key) in keys.iter().enumerate() {
@@ -262,7 +262,9 @@ fn seat_stored(json: &str, logic: &mut dyn AnyMachine, times: &Times) -> Result<
 impl Operator for StateTask {
     fn consume(&mut self, parcel: &mut dyn Parcel, cx: &mut Context) -> Result<Flow> {
         let is_ordered = self.parts.times.is_ordered;
-        if !is_ordered && !self.has_keys(|this, each| this.parts.logic.keys(parcel, each), cx)? {
+        if !is_ordered
+            && !self.has_keys(|this, each| this.parts.logic.keys(parcel, each), None, cx)?
+        {
             return Ok(Flow::Waiting);
         }
         let (Parts { logic, table, times, room, upkeep }, emitted) =
@@ -311,7 +313,6 @@ impl Operator for StateTask {
         if let Some(rank) = cx.job.rank(cx.node) {
             let step = round.steps[rank].as_ref();
             if let Some(step) = step.filter(|_| !self.has_had_turns) {
-                self.goal = step.goal;
                 let flow = self.take_turns(step, cx)?;
                 if flow != Flow::Done {
                     return Ok(flow);

@@ -73,9 +73,9 @@ impl Times {
     }
 
     /// A count that is full is due at once.
-    fn is_due(&self, (due, key): &(Time, SortKey), step: &Step) -> bool {
-        *due == Time::MIN
-            || step.until.is_after(self.turn_of(*due, step), key) && !self.is_left(*due, step)
+    fn is_due(&self, (due, key): (Time, &[u8]), step: &Step) -> bool {
+        due == Time::MIN
+            || step.until.is_after(self.turn_of(due, step), key) && !self.is_left(due, step)
     }
 }
 
@@ -103,17 +103,27 @@ impl Parts {
     }
 
     pub fn due_timers(&self, step: &Step) -> impl Iterator<Item = &(Time, SortKey)> {
-        self.table.queue.certain().take_while(move |timer| self.times.is_due(timer, step))
+        self.table
+            .queue
+            .certain()
+            .take_while(move |(due, key)| self.times.is_due((*due, key), step))
     }
 
-    /// Whether the next timer may be missing, and be due before the goal.
+    /// Whether the next timer of this step may be missing.
     pub fn lacks_timers(&self, step: &Step) -> bool {
-        let Self { table: Table { queue, .. }, times, .. } = self;
-        queue.frontier().is_some_and(|(from, _)| {
-            times.turn_of(from, step) <= step.goal
-                && !times.is_left(from, step)
-                && queue.certain().next().is_none()
-        })
+        let queue = &self.table.queue;
+        queue.frontier().is_some_and(|it| self.times.is_due(it, step))
+            && queue.certain().next().is_none()
+    }
+
+    /// Whether this step reaches into the time of its first timer.
+    pub fn is_firing(&self, step: &Step) -> bool {
+        self.table
+            .queue
+            .known
+            .iter()
+            .next()
+            .is_some_and(|(due, _)| self.times.is_due((*due, &[]), step))
     }
 }
 
@@ -369,10 +379,10 @@ impl Turns {
         let first = first.into_iter().chain(room.first().map(|it| it.turn)).min();
         let last =
             (table.queue.known.len() > self.budget).then(|| timers.nth(self.budget - 1)).flatten();
-        let stops = last.map(|(due, key)| (*due, &**key)).into_iter().chain(table.queue.frontier());
-        let stops = stops.filter_map(|(due, key)| {
-            Some(Turn { time: turn(due)?, key: SortKey::from_slice(key) })
-        });
+        // A step must go just past the frontier, for the timers beyond it to be read.
+        let past = |(due, key): (Time, &[u8])| (due, SortKey::from_slice(&[key, &[0]].concat()));
+        let stops = last.cloned().into_iter().chain(table.queue.frontier().map(past));
+        let stops = stops.filter_map(|(due, key)| Some(Turn { time: turn(due)?, key }));
         stops.chain(first.map(|first| Turn::at(first + self.span))).min()
     }
 
@@ -383,14 +393,15 @@ impl Turns {
         parts: &mut Parts,
         report: &mut Report,
     ) -> Result<()> {
-        parts.table.queue.draw(self.budget)?;
+        // The timer after the budget is where the next step ends.
+        parts.table.queue.draw(self.budget + 1)?;
         self.ready.drain(..).for_each(|tuple| parts.room.add(tuple));
         let stalled = self.stalled.take();
         // After a barrier without a step may come the one that closes all.
         let (goal, horizon) = (Time::MIN, Time::MAX);
         let standing = Step { until: Turn::at(goal), goal, horizon, sound_horizon: horizon };
-        report.times.reach =
-            self.reach(step.unwrap_or(&standing), parts).filter(|_| stalled.is_none());
+        report.times.reach = self.reach(step.unwrap_or(&standing), parts);
+        report.times.is_stalled = stalled.is_some();
         let Parts { logic, table, times, upkeep, .. } = parts;
         let (emits, news) = (logic.emits(), upkeep.news.as_ref());
 
