@@ -32,7 +32,9 @@ impl Table {
                     self.forget(at)?;
                 }
             }
-            (self.complete, self.evicts_at) = (false, self.index.len() + self.cache() / 4);
+            // Until a commit, changed keys may fill the cache many times over. Each search passes them all.
+            let kept = self.index.len();
+            (self.complete, self.evicts_at) = (false, kept + kept.max(self.cache()) / 4);
             let mut queue = mem::take(&mut self.queue);
             queue.trim(self.cache(), is_firing, |key| self.find(key).is_ok());
             self.queue = queue;
@@ -69,4 +71,23 @@ impl Table {
         cell.txid = if base.applied { txid } else { 0 };
         Ok(())
     }
+}
+
+#[test]
+fn the_search_for_room_takes_time_in_proportion_to_the_keys() {
+    use crate::api::{KeyCodec, Kind, Time};
+
+    let values = Box::new(Vec::<Option<u64>>::new());
+    let backing = Backing::Store { cache: 8, has_records: false, tears: false };
+    let mut table = Table::new((KeyCodec::of::<u64>(), values, Kind::Opaque), (backing, 1), 1, 1);
+    let mut passed = 0;
+    for key in 0..5000u64 {
+        table.enter(&key.to_be_bytes(), 1).unwrap();
+        table.slot(Time::MIN, Time::MIN).1.set(key);
+        table.leave().unwrap();
+        let before = table.evicts_at;
+        table.make_room(false).unwrap();
+        passed += if table.evicts_at == before { 0 } else { table.index.len() };
+    }
+    assert!((5000..30_000).contains(&passed), "{passed}");
 }
