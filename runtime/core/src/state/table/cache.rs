@@ -20,7 +20,7 @@ impl Table {
         self.index.len() / 2 > self.cache() && self.committed + 1 < self.open
     }
 
-    /// Drops every other key that the store has, if the cache is full.  `is_firing` is as for `Queue::trim`.
+    /// Drops every other key that the store has, if the cache is full. `is_firing` is as for `Queue::trim`.
     pub fn make_room(&mut self, is_firing: bool) -> Result<()> {
         if self.index.len() > self.evicts_at.max(self.cache()) {
             let used = Vec::from_iter(self.index.iter().step_by(2).map(|entry| entry.0 as usize));
