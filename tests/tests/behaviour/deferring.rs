@@ -182,21 +182,21 @@ fn a_window_that_closes_between_two_commits_is_never_stored() {
 #[test]
 fn news_is_told_at_the_end_without_storing_its_windows() {
     topology! {
-            #[semantics(exactly_once, batch = "1h")]
-            topology Telling(count: u64) {
-                spout numbers: Singles = Singles(*count);
-                #[event_time(1)]
-                bolt timed(number: u64) -> (u64, Time) {
-                    emit!((number, Time::from_secs(0)));
-                }
-                #[window("1h", early = "1h")]
-                state windows: Opaque<u64, Count>;
-                state told: Opaque<(), Count>;
-                numbers -> timed -> windows by fields(0);
-                windows.Early -> told by global;
-                windows.Closed -> _;
-                windows.Late -> _;
+        #[semantics(exactly_once, batch = "1h")]
+        topology Telling(count: u64) {
+            spout numbers: Singles = Singles(*count);
+            #[event_time(1)]
+            bolt timed(number: u64) -> (u64, Time) {
+                emit!((number, Time::from_secs(0)));
             }
+            #[window("1h", early = "1h")]
+            state windows: Opaque<u64, Count>;
+            state told: Opaque<(), Count>;
+            numbers -> timed -> windows by fields(0);
+            windows.Early -> told by global;
+            windows.Closed -> _;
+            windows.Late -> _;
+        }
     }
     let store = Watched::default();
     assert_eq!(Telling::run(10 * ROUND, on(&store)).unwrap().told.get(()), Ok(Some(10 * ROUND)));

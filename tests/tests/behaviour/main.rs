@@ -30,6 +30,7 @@ mod sketches;
 mod soak;
 mod spelling;
 mod spouts;
+mod steps;
 mod stored;
 mod timers;
 mod undoing;
